@@ -1,0 +1,1 @@
+"""Image captioning with collocated neural modules (CVLNM) and deliberation (CMA-DM)."""

@@ -1,0 +1,1 @@
+"""Captions, vocabularies, Visual Genome and the generated demo."""

@@ -1,0 +1,1 @@
+"""Scores and diagnostics of captions."""

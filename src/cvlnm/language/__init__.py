@@ -1,0 +1,1 @@
+"""Part-of-speech tags, module labels and ConceptNet triplets."""

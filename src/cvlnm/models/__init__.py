@@ -1,0 +1,1 @@
+"""The drafter, the deliberator and the layers that they share."""

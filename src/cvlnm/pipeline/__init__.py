@@ -1,0 +1,1 @@
+"""What the workflow calls: the plan of cached steps, and one function for each rule."""

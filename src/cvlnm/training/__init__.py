@@ -1,0 +1,1 @@
+"""Batches, objectives, the reward and the training loop."""

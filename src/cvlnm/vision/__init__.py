@@ -1,0 +1,1 @@
+"""Photos, the detector and the feature store."""
