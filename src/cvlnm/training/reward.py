@@ -1,0 +1,177 @@
+"""The reward of self-critical training: CIDEr-D (Vedantam et al., 2015) on token ids.
+
+An n-gram's key is the pair of ids of the two (n-1)-grams that it covers, and its id is the rank
+of that key. So n-grams are compared as single integers, exactly, whatever the vocabulary's size.
+"""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+LONGEST_NGRAM = 4
+LENGTH_SIGMA = 6.0
+SCALE = 10.0
+
+
+class _Rows(NamedTuple):
+    """Rows of unequal length, end to end: row i is `values[starts[i] : starts[i + 1]]`."""
+
+    values: np.ndarray
+    starts: np.ndarray
+
+
+class _NgramTable(NamedTuple):
+    """The references' n-grams, for one n."""
+
+    keys: np.ndarray  # [distinct n-grams], sorted
+    idf: np.ndarray  # [distinct n-grams + 1]; the last serves all that no reference has
+    references: _Rows  # of n-gram ids
+    norms: np.ndarray  # [references]
+
+
+class CiderD:
+    """Scores captions against their images' references, which also give the document frequencies.
+
+    `references[image][reference]` is a list of token ids. An end token is a word like any other.
+    """
+
+    def __init__(self, references: Sequence[Sequence[Sequence[int]]]) -> None:
+        if min(map(len, references), default=0) == 0:
+            raise ValueError("CIDEr-D needs at least one image, and a reference for each")
+        captions = list(chain.from_iterable(references))
+        lengths = np.array([len(caption) for caption in captions])
+        self._image_starts = _starts([len(of_image) for of_image in references])
+        self._bigram_counts = _bigram_counts(lengths)
+        self._tables: list[_NgramTable] = []
+        keys = _Rows(np.fromiter(chain.from_iterable(captions), np.int64), _starts(lengths))
+        for _ in range(LONGEST_NGRAM):
+            self._tables.append(_tabulate(keys, self._image_starts))
+            keys = _pair_neighbours(self._tables[-1].references)
+
+    def __call__(self, images: np.ndarray, tokens: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """The score [n] of each `tokens[i, : lengths[i]]` as a caption of `images[i]`."""
+        self._check_batch(images, tokens, lengths)
+        lengths = lengths.astype(np.int64)
+        words = tokens[np.arange(tokens.shape[1]) < lengths[:, None]]
+        keys = _Rows(words.astype(np.int64), _starts(lengths))
+
+        # One pair for each caption and each reference of its image.
+        first_reference = self._image_starts[images]
+        reference_counts = self._image_starts[1:][images] - first_reference
+        caption = np.repeat(np.arange(len(images)), reference_counts)
+        place = np.arange(len(caption)) - _starts(reference_counts)[caption]
+        reference = first_reference[caption] + place
+
+        similarity = np.zeros(len(caption))
+        for table in self._tables:
+            ngrams = _look_up(keys, table.keys)
+            similarity += _similarities(ngrams, table, caption, reference) / LONGEST_NGRAM
+            keys = _pair_neighbours(ngrams)
+        length_gap = _bigram_counts(lengths)[caption] - self._bigram_counts[reference]
+        similarity *= np.exp(-(length_gap**2) / (2 * LENGTH_SIGMA**2))
+        return SCALE * np.bincount(caption, similarity) / reference_counts
+
+    def _check_batch(self, images: np.ndarray, tokens: np.ndarray, lengths: np.ndarray) -> None:
+        # Compiled code does not check its indices.
+        if not len(images) == len(tokens) == len(lengths):
+            raise ValueError("images, tokens and lengths must have one row a caption")
+        if np.any((images < 0) | (images >= len(self._image_starts) - 1)):
+            raise ValueError("images must be indices into the references")
+        if np.any((lengths < 0) | (lengths > tokens.shape[1])):
+            raise ValueError("lengths must lie between 0 and the width of tokens")
+
+
+def _starts(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def _bigram_counts(lengths: np.ndarray) -> np.ndarray:
+    """pycocoevalcap measures a caption's length in bigrams."""
+    return np.maximum(lengths - 1, 0)
+
+
+def _pair_neighbours(ngrams: _Rows) -> _Rows:
+    """From the ids of n-grams, the keys of the n-grams that are one word longer."""
+    lengths = np.diff(ngrams.starts)
+    row = np.repeat(np.arange(len(lengths)), lengths)
+    pairs = ngrams.values[:-1].astype(np.int64) << 32 | ngrams.values[1:]
+    return _Rows(pairs[row[:-1] == row[1:]], _starts(_bigram_counts(lengths)))
+
+
+def _tabulate(keys: _Rows, image_starts: np.ndarray) -> _NgramTable:
+    distinct, ids = np.unique(keys.values, return_inverse=True)
+    references = _Rows(ids.astype(np.int32), keys.starts)
+    by_image = _Rows(references.values, references.starts[image_starts])
+    frequencies = np.append(_document_frequencies(by_image, len(distinct)), 1)
+    idf = np.log((len(image_starts) - 1) / frequencies)
+    return _NgramTable(distinct, idf, references, _norms(references, idf))
+
+
+def _look_up(keys: _Rows, known: np.ndarray) -> _Rows:
+    """The ids of n-grams. Unknown ones get new ids, since their repeats count in the norm."""
+    distinct, occurrences = np.unique(keys.values, return_inverse=True)
+    ranks = np.searchsorted(known, distinct)
+    is_known = np.searchsorted(known, distinct, side="right") > ranks
+    ids = np.where(is_known, ranks, len(known) + np.arange(len(distinct)))
+    return _Rows(ids.astype(np.int32)[occurrences], keys.starts)
+
+
+@njit(cache=True)
+def _document_frequencies(documents: _Rows, ngram_count: int) -> np.ndarray:
+    frequencies = np.zeros(ngram_count, np.int64)
+    last_seen_in = np.full(ngram_count, -1)
+    for document in range(len(documents.starts) - 1):
+        for ngram in _row(documents, document):
+            frequencies[ngram] += last_seen_in[ngram] != document
+            last_seen_in[ngram] = document
+    return frequencies
+
+
+@njit(cache=True)
+def _similarities(
+    captions: _Rows, table: _NgramTable, caption: np.ndarray, reference: np.ndarray
+) -> np.ndarray:
+    """The clipped cosine of each pair (`caption[i]`, `reference[i]`)."""
+    norms = _norms(captions, table.idf)[caption] * table.norms[reference]
+    cosines = np.zeros(len(caption))
+    for i in np.flatnonzero(norms):
+        ours, theirs = _row(captions, caption[i]), _row(table.references, reference[i])
+        cosines[i] = _clipped_product(ours, theirs, table.idf) / norms[i]
+    return cosines
+
+
+@njit(cache=True)
+def _norms(captions: _Rows, idf: np.ndarray) -> np.ndarray:
+    squares = np.empty(len(captions.starts) - 1)
+    for i in range(len(squares)):
+        squares[i] = _clipped_product(_row(captions, i), _row(captions, i), idf)
+    return np.sqrt(squares)
+
+
+@njit(cache=True)
+def _clipped_product(caption: np.ndarray, reference: np.ndarray, idf: np.ndarray) -> float:
+    """`sum(min(c, r) * r)` over two tf-idf vectors."""
+    total = 0.0
+    # Visiting each occurrence in the reference multiplies by the reference's count.
+    for ngram in reference:
+        in_caption = _count(ngram, caption)
+        if in_caption > 0:
+            weight = idf[min(ngram, len(idf) - 1)]
+            total += min(in_caption, _count(ngram, reference)) * weight**2
+    return total
+
+
+@njit(cache=True)
+def _count(ngram: int, ngrams: np.ndarray) -> int:
+    count = 0
+    for other in ngrams:
+        count += other == ngram
+    return count
+
+
+@njit(cache=True)
+def _row(rows: _Rows, i: int) -> np.ndarray:
+    return rows.values[rows.starts[i] : rows.starts[i + 1]]
