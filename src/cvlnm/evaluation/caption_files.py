@@ -1,0 +1,99 @@
+"""Reading captions and references from COCO's and Karpathy's JSON formats.
+
+Image ids become text, so that 42 in one file is "42" in the other.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from cvlnm.errors import CvlnmError
+from cvlnm.evaluation.coco import ImageId
+from cvlnm.files import read_json
+
+_SWAPPED = "Give the generated captions first, and the references after --references."
+
+
+def read_scoring_files(
+    captions_path: Path, references_path: Path
+) -> tuple[dict[ImageId, str], dict[ImageId, list[str]]]:
+    """The captions, and references that cover them all."""
+    captions, references = read_captions(captions_path), read_references(references_path)
+    lacking = [image for image in captions if not "".join(references.get(image, [])).strip()]
+    if lacking:
+        raise CvlnmError(
+            f"{references_path} has no references for {len(lacking)} of the {len(captions)} "
+            f"images in {captions_path}, the first being {lacking[0]!r}. Give the references of "
+            f"the same split, with the same ids (its first is {next(iter(references))!r})."
+        )
+    return captions, references
+
+
+def read_captions(path: Path) -> dict[ImageId, str]:
+    """Reads COCO's result format."""
+    content = read_json(path)
+    if isinstance(content, dict) and content.keys() & {"annotations", "images"}:
+        raise CvlnmError(f"{path} looks like a file of references. {_SWAPPED}")
+    if not isinstance(content, list) or not content:
+        raise CvlnmError(
+            f"{path} holds no list of captions. "
+            'Use COCO\'s result format: [{"image_id": 1, "caption": "a dog"}, ...].'
+        )
+    captions: dict[ImageId, str] = {}
+    for place, entry in _numbered(content, f"{path}, entry"):
+        image = _image_id(entry, "image_id", place)
+        if image in captions:
+            raise CvlnmError(f"{place}: a second caption for image {image!r}. Keep one an image.")
+        captions[image] = _field(entry, "caption", place, str, "text")
+    return captions
+
+
+def read_references(path: Path) -> dict[ImageId, list[str]]:
+    """Reads COCO's annotation format, or a Karpathy split file."""
+    content = read_json(path)
+    if isinstance(content, list) and content:
+        raise CvlnmError(
+            f'{path} is a list, as generated captions are, and has no "annotations". {_SWAPPED}'
+        )
+    references: dict[ImageId, list[str]] = defaultdict(list)
+    for image, text in _reference_pairs(content, path):
+        references[image].append(text)
+    if not references:
+        raise CvlnmError(
+            f"{path} holds no references. Use a Karpathy split file or COCO's annotation format: "
+            '{"annotations": [{"image_id": 1, "caption": "a dog"}, ...]}.'
+        )
+    return dict(references)
+
+
+def _reference_pairs(content: Any, path: Path) -> Iterator[tuple[str, str]]:
+    match content:
+        case {"annotations": list(annotations)}:
+            for place, entry in _numbered(annotations, f"{path}, annotation"):
+                image = _image_id(entry, "image_id", place)
+                yield image, _field(entry, "caption", place, str, "text")
+        case {"images": [{"sentences": _}, *_] as images}:
+            for place, entry in _numbered(images, f"{path}, image"):
+                sentences = _field(entry, "sentences", place, list, "a list")
+                image = _image_id(entry, "cocoid" if "cocoid" in entry else "filename", place)
+                for inner_place, sentence in _numbered(sentences, f"{place}, sentence"):
+                    yield image, _field(sentence, "raw", inner_place, str, "text")
+
+
+def _numbered(entries: list[Any], label: str) -> Iterator[tuple[str, Any]]:
+    return ((f"{label} {number}", entry) for number, entry in enumerate(entries, start=1))
+
+
+def _image_id(entry: Any, key: str, place: str) -> str:
+    return str(_field(entry, key, place, int | str, "a whole number or text"))
+
+
+def _field(entry: Any, key: str, place: str, kind: Any, kind_name: str) -> Any:
+    if not isinstance(entry, dict) or key not in entry:
+        raise CvlnmError(f'{place} has no "{key}". Make it an object with that key.')
+    value = entry[key]
+    if not isinstance(value, kind) or isinstance(value, bool):
+        raise CvlnmError(f'{place}: "{key}" is {json.dumps(value):.60}. Make it {kind_name}.')
+    return value

@@ -1,0 +1,46 @@
+"""The two ways to turn raw captions into the space-separated words that are scored."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from pycocoevalcap.tokenizer import ptbtokenizer
+
+from cvlnm.data.text import tokenize
+from cvlnm.errors import CvlnmError
+from cvlnm.evaluation.java import INSTALL_JAVA, JavaError, run_java
+
+Tokenizer = Literal["ptb", "simple"]
+
+_PTB_JAR = Path(ptbtokenizer.__file__).with_name(ptbtokenizer.STANFORD_CORENLP_3_4_1_JAR)
+_PTB_CLASS = "edu.stanford.nlp.process.PTBTokenizer"
+
+
+def tokenize_ptb(captions: list[str]) -> list[str]:
+    # Java reads a caption a line, so any kind of line break would shift those after it.
+    lines = [" ".join(caption.split()) for caption in captions]
+    try:
+        with run_java("-cp", _PTB_JAR, _PTB_CLASS, "-preserveLines", "-lowerCase") as java:
+            return [_without_punctuation(line) for line in java.convert(lines)]
+    except JavaError as error:
+        raise CvlnmError(
+            f"The PTB tokenizer cannot run: {error}. {INSTALL_JAVA}, or use the simple tokenizer "
+            "(`scoring.tokenizer: simple` in the settings, `--tokenizer simple` for cvlnm score), "
+            "whose scores are not comparable with published ones."
+        ) from error
+
+
+def tokenize_simple(captions: list[str]) -> list[str]:
+    return [" ".join(tokenize(caption)) for caption in captions]
+
+
+def _without_punctuation(line: str) -> str:
+    # Only at plain spaces: a no-break space holds a token such as "1 1/2" together.
+    tokens = line.rstrip().split(" ")
+    return " ".join(token for token in tokens if token not in ptbtokenizer.PUNCTUATIONS)
+
+
+TOKENIZERS: dict[Tokenizer, Callable[[list[str]], list[str]]] = {
+    "ptb": tokenize_ptb,
+    "simple": tokenize_simple,
+}
