@@ -1,0 +1,114 @@
+"""Penn tags of pretokenised captions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from importlib import import_module
+from itertools import batched
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import Any
+
+from tqdm import tqdm
+
+from cvlnm.errors import CvlnmError
+from cvlnm.language.conllu import conllu_tags
+from cvlnm.settings.data import TagSettings
+
+SPACY_MODEL = "en_core_web_md"
+SPACY_UNUSED = ("parser", "senter", "attribute_ruler", "lemmatizer", "ner")
+STANZA_BATCH = 2000
+
+
+def tag_captions(
+    captions: Sequence[Sequence[str]], settings: TagSettings, conllu: Path | None = None
+) -> list[list[str]]:
+    """One tag for each token of each caption."""
+    distinct = list(dict.fromkeys(tuple(caption) for caption in captions if caption))
+    match settings.tagger:
+        case "stanza":
+            tagged = _stanza_tags(distinct, settings.model)
+        case "spacy":
+            tagged = _spacy_tags(distinct, settings.model or SPACY_MODEL)
+        case "conllu":
+            if conllu is None:
+                raise CvlnmError("tags.tagger is conllu, but no file is given. Set data.conllu.")
+            tagged = conllu_tags(distinct, conllu)
+    progress = tqdm(tagged, desc="Tagging", total=len(distinct), unit=" captions")
+    tags = dict(zip(distinct, progress, strict=True))
+    return [list(tags[tuple(caption)]) if caption else [] for caption in captions]
+
+
+def _spacy_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list[str]]:
+    spacy = _library("spacy")
+    try:
+        pipeline = spacy.load(model, exclude=SPACY_UNUSED)
+    except OSError as error:
+        raise CvlnmError(
+            f"spaCy cannot load {model}. Set tags.model to an installed pipeline or its folder, "
+            f"or run `python -m spacy download {SPACY_MODEL}` for the default."
+        ) from error
+    documents = (spacy.tokens.Doc(pipeline.vocab, words=list(caption)) for caption in captions)
+    for document in pipeline.pipe(documents):
+        if not document.has_annotation("TAG"):
+            raise CvlnmError(f"The spaCy pipeline {model} gives no tags. Change tags.model.")
+        yield [token.tag_ for token in document]
+
+
+def _stanza_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list[str]]:
+    stanza = _library("stanza")
+    load = partial(
+        stanza.Pipeline,
+        "en",
+        processors="tokenize,pos",
+        tokenize_pretokenized=True,
+        logging_level="ERROR",
+    )
+    pipeline = _stanza_from_file(load, model) if model else _stanza_english(load)
+    for batch in batched(captions, STANZA_BATCH):
+        for sentence in pipeline([list(caption) for caption in batch]).sentences:
+            tags = [word.xpos for word in sentence.words]
+            if not all(tags):
+                raise CvlnmError(f"The stanza tagger {model} gives no XPOS. Change tags.model.")
+            yield tags
+
+
+def _stanza_english(load: Callable[..., Any]) -> Any:
+    try:
+        # Reusing the index lets a machine without a network run on models fetched earlier.
+        return load(download_method="reuse_resources")
+    except OSError as error:
+        raise CvlnmError(
+            f"stanza cannot get its English tagger: {error}. Run stanza.download('en') where there "
+            "is a network and point STANZA_RESOURCES_DIR at the result, or change tags.tagger."
+        ) from error
+
+
+def _stanza_from_file(load: Callable[..., Any], model: str) -> Any:
+    if not Path(model).is_file():
+        raise CvlnmError(f"{model}: no such file. Set tags.model to a stanza tagger, or to ''.")
+    with TemporaryDirectory() as folder:
+        # stanza insists on an index of its models, even when it needs none of them.
+        Path(folder, "resources.json").write_text("{}")
+        try:
+            return load(
+                dir=folder,
+                package=None,
+                pos_model_path=model,
+                allow_unknown_language=True,
+                download_method=None,
+            )
+        except Exception as error:  # A wrong file fails in whichever way its bytes lead to.
+            raise CvlnmError(
+                f"stanza cannot load {model} ({type(error).__name__}). Set tags.model to a tagger "
+                "that needs no other file, such as one trained with --no_pretrain, or to ''."
+            ) from error
+
+
+def _library(name: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise CvlnmError(
+            f"{name} cannot be imported: {error}. Run `pip install {name}`, or change tags.tagger."
+        ) from error
