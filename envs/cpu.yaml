@@ -10,7 +10,6 @@ dependencies:
   - detectron2=0.6=cpu*
   - h5py=3
   - numba
-  - pandas
   - openjdk=8 # the PTB tokenizer and METEOR
   - spacy=3.8
   - spacy-model-en_core_web_md=3.8

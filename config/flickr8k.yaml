@@ -1,0 +1,39 @@
+# All of Flickr8k on two cores. docs/flickr8k.md lists the files that data_dir must hold.
+dataset: flickr8k
+data:
+  captions: flickr8k/dataset_flickr8k.json
+  images: flickr8k/images
+  visual_genome: flickr8k/regions
+  visual_genome_images: flickr8k/images
+  conceptnet: conceptnet/english_subset.csv.gz
+
+visual_genome: {seen_over: 50}
+detector:
+  depth: 18
+  weights: resnet18.a1_in1k
+  frozen_stages: 4
+  short_side: 224
+  long_side: 320
+  anchors: [32, 64, 112, 192]
+  pooling: 7
+  rois: 16
+  proposals: 32
+object_branch:
+  iterations: 2000
+  decay_at: 1600
+  warm_up: 50
+  batch_images: 4
+  optimiser: adamw
+  learning_rate: 2.0e-3
+  resnet_rate: 0.1
+attribute_branch:
+  iterations: 600
+  decay_at: 480
+  batch_images: 8
+  optimiser: adamw
+  learning_rate: 2.0e-3
+  resnet_rate: 0.15
+features: {min_regions: 14, max_regions: 20, shards: 8}
+
+tags: {tagger: spacy}
+triplets: {count: 1000}

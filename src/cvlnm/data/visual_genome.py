@@ -1,0 +1,116 @@
+"""Reads Visual Genome's three JSON files, in any of their versions."""
+
+import codecs
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import ijson
+
+from cvlnm.errors import CvlnmError
+
+FILES = ("image_data.json", "objects.json", "attributes.json")
+
+type Record = dict[str, Any]
+
+
+class Region(NamedTuple):
+    box: tuple[float, float, float, float]
+    """Left, top, right, bottom."""
+    names: tuple[str, ...]
+    attributes: tuple[str, ...]
+
+
+@dataclass(slots=True)
+class AnnotatedImage:
+    url: PurePosixPath
+    coco_id: int | None
+    flickr_id: int | None
+    regions: list[Region] = field(default_factory=list)
+
+    def locate(self, folder: Path) -> Path:
+        """The official archives unpack into two subfolders, which many people merge."""
+        nested = folder / self.url.parent.name / self.url.name
+        return nested if nested.exists() else folder / self.url.name
+
+
+def read_visual_genome(folder: Path, aliases: Mapping[str, str]) -> list[AnnotatedImage]:
+    image_data, objects, attributes = (folder / name for name in FILES)
+    images = dict(parsed(image_data, parse_image))
+    regions: dict[int, dict[int, Region]] = {image_id: {} for image_id in images}
+    merged_into: dict[int, int] = {}
+
+    def parse_regions(record: Record, key: str) -> tuple[int, list[tuple[int, Region]]]:
+        boxes = [(identity(box, "object_id"), box) for box in record[key]]
+        for object_id, box in boxes:
+            merged_into.update(dict.fromkeys(box.get("merged_object_ids") or (), object_id))
+        return identity(record, "image_id"), [(i, parse_region(box, aliases)) for i, box in boxes]
+
+    for image_id, found in parsed(objects, lambda record: parse_regions(record, "objects")):
+        regions.setdefault(image_id, {}).update(found)
+    for image_id, found in parsed(attributes, lambda record: parse_regions(record, "attributes")):
+        known = regions.setdefault(image_id, {})
+        for object_id, region in found:
+            object_id = object_id if object_id in known else merged_into.get(object_id, object_id)
+            joined = known.get(object_id, region)
+            united = tuple(dict.fromkeys(joined.attributes + region.attributes))
+            known[object_id] = joined._replace(attributes=united)
+    for image_id, image in images.items():
+        image.regions = list(regions.pop(image_id).values())
+    return list(images.values())
+
+
+def parsed[T](path: Path, parse: Callable[[Record], T]) -> Iterator[T]:
+    """Streams the records of a file, which can be far larger than memory once parsed."""
+    index = 0
+    try:
+        with codecs.EncodedFile(path.open("rb"), "utf-8", "utf-8-sig") as file:
+            for record in ijson.items(file, "item", use_float=True):
+                yield parse(record)
+                index += 1
+    except (ijson.JSONError, KeyError, TypeError, ValueError, AttributeError) as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
+        raise CvlnmError(f"{path}, record {index}: {fault}. Mend or replace the file.") from None
+    if not index:
+        raise CvlnmError(f"{path} holds no list of records. Give Visual Genome's {path.name}.")
+
+
+def identity(record: Record, key: str) -> int:
+    """Older files call every id `id`."""
+    return int(record["id"] if "id" in record and key not in record else record[key])
+
+
+def parse_image(record: Record) -> tuple[int, AnnotatedImage]:
+    coco_id, flickr_id = (
+        None if record.get(key) in (None, -1, "") else int(record[key])
+        for key in ("coco_id", "flickr_id")
+    )
+    image = AnnotatedImage(PurePosixPath(record["url"]), coco_id, flickr_id)
+    return identity(record, "image_id"), image
+
+
+def parse_region(box: Record, aliases: Mapping[str, str]) -> Region:
+    x, y, width, height = (float(box[key]) for key in "xywh")
+    names = clean_labels(box.get("names") or box.get("object_names") or box.get("name"))
+    return Region(
+        (x, y, x + width, y + height),
+        tuple(aliases.get(name, name) for name in names),
+        clean_labels(box.get("attributes")),
+    )
+
+
+def clean_labels(labels: list[str] | str | None) -> tuple[str, ...]:
+    labels = [labels] if isinstance(labels, str) else labels or []
+    cleaned = (" ".join(label.lower().split()).rstrip(". ") for label in labels)
+    return tuple(dict.fromkeys(sys.intern(label) for label in cleaned if label))
+
+
+def read_aliases(path: Path) -> dict[str, str]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise CvlnmError(f"{path} is not UTF-8 ({error}). Save it as UTF-8.") from None
+    groups = (clean_labels(line.replace(";", ",").replace("\t", ",").split(",")) for line in lines)
+    return {name: group[0] for group in groups for name in group}

@@ -1,0 +1,29 @@
+"""The device and precision that a job computes with."""
+
+from dataclasses import dataclass
+
+import torch
+
+from cvlnm.errors import CvlnmError
+from cvlnm.settings import RuntimeSettings
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, settings: RuntimeSettings) -> "Hardware":
+        if settings.device == "cuda" and not torch.cuda.is_available():
+            raise CvlnmError("runtime.device is cuda, but torch finds no GPU. Set it to cpu.")
+        automatic = settings.precision == "auto"
+        bf16 = has_native_bf16(settings.device) if automatic else settings.precision == "bf16"
+        return cls(torch.device(settings.device), torch.bfloat16 if bf16 else torch.float32)
+
+
+def has_native_bf16(device: str) -> bool:
+    """Emulated bf16 is several times slower than fp32, so it does not count."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()

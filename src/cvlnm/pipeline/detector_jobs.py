@@ -1,0 +1,88 @@
+"""The jobs that train the detector and extract its features."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import batched, groupby
+from pathlib import Path
+
+import torch
+from PIL import Image
+from tqdm import tqdm
+
+from cvlnm.data.boxes import BoxSet
+from cvlnm.data.photos import Photo, load_photos
+from cvlnm.files import write_json
+from cvlnm.hardware import Hardware
+from cvlnm.pipeline.job import Job
+from cvlnm.settings.vision import BranchSettings
+from cvlnm.vision.detector.network import Detector
+from cvlnm.vision.detector.regions import extract_regions
+from cvlnm.vision.detector.scoring import score_detector
+from cvlnm.vision.detector.training import BranchTrainer
+from cvlnm.vision.images import read_or_skip
+from cvlnm.vision.store import Regions, write_shard
+
+PROPOSALS_IN_A_BATCH = 256
+
+logger = logging.getLogger(__name__)
+
+
+def train_object_branch(job: Job) -> None:
+    settings, boxes = job.settings.detector, BoxSet.load(job.input.boxes)
+    file = job.optional_source("weights")
+    weights = file or (None if settings.weights == "random" else settings.weights)
+    torch.manual_seed(job.settings.object_branch.seed)
+    detector = Detector(settings, boxes.objects, boxes.attributes, weights)
+    start = [file] if file else []
+    trainer(job, detector, job.settings.object_branch, start).train_objects(boxes.train)
+    detector.save(job.output.detector)
+
+
+def train_attribute_branch(job: Job) -> None:
+    boxes, detector = BoxSet.load(job.input.boxes), Detector.load(job.input.detector)
+    start = sorted(job.input.detector.glob("[!.]*"))
+    trainer(job, detector, job.settings.attribute_branch, start).train_attributes(boxes.train)
+    detector.save(job.output.detector)
+    scores = score_detector(detector, job.source("visual_genome_images"), boxes.held_out)
+    write_json(job.output.scores, scores)
+    logger.info("Detector: %s", scores)
+
+
+def trainer(
+    job: Job, detector: Detector, settings: BranchSettings, start: Sequence[Path]
+) -> BranchTrainer:
+    runtime, run_folder = job.settings.runtime, job.step.run_folder(job.input.boxes, *start)
+    logger.info("Checkpoints and TensorBoard logs are in %s", run_folder)
+    return BranchTrainer(
+        detector.place(Hardware.choose(runtime)),
+        job.source("visual_genome_images"),
+        settings,
+        run_folder,
+        runtime.checkpoint_minutes,
+    )
+
+
+def extract_features(job: Job) -> None:
+    shard, shards = int(job.wildcards.shard), job.settings.features.shards
+    photos = load_photos(job.input.photos)[shard::shards]
+    detector = Detector.load(job.input.detector).place(Hardware.choose(job.settings.runtime))
+    regions = regions_of(photos, detector, job)
+    write_shard(job.output.shard, tqdm(regions, f"Shard {shard}", len(photos), mininterval=1))
+
+
+def regions_of(
+    photos: Sequence[Photo], detector: Detector, job: Job
+) -> Iterator[tuple[str, Regions]]:
+    settings = job.settings.features
+
+    def readable() -> Iterator[tuple[str, Image.Image]]:
+        for photo in photos:
+            path = job.source("images") / photo.file
+            if image := read_or_skip(path, settings.skip_damaged, "features.skip_damaged"):
+                yield str(photo.id), image
+
+    batch_size = max(1, PROPOSALS_IN_A_BATCH // detector.settings.proposals)
+    for _, same_size in groupby(readable(), key=lambda pair: pair[1].size):
+        for batch in batched(same_size, batch_size):
+            ids, images = zip(*batch, strict=True)
+            yield from zip(ids, extract_regions(detector, images, settings), strict=True)

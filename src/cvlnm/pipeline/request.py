@@ -1,0 +1,125 @@
+"""Turns a command line into checked plans, before any job starts."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from cvlnm.errors import CvlnmError
+from cvlnm.files import read_json, write_json
+from cvlnm.pipeline.plan import Plan
+from cvlnm.pipeline.provenance import model_source_digest
+from cvlnm.pipeline.step import Step
+from cvlnm.settings.layers import load_experiments, suggest
+
+# Each stage that has a name on the command line, with its first and last step.
+STAGES = {
+    "corpus": ("corpus", "corpus"),
+    "visual_genome": ("visual_genome", "visual_genome"),
+    "detector": ("object_branch", "detector"),
+    "features": ("features", "features"),
+    "tags": ("tags", "modules"),
+    "triplets": ("triplets", "triplets"),
+    "xe": ("xe", "xe"),
+    "scst": ("scst", "scst"),
+    "scores": ("captions", "scores"),
+}
+
+
+class Request:
+    """The plans of all experiments, and the steps of them that the targets need."""
+
+    def __init__(
+        self,
+        config_folder: Path,
+        presets: Sequence[Path],
+        overrides: Mapping[str, Any],
+        targets: Iterable[str],
+    ) -> None:
+        self._experiments = load_experiments(config_folder, presets, overrides)
+        self._listing = config_folder / "experiments.yaml"
+        self.settings = next(iter(self._experiments.values()))
+        self._check_experiment(self.settings.experiment)
+        self._targets = [found for t in targets or ["scores"] if (found := self._parse(str(t)))]
+        self._takes_file = self.settings.results_dir / "store" / "redone.json"
+        self._takes = read_json(self._takes_file) if self._takes_file.exists() else {}
+        self._plan()
+        if self.settings.redo and "redo" not in overrides:
+            raise CvlnmError("redo in a config file would redo every run. Give it with --config.")
+        sources = [source for step in self._needed() for source in step.sources.values()]
+        if faults := dict.fromkeys(source.fault for source in sources if source.fault):
+            raise CvlnmError("\n".join(faults))
+        self._protect(source.path for source in sources if source.digest)
+
+    def redo(self, remember: bool) -> None:
+        """Gives the stage in `redo` a new key. Its old result and checkpoints stay as they are."""
+        if not self.settings.redo:
+            return
+        first, _ = STAGES[self.settings.redo]
+        steps = [step for step in self._needed() if step.name == first]
+        if not steps:
+            raise CvlnmError(
+                f"redo: the targets do not need {self.settings.redo}. Ask for one that does."
+            )
+        self._takes |= {step.lineage: datetime.now(UTC).isoformat() for step in steps}
+        if remember:
+            write_json(self._takes_file, self._takes)
+        self._plan()
+
+    def warn_of_changed_source(self) -> None:
+        for record in {step.folder / "training.json" for step in self._needed()}:
+            if record.exists() and read_json(record)["model_source"] != model_source_digest():
+                print(
+                    f"Warning: the model's source has changed since {record.parent} was trained. "
+                    "To train it again, add --config redo=xe.",
+                    file=sys.stderr,
+                )
+
+    def step(self, key: str) -> Step:
+        return self._by_key[key]
+
+    def _plan(self) -> None:
+        self.plans = {name: Plan(s, self._takes) for name, s in self._experiments.items()}
+        self._by_key = {
+            step.key: step
+            for plan in self.plans.values()
+            for last in plan.steps.values()
+            for step in last.ancestry()
+        }
+
+    def _needed(self) -> list[Step]:
+        asked = (self.plans[experiment].steps[name] for experiment, name in self._targets)
+        return [step for last in asked for step in last.ancestry()]
+
+    def _parse(self, target: str) -> tuple[str, str] | None:
+        """The experiment and step of a stage's name or a published file."""
+        if target in STAGES:
+            return self.settings.experiment, STAGES[target][1]
+        results = self.settings.results_dir
+        if not Path(target).is_relative_to(results):
+            if Path(target).parts[:1] == ("results",):
+                raise CvlnmError(f"{target} is outside results_dir. Ask for a file in {results}.")
+            return None
+        experiment, *rest = Path(target).relative_to(results).parts or ["store"]
+        if experiment == "store":
+            return None
+        self._check_experiment(experiment)
+        view = "".join(f"{part}/" for part in ("xe", "val") if part in rest)
+        return experiment, view + ("diagnostics" if "diagnostics.json" in rest else "scores")
+
+    def _check_experiment(self, name: str) -> None:
+        if name not in self._experiments:
+            raise CvlnmError(
+                f"There is no experiment {name!r} in {self._listing}. "
+                + suggest(name, self._experiments)
+            )
+
+    def _protect(self, inputs: Iterable[Path]) -> None:
+        published = [(self.settings.results_dir / name).resolve() for name in self.plans]
+        for path in inputs:
+            if any(path.resolve().is_relative_to(folder) for folder in published):
+                raise CvlnmError(
+                    f"{path} lies in an experiment's folder, which a run overwrites. "
+                    "Move it, or change results_dir."
+                )

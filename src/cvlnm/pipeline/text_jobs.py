@@ -1,0 +1,82 @@
+"""The jobs that draw the demo and prepare the captions, their tags and the triplets."""
+
+import logging
+from collections import Counter
+
+import numpy as np
+from safetensors.numpy import save_file
+
+from cvlnm.data.corpus import target_rows
+from cvlnm.data.demo import write_demo
+from cvlnm.data.photos import all_captions, load_photos, read_karpathy, save_photos
+from cvlnm.data.vocabulary import END, UNK, Vocabulary
+from cvlnm.files import read_json, write_json
+from cvlnm.language import conceptnet, tagging
+from cvlnm.language.modules import FUNCTION, MODULES, module_of
+from cvlnm.pipeline.job import Job
+
+logger = logging.getLogger(__name__)
+
+
+def draw_demo(job: Job) -> None:
+    assert job.settings.demo, "only a plan with a demo has this step"
+    write_demo(job.output.data, job.settings.demo)
+
+
+def read_captions(job: Job) -> None:
+    photos = read_karpathy(job.source("captions"))
+    save_photos(job.output.photos, photos)
+    logger.info("Photos by split: %s", dict(Counter(photo.split for photo in photos)))
+
+
+def encode_corpus(job: Job) -> None:
+    settings, photos = job.settings.corpus, load_photos(job.input.photos)
+    counted = [photo for photo in photos if settings.count_in in ("all", photo.split)]
+    vocabulary = Vocabulary.count(all_captions(counted), settings.min_count)
+    vocabulary.save(job.output.vocabulary)
+    captions = [vocabulary.encode(caption) for caption in all_captions(photos)]
+    words = target_rows(captions, END, settings.max_words)
+    save_file({"words": words}, job.output.words)
+    logger.info(
+        "%d words. Of %d captions, %d are cut and %d have an unknown word.",
+        len(vocabulary.words),
+        len(captions),
+        sum(len(caption) > settings.max_words for caption in captions),
+        sum(UNK in caption for caption in captions),
+    )
+
+
+def tag_captions(job: Job) -> None:
+    settings = job.settings.tags
+    if model := job.optional_source("model"):
+        settings = settings.model_copy(update={"model": str(model)})
+    captions = all_captions(load_photos(job.input.photos))
+    tags = tagging.tag_captions(captions, settings, job.optional_source("conllu"))
+    write_json(job.output.tags, tags, indent=None)
+    logger.info("Tagged %d captions with %s.", len(captions), settings.tagger)
+
+
+def label_modules(job: Job) -> None:
+    """Labels each target word, and finds each word's most frequent module in training."""
+    photos, vocabulary = load_photos(job.input.photos), Vocabulary.load(job.input.vocabulary)
+    labels = [
+        [module_of(tag, job.settings.modules) for tag in tags] for tags in read_json(job.input.tags)
+    ]
+    captions = [(photo.split, caption) for photo in photos for caption in photo.tokens]
+    counts = np.zeros((len(vocabulary), len(MODULES)), dtype=np.int64)
+    for (split, caption), modules in zip(captions, labels, strict=True):
+        if split == "train":
+            np.add.at(counts, (vocabulary.encode(caption), modules), 1)
+    arrays = {
+        "modules": target_rows(labels, FUNCTION, job.settings.corpus.max_words).astype(np.int8),
+        "usual_modules": np.where(counts.any(1), counts.argmax(1), FUNCTION),
+    }
+    save_file(arrays, job.output.modules)
+    logger.info("Training words: %s", dict(zip(MODULES, counts.sum(0).tolist(), strict=True)))
+
+
+def mine_triplets(job: Job) -> None:
+    words = Vocabulary.load(job.input.vocabulary).words
+    triplets = conceptnet.mine_triplets(job.source("conceptnet"), words, job.settings.triplets)
+    write_json(job.output.triplets, triplets, indent=None)
+    logger.info("Kept %d triplets, down to a weight of %g.", len(triplets), triplets[-1].weight)

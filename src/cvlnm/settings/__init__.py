@@ -1,0 +1,79 @@
+"""Typed settings. The papers' values are the defaults, and an unknown key is an error."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+
+from cvlnm.settings.data import (
+    CorpusSettings,
+    DataFiles,
+    DemoSettings,
+    ModuleTable,
+    TagSettings,
+    TripletSettings,
+)
+from cvlnm.settings.model import (
+    DecodingSettings,
+    ModelSettings,
+    ScoringSettings,
+    ScstSettings,
+    XeSettings,
+)
+from cvlnm.settings.section import Section
+from cvlnm.settings.vision import (
+    AttributeBranchSettings,
+    BranchSettings,
+    DetectorSettings,
+    FeatureSettings,
+    VisualGenomeSettings,
+)
+
+type Stage = Literal[
+    "corpus", "visual_genome", "detector", "features", "tags", "triplets", "xe", "scst", "scores"
+]
+
+
+class RuntimeSettings(Section):
+    """How jobs run. Changing these reruns nothing."""
+
+    device: Literal["cpu", "cuda"] = "cpu"
+    """Where the networks run."""
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    """Of training and feature extraction. `auto` is bf16 where the device has it natively."""
+    checkpoint_minutes: NonNegativeFloat = 5.0
+    """The time between checkpoints."""
+
+
+class Settings(Section):
+    """The run as a whole."""
+
+    dataset: str = Field("custom", min_length=1, coerce_numbers_to_str=True)
+    """The data set's name, which every result carries."""
+    data_dir: Path = Path("data")
+    """The folder in which the paths of `data` start."""
+    results_dir: Path = Path("results")
+    """The folder of all results."""
+    experiment: str = "cvlnm"
+    """The experiment that a stage's name, or no target at all, refers to."""
+    redo: Stage | None = None
+    """A stage to run again from scratch. Give it once, with `--config`."""
+    seed: NonNegativeInt = 0
+    """Seed of the captioner's weights, batches, dropout and samples."""
+    runtime: RuntimeSettings = RuntimeSettings()
+    data: DataFiles = DataFiles()
+    demo: DemoSettings | None = None
+    corpus: CorpusSettings = CorpusSettings()
+    visual_genome: VisualGenomeSettings = VisualGenomeSettings()
+    detector: DetectorSettings = DetectorSettings()
+    object_branch: BranchSettings = BranchSettings()
+    attribute_branch: AttributeBranchSettings = AttributeBranchSettings()
+    features: FeatureSettings = FeatureSettings()
+    tags: TagSettings = TagSettings()
+    modules: ModuleTable = ModuleTable()
+    triplets: TripletSettings = TripletSettings()
+    model: ModelSettings = ModelSettings()
+    xe: XeSettings = XeSettings()
+    scst: ScstSettings = ScstSettings()
+    decoding: DecodingSettings = DecodingSettings()
+    scoring: ScoringSettings = ScoringSettings()

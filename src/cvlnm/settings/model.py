@@ -1,0 +1,139 @@
+"""Settings of the captioner, its training, decoding and scoring."""
+
+from typing import Literal, Self
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from cvlnm.settings.section import Dropout, Section, Share
+
+
+class CvlnmSettings(Section):
+    """The drafter. Symbols are those of the CVLNM paper's Table 1."""
+
+    module_width: PositiveInt = 1000
+    """d_v, of each module's output."""
+    hidden_width: PositiveInt = 1000
+    """d_h, of both LSTMs."""
+    embedding_width: PositiveInt = 1000
+    """d_e, of words and of triplet terms."""
+    attention_width: PositiveInt = 512
+    """d_a, of the additive attentions."""
+    controller_width: PositiveInt = 1000
+    """d_z, of the controller."""
+    memory_width: PositiveInt = 1000
+    """d_m, of a triplet in the memory."""
+    relation_heads: PositiveInt = 8
+    """k, of the RELATION module. It must divide the features' width."""
+    controller_heads: PositiveInt = 8
+    """j, of the controller. It must divide `controller_width`."""
+    dropout: Dropout = 0.5
+    """The rate of every dropout."""
+    controller: Literal["residual", "printed"] = "residual"
+    """Equations 11 and 13 with residual connections, or as printed."""
+    memory: bool = True
+    """Use the REASON module and its ConceptNet triplets."""
+    scale_memory: bool = True
+    """Divide the memory's attention scores by the root of `memory_width`."""
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.controller_width % self.controller_heads:
+            raise ValueError("controller_width must be a multiple of controller_heads")
+        return self
+
+
+class DeliberatorSettings(Section):
+    """CMA-DM, the second pass."""
+
+    width: PositiveInt = 1024
+    """Of every layer."""
+    heads: PositiveInt = 8
+    """Of both attentions. It must divide `width`."""
+    dropout: Dropout = 0.5
+    """The rate of every dropout."""
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        return self
+
+
+class ModelSettings(Section):
+    """The captioner."""
+
+    deliberate: bool = True
+    """Revise each draft in a second pass."""
+    cvlnm: CvlnmSettings = CvlnmSettings()
+    deliberator: DeliberatorSettings = DeliberatorSettings()
+
+
+class TrainingSettings(Section):
+    """What XE and SCST have in common."""
+
+    epochs: NonNegativeInt
+    learning_rate: PositiveFloat
+    syntax_weight: NonNegativeFloat
+    trade_off: NonNegativeFloat
+    batch_images: PositiveInt = 100
+    """Photos in a step."""
+    captions_per_image: PositiveInt = 5
+    """References (XE) or samples (SCST) of each photo in a step."""
+    decay: Share = 0.8
+    """A factor on the rate."""
+    decay_every: PositiveInt = 5
+    """Epochs between applications of `decay`."""
+    gradient_clip: PositiveFloat = 0.1
+    """The limit of each gradient value."""
+
+
+class XeSettings(TrainingSettings):
+    """Cross-entropy training."""
+
+    epochs: PositiveInt = 35
+    """Passes over the training photos. Raising it continues a finished run."""
+    learning_rate: PositiveFloat = 5e-4
+    """Adam's initial rate."""
+    syntax_weight: NonNegativeFloat = 1.0
+    """Lambda, the weight of the syntax loss."""
+    trade_off: NonNegativeFloat = 0.2
+    """The weight of the deliberator's loss."""
+    label_smoothing: Dropout = 0.0
+    """The probability spread evenly over the vocabulary."""
+
+
+class ScstSettings(TrainingSettings):
+    """Self-critical training, which starts from the best XE model."""
+
+    epochs: NonNegativeInt = 65
+    """Passes over the training photos. With 0, the XE model is the final one."""
+    learning_rate: PositiveFloat = 1.05e-4
+    """Adam's initial rate."""
+    syntax_weight: NonNegativeFloat = 0.5
+    """Lambda, the weight of the syntax loss."""
+    trade_off: NonNegativeFloat = 0.1
+    """The weight of the deliberator's loss."""
+    baseline: Literal["greedy", "mean"] = "greedy"
+    """A sample's reward is compared with the greedy caption's, or with the other samples' mean."""
+
+    @model_validator(mode="after")
+    def _has_other_samples(self) -> Self:
+        if self.baseline == "mean" and self.captions_per_image < 2:
+            raise ValueError("the mean baseline needs captions_per_image of 2 or more")
+        return self
+
+
+class DecodingSettings(Section):
+    """Beam search, for both passes."""
+
+    beam: PositiveInt = 5
+    """Captions kept at each step."""
+    length_penalty: NonNegativeFloat = 0.0
+    """Finished captions are ranked by log-probability over length to this power."""
+
+
+class ScoringSettings(Section):
+    """The COCO metrics."""
+
+    tokenizer: Literal["ptb", "simple"] = "ptb"
+    """`ptb` is the standard and needs Java. `simple` takes runs of letters and digits."""

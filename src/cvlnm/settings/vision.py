@@ -1,0 +1,121 @@
+"""Settings of the Visual Genome filter, the detector and its region features."""
+
+from typing import Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from cvlnm.settings.section import Section, Share
+
+
+class VisualGenomeSettings(Section):
+    """The labels and photos that the detector learns from."""
+
+    seen_over: NonNegativeInt = 2000
+    """A label is kept if the training photos have it more often than this."""
+    top_objects: NonNegativeInt = 0
+    """If not 0, keep this many of the most frequent object labels instead."""
+    top_attributes: NonNegativeInt = 0
+    """If not 0, keep this many of the most frequent attribute labels instead."""
+    held_out_share: float = Field(0.05, gt=0, lt=1)
+    """The share of photos set aside for AP50 and attribute mAP."""
+    held_out_limit: PositiveInt = 5000
+    """The most photos set aside."""
+    seed: NonNegativeInt = 0
+    """Seed of that choice."""
+    skip_damaged: bool = False
+    """Leave out missing and damaged photos instead of stopping."""
+
+
+class DetectorSettings(Section):
+    """The Faster R-CNN: a ResNet trunk to `res4`, an RPN, and two `res5` heads."""
+
+    depth: int = 101
+    """Layers of the ResNet: 10, 18, 34, 50, 101 or 152."""
+    width: PositiveInt = 64
+    """Base channels of `res2`. ImageNet weights need 64."""
+    weights: str = "resnet101.a1_in1k"
+    """Initial weights: a timm name, a `.safetensors` or `.pth` file in `data_dir`, or `random`."""
+    frozen_stages: int = Field(2, ge=0, le=4)
+    """Stages that keep their initial weights: 1 is the stem, 4 the whole trunk."""
+    short_side: PositiveInt = 600
+    """Photos are scaled to this short side, in pixels."""
+    long_side: PositiveInt = 1000
+    """The limit of the scaled long side."""
+    anchors: tuple[PositiveInt, ...] = Field((64, 128, 256, 512), min_length=1)
+    """Anchor sizes in pixels, each in three aspect ratios."""
+    pooling: int = Field(14, ge=2)
+    """The side of a region's pooled map."""
+    rois: PositiveInt = 64
+    """Regions of each photo that train the heads."""
+    proposals: PositiveInt = 300
+    """Regions of each photo that are classified after training."""
+
+    @model_validator(mode="after")
+    def _is_a_resnet(self) -> Self:
+        if self.depth not in (10, 18, 34, 50, 101, 152):
+            raise ValueError("depth must be 10, 18, 34, 50, 101 or 152")
+        if self.weights == "random" and self.frozen_stages:
+            raise ValueError("random weights must not be frozen: set frozen_stages to 0")
+        return self
+
+
+class BranchSettings(Section):
+    """Training of the trunk, the RPN and the object head."""
+
+    iterations: PositiveInt = 380_000
+    """Optimiser steps."""
+    decay_at: PositiveInt = 350_000
+    """The iteration at which the rate falls to a tenth."""
+    warm_up: NonNegativeInt = 0
+    """Iterations over which the rate rises linearly."""
+    batch_images: PositiveInt = 2
+    """Photos in an iteration."""
+    optimiser: Literal["sgd", "adamw"] = "sgd"
+    """SGD has momentum 0.9."""
+    learning_rate: PositiveFloat = 1e-3
+    """The initial rate."""
+    resnet_rate: PositiveFloat = 1.0
+    """A factor on the rate of the ResNet's own layers."""
+    weight_decay: NonNegativeFloat = 5e-4
+    """The optimiser's weight decay."""
+    seed: NonNegativeInt = 0
+    """Seed of the new layers, the order of photos and their flips."""
+
+
+class AttributeBranchSettings(BranchSettings):
+    """Training of the attribute head, with the rest frozen."""
+
+    iterations: PositiveInt = 95_000
+    """Optimiser steps."""
+    decay_at: PositiveInt = 87_500
+    """The iteration at which the rate falls to a tenth."""
+
+
+class FeatureSettings(Section):
+    """Which regions of a photo are stored."""
+
+    nms: Share = 0.3
+    """Within a class, a box is suppressed by a better one that overlaps it by more than this."""
+    confidence: Share = 0.2
+    """A region is kept if its best surviving score reaches this."""
+    min_regions: PositiveInt = 10
+    """The fewest regions of a photo, where it has that many proposals."""
+    max_regions: PositiveInt = 100
+    """The most regions of a photo."""
+    shards: PositiveInt = 32
+    """Files of the store. Each is a job."""
+    skip_damaged: bool = False
+    """Leave missing and damaged photos out of training and scoring instead of stopping."""
+
+    @model_validator(mode="after")
+    def _limits_are_ordered(self) -> Self:
+        if self.min_regions > self.max_regions:
+            raise ValueError("min_regions must not exceed max_regions")
+        return self

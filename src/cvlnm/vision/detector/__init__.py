@@ -1,0 +1,1 @@
+"""The two-branch Faster R-CNN. Only this package imports detectron2."""

@@ -1,0 +1,167 @@
+"""The CNN of the CVLNM paper's Figure 3(b): one trunk and RPN, an object and an attribute head."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from pathlib import Path
+
+import numpy as np
+import torch
+from detectron2.layers import ShapeSpec
+from detectron2.modeling.anchor_generator import DefaultAnchorGenerator
+from detectron2.modeling.box_regression import Box2BoxTransform
+from detectron2.modeling.matcher import Matcher
+from detectron2.modeling.poolers import ROIPooler
+from detectron2.modeling.proposal_generator.rpn import RPN, StandardRPNHead
+from detectron2.modeling.roi_heads import FastRCNNOutputLayers, ROIHeads
+from detectron2.structures import Boxes, ImageList, Instances
+from PIL import Image
+from safetensors.torch import load_file, save_file
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cvlnm.files import check_format, read_json, write_json
+from cvlnm.hardware import Hardware
+from cvlnm.settings.vision import DetectorSettings
+from cvlnm.vision.detector.resnet import STRIDE, build_resnet, feature_width
+
+FORMAT = 1
+ASPECT_RATIOS = (0.5, 1.0, 2.0)
+
+
+class Detector(nn.Module):
+    def __init__(
+        self,
+        settings: DetectorSettings,
+        objects: list[str],
+        attributes: list[str],
+        weights: Path | str | None = None,
+    ) -> None:
+        super().__init__()
+        self.settings, self.objects, self.attributes = settings, objects, attributes
+        self.width = feature_width(settings)
+        self.trunk, self.object_head = build_resnet(settings, weights)
+        self.attribute_head = deepcopy(self.object_head)
+        self.rpn = build_rpn(settings, channels=self.width // 2)
+        self.sampler = ROIHeads(
+            num_classes=len(objects),
+            batch_size_per_image=settings.rois,
+            positive_fraction=0.5,
+            proposal_matcher=Matcher([0.5], [0, 1]),
+        )
+        self.pooler = ROIPooler(settings.pooling, [1 / STRIDE], 0, "ROIAlignV2")
+        self.object_output = FastRCNNOutputLayers(
+            ShapeSpec(channels=self.width),
+            box2box_transform=Box2BoxTransform((10.0, 10.0, 5.0, 5.0)),
+            num_classes=len(objects),
+            cls_agnostic_bbox_reg=True,
+            test_score_thresh=0.01,
+        )
+        self.attribute_output = nn.Linear(self.width, len(attributes))
+        nn.init.constant_(self.attribute_output.bias, -4.0)  # Nearly every attribute is absent.
+
+    def place(self, hardware: Hardware) -> "Detector":
+        for stages in (self.trunk, self.object_head, self.attribute_head):
+            stages.precision = hardware.dtype
+        return self.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @property
+    def device(self) -> torch.device:
+        return self.attribute_output.weight.device
+
+    def scale(self, image: Image.Image) -> tuple[Tensor, Tensor]:
+        """Normalised pixels [3, height, width], and the factors [4] that scale a box with them."""
+        factor = min(
+            self.settings.short_side / min(image.size), self.settings.long_side / max(image.size)
+        )
+        width, height = (max(1, round(side * factor)) for side in image.size)
+        pixels = torch.from_numpy(
+            np.array(image.resize((width, height), Image.Resampling.BILINEAR))
+        )
+        pixels = (pixels / 255 - torch.tensor(IMAGENET_DEFAULT_MEAN)) / torch.tensor(
+            IMAGENET_DEFAULT_STD
+        )
+        return pixels.permute(2, 0, 1), torch.tensor(
+            [width / image.width, height / image.height] * 2
+        )
+
+    def see(self, pixels: Sequence[Tensor]) -> tuple[ImageList, Tensor]:
+        """The padded batch and its `res4` maps."""
+        images = ImageList.from_tensors(list(pixels)).to(self.device)
+        return images, self.trunk(images.tensor)
+
+    def propose(self, images: ImageList, maps: Tensor) -> list[Instances]:
+        return self.rpn(images, {"res4": maps})[0]
+
+    def object_features(self, maps: Tensor, boxes: list[Boxes]) -> Tensor:
+        """R_O: [all boxes, width]."""
+        return self.object_head(self.pooler([maps], boxes)).mean((2, 3))
+
+    def attribute_features(self, maps: Tensor, boxes: list[Boxes]) -> Tensor:
+        """R_A: [all boxes, width]."""
+        return self.attribute_head(self.pooler([maps], boxes)).mean((2, 3))
+
+    def object_losses(self, pixels: Sequence[Tensor], truth: list[Instances]) -> dict[str, Tensor]:
+        """Equation 1, with Faster R-CNN's losses for proposals and boxes."""
+        images, maps = self.see(pixels)
+        proposals, rpn_losses = self.rpn(images, {"res4": maps}, truth)
+        sampled = self.sampler.label_and_sample_proposals(proposals, truth)
+        features = self.object_features(maps, [image.proposal_boxes for image in sampled])
+        return rpn_losses | self.object_output.losses(self.object_output(features), sampled)
+
+    def attribute_logits(self, pixels: Sequence[Tensor], truth: list[Instances]) -> Tensor:
+        with torch.no_grad():
+            _, maps = self.see(pixels)
+        return self.attribute_output(self.attribute_features(maps, [t.gt_boxes for t in truth]))
+
+    def attribute_losses(
+        self, pixels: Sequence[Tensor], truth: list[Instances]
+    ) -> dict[str, Tensor]:
+        """Equation 3, with the term for absent attributes that the paper leaves out."""
+        truth = [image[image.gt_attributes.any(1)][: self.settings.rois] for image in truth]
+        targets = torch.cat([image.gt_attributes for image in truth]).float()
+        logits = self.attribute_logits(pixels, truth)
+        total = F.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
+        return {"loss_attributes": total / len(targets)}
+
+    def save(self, folder: Path) -> None:
+        description = {
+            "format": FORMAT,
+            "settings": self.settings.model_dump(mode="json"),
+            "objects": self.objects,
+            "attributes": self.attributes,
+        }
+        write_json(folder / "detector.json", description)
+        weights = {name: tensor.contiguous() for name, tensor in self.state_dict().items()}
+        save_file(weights, folder / "weights.safetensors")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Detector":
+        description = read_json(folder / "detector.json")
+        check_format(folder / "detector.json", description["format"], FORMAT)
+        settings = DetectorSettings(**description["settings"])
+        detector = cls(settings, description["objects"], description["attributes"])
+        detector.load_state_dict(load_file(folder / "weights.safetensors"))
+        return detector.eval()
+
+
+def build_rpn(settings: DetectorSettings, channels: int) -> RPN:
+    proposals = settings.proposals
+    return RPN(
+        in_features=["res4"],
+        head=StandardRPNHead(
+            in_channels=channels,
+            num_anchors=len(settings.anchors) * len(ASPECT_RATIOS),
+            conv_dims=[min(channels, 512)],
+        ),
+        anchor_generator=DefaultAnchorGenerator(
+            sizes=[settings.anchors], aspect_ratios=[ASPECT_RATIOS], strides=[STRIDE], offset=0.5
+        ),
+        anchor_matcher=Matcher([0.3, 0.7], [0, -1, 1], allow_low_quality_matches=True),
+        box2box_transform=Box2BoxTransform((1.0, 1.0, 1.0, 1.0)),
+        batch_size_per_image=min(256, 4 * settings.rois),
+        positive_fraction=0.5,
+        # (training, test), in about the proportions that Faster R-CNN has at 300 proposals.
+        pre_nms_topk=(40 * proposals, 20 * proposals),
+        post_nms_topk=(7 * proposals, proposals),
+    )

@@ -1,0 +1,78 @@
+"""Chooses a photo's regions and computes both sets of features for them."""
+
+from collections.abc import Sequence
+
+import torch
+from detectron2.structures import Boxes, Instances, pairwise_iou
+from PIL import Image
+from torch import Tensor
+
+from cvlnm.settings.vision import FeatureSettings
+from cvlnm.vision.detector.network import Detector
+from cvlnm.vision.store import Regions
+
+
+@torch.inference_mode()
+def extract_regions(
+    detector: Detector, images: Sequence[Image.Image], settings: FeatureSettings
+) -> list[Regions]:
+    """The images must have one size: padding would make each depend on the others."""
+    pixels, factors = zip(*map(detector.scale, images), strict=True)
+    batch, maps = detector.see(pixels)
+    proposals = [boxes_of(image) for image in detector.propose(batch, maps)]
+    all_objects = detector.object_features(maps, proposals).split([len(b) for b in proposals])
+
+    chosen = []
+    for boxes, objects in zip(proposals, all_objects, strict=True):
+        scores = detector.object_output.cls_score(objects).softmax(1)[:, :-1]
+        kept, confidence, labels = choose_regions(boxes, scores, settings)
+        chosen.append((boxes[kept], objects[kept], confidence, labels))
+    kept_boxes = [boxes for boxes, *_ in chosen]
+    all_attributes = detector.attribute_features(maps, kept_boxes).split(list(map(len, kept_boxes)))
+
+    regions = []
+    for image, factor, attributes, (boxes, objects, confidence, labels) in zip(
+        images, factors, all_attributes, chosen, strict=True
+    ):
+        attribute_scores, attribute_labels = detector.attribute_output(attributes).sigmoid().max(1)
+        columns = {
+            "object": objects.half(),
+            "attribute": attributes.half(),
+            "boxes": boxes.tensor.cpu() / factor,
+            "labels": labels.int(),
+            "scores": confidence,
+            "attribute_labels": attribute_labels.int(),
+            "attribute_scores": attribute_scores,
+        }
+        regions.append(Regions(image.size, {k: v.cpu().numpy() for k, v in columns.items()}))
+    return regions
+
+
+def boxes_of(proposals: Instances) -> Boxes:
+    """The whole image stands in where the RPN proposes nothing."""
+    if len(proposals):
+        return proposals.proposal_boxes
+    height, width = proposals.image_size
+    return Boxes(proposals.proposal_boxes.tensor.new_tensor([[0, 0, width, height]]))
+
+
+def choose_regions(
+    boxes: Boxes, scores: Tensor, settings: FeatureSettings
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Indices, confidences and labels of the boxes to keep, best first; `scores` is [box, class]."""
+    surviving = scores * survivors(boxes, scores, settings.nms)
+    confidence, labels = surviving.max(1)
+    labels = labels.where(confidence > 0, scores.argmax(1))
+    confident = int((confidence >= settings.confidence).sum())
+    count = min(max(confident, settings.min_regions), settings.max_regions)
+    kept = confidence.argsort(descending=True, stable=True)[:count]
+    return kept, confidence[kept], labels[kept]
+
+
+def survivors(boxes: Boxes, scores: Tensor, threshold: float) -> Tensor:
+    """Non-maximum suppression for all classes at once, which share their boxes and overlaps."""
+    overlaps = (pairwise_iou(boxes, boxes) > threshold).fill_diagonal_(False)
+    alive = torch.ones_like(scores, dtype=torch.bool)
+    for next_best in scores.argsort(dim=0, descending=True, stable=True):
+        alive &= ~(overlaps[:, next_best] & alive.gather(0, next_best[None]))
+    return alive

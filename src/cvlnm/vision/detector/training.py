@@ -1,0 +1,108 @@
+"""Trains the detector's branches, one after the other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import torch
+from detectron2.structures import Instances
+from detectron2.utils.events import EventStorage
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from cvlnm.checkpoints import open_run
+from cvlnm.data.boxes import BoxedImage
+from cvlnm.settings.vision import BranchSettings
+from cvlnm.vision.detector.examples import load_example, shuffled_forever
+from cvlnm.vision.detector.network import Detector
+
+MAX_GRADIENT_NORM = 10.0
+
+type Losses = Callable[[Sequence[Tensor], list[Instances]], dict[str, Tensor]]
+
+
+@dataclass
+class BranchTrainer:
+    detector: Detector
+    photo_folder: Path
+    settings: BranchSettings
+    run_folder: Path
+    checkpoint_minutes: float
+
+    def train_objects(self, images: Sequence[BoxedImage]) -> None:
+        detector = self.detector.train()
+        resnet = nn.ModuleList([detector.trunk, detector.object_head])
+        new_layers = nn.ModuleList([detector.rpn, detector.object_output])
+        self._fit("Object branch", images, detector.object_losses, resnet, new_layers)
+
+    def train_attributes(self, images: Sequence[BoxedImage]) -> None:
+        detector = self.detector.eval()
+        head = detector.attribute_head.train()
+        head.load_state_dict(detector.object_head.state_dict())
+        images = [image for image in images if any(image.attributes)]
+        self._fit(
+            "Attribute branch", images, detector.attribute_losses, head, detector.attribute_output
+        )
+
+    def _fit(
+        self,
+        title: str,
+        images: Sequence[BoxedImage],
+        losses_of: Losses,
+        resnet: nn.Module,
+        new_layers: nn.Module,
+    ) -> None:
+        settings, total = self.settings, self.settings.iterations
+        optimiser = build_optimiser(resnet, new_layers, settings)
+        with (
+            open_run(
+                self.run_folder, self.detector, optimiser, total, self.checkpoint_minutes
+            ) as run,
+            tqdm(desc=title, total=total, initial=run.step, mininterval=1, smoothing=0.05) as bar,
+        ):
+            stream = shuffled_forever(images, settings.seed, run.step * settings.batch_images)
+            while run.step < total:
+                examples = [
+                    load_example(self.detector, self.photo_folder, image, flip)
+                    for image, flip in islice(stream, settings.batch_images)
+                ]
+                losses = compute(losses_of, examples)
+                loss = torch.stack(list(losses.values())).sum()
+                optimiser.zero_grad()
+                if loss.requires_grad:
+                    loss.backward()
+                norm = nn.utils.clip_grad_norm_(self.detector.parameters(), MAX_GRADIENT_NORM)
+                run.check_finite(loss, norm)
+                for group in optimiser.param_groups:
+                    group["lr"] = group["factor"] * learning_rate(settings, run.step)
+                optimiser.step()
+                run.advance({f"train/{name}": value.item() for name, value in losses.items()})
+                bar.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
+                bar.update()
+        self.detector.eval()
+
+
+def compute(losses_of: Losses, examples: list[tuple[Tensor, Instances]]) -> dict[str, Tensor]:
+    try:
+        with EventStorage():  # detectron2 insists on somewhere to write its statistics.
+            return losses_of([pixels for pixels, _ in examples], [truth for _, truth in examples])
+    except FloatingPointError:  # The RPN notices divergence before there is a loss.
+        return {"loss": torch.tensor(torch.nan)}
+
+
+def build_optimiser(
+    resnet: nn.Module, new_layers: nn.Module, settings: BranchSettings
+) -> torch.optim.Optimizer:
+    groups = [
+        {"params": [p for p in layers.parameters() if p.requires_grad], "factor": factor}
+        for layers, factor in ((resnet, settings.resnet_rate), (new_layers, 1.0))
+    ]
+    if settings.optimiser == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9, weight_decay=settings.weight_decay)
+    return torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+
+
+def learning_rate(settings: BranchSettings, step: int) -> float:
+    warmth = min(1.0, (step + 1) / (settings.warm_up + 1))
+    return settings.learning_rate * warmth * (0.1 if step >= settings.decay_at else 1.0)

@@ -1,0 +1,28 @@
+"""Reading photos."""
+
+import logging
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from cvlnm.errors import CvlnmError
+
+logger = logging.getLogger(__name__)
+
+
+def read_image(path: Path) -> Image.Image:
+    """Upright and in RGB."""
+    with Image.open(path) as image:
+        return ImageOps.exif_transpose(image).convert("RGB")
+
+
+def read_or_skip(path: Path, skip: bool, setting: str) -> Image.Image | None:
+    """Names a photo that cannot be read, and stops unless `skip`, the value of `setting`, is on."""
+    try:
+        return read_image(path)
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        fault = f"{path} is missing or damaged ({error})"
+        if not skip:
+            raise CvlnmError(f"{fault}. Replace it, or set {setting} to true.") from error
+        logger.warning("%s. It is skipped.", fault)
+        return None

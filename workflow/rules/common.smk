@@ -1,0 +1,63 @@
+"""Checks the request, and gives the rules their paths in the store."""
+
+import re
+import sys
+from pathlib import Path
+
+from snakemake.cli import get_argument_parser
+
+from cvlnm.errors import CvlnmError
+from cvlnm.pipeline.plan import VIEWS
+from cvlnm.pipeline.request import Request
+
+# The workflow object learns of the targets only after this file is read.
+arguments, _ = get_argument_parser().parse_known_args()
+
+try:
+    request = Request(
+        Path(workflow.basedir) / "config",
+        workflow.config_settings.configfiles,
+        workflow.config_settings.config,
+        arguments.targets,
+    )
+    if workflow.is_main_process:
+        request.redo(remember=not arguments.dryrun)
+        request.warn_of_changed_source()
+except CvlnmError as error:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(1)
+
+RESULTS = request.settings.results_dir
+THREADS = 8
+GPUS = int(request.settings.runtime.device == "cuda")
+
+
+wildcard_constraints:
+    key="[0-9a-f]+",
+    shard="[0-9]+",
+    experiment="|".join(map(re.escape, request.plans)),
+    view="|".join(VIEWS),
+
+
+def stored(name, file):
+    """A file of any step of this name."""
+    return RESULTS / "store" / name / "{key}" / file
+
+
+def this_step(wildcards):
+    return request.step(wildcards.key)
+
+
+def upstream(name, file):
+    """A file of the step that this one knows by `name`, or nothing where it has none."""
+
+    def path(wildcards):
+        step = this_step(wildcards).upstream.get(name)
+        return step.folder / file if step else []
+
+    return path
+
+
+def current(name, file):
+    """A file of the experiment that the setting `experiment` names."""
+    return request.plans[request.settings.experiment].steps[name].folder / file

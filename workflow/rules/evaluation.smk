@@ -1,0 +1,69 @@
+"""Stage 8: beam search, the COCO metrics, and checks of what the model has learnt."""
+
+import shutil
+
+
+rule decode_captions:
+    input:
+        model=upstream("model", "model"),
+        photos=upstream("photos", "photos.json"),
+        features=upstream("features", "features.json"),
+    output:
+        captions=stored("captions", "captions.json"),
+    log:
+        stored("captions", "log.txt"),
+    benchmark:
+        stored("captions", "benchmark.tsv")
+    threads: THREADS
+    resources:
+        mem_mb=8_000,
+        runtime="2h",
+        gpu=GPUS,
+    params:
+        step=this_step,
+    script:
+        "../scripts/decode_captions.py"
+
+
+rule score_captions:
+    input:
+        photos=upstream("photos", "photos.json"),
+        captions=upstream("captions", "captions.json"),
+    output:
+        scores=stored("scores", "scores.json"),
+    log:
+        stored("scores", "log.txt"),
+    benchmark:
+        stored("scores", "benchmark.tsv")
+    resources:
+        mem_mb=4_000,
+        runtime="30m",
+    params:
+        step=this_step,
+        has_java=bool(shutil.which("java")),
+    script:
+        "../scripts/score_captions.py"
+
+
+rule diagnose_model:
+    input:
+        model=upstream("model", "model"),
+        photos=upstream("photos", "photos.json"),
+        words=upstream("corpus", "words.safetensors"),
+        modules=upstream("modules", "modules.safetensors"),
+        features=upstream("features", "features.json"),
+    output:
+        diagnostics=stored("diagnostics", "diagnostics.json"),
+    log:
+        stored("diagnostics", "log.txt"),
+    benchmark:
+        stored("diagnostics", "benchmark.tsv")
+    threads: THREADS
+    resources:
+        mem_mb=8_000,
+        runtime="2h",
+        gpu=GPUS,
+    params:
+        step=this_step,
+    script:
+        "../scripts/diagnose_model.py"

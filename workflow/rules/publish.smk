@@ -1,0 +1,69 @@
+"""Copies an experiment's results out of the store."""
+
+
+def planned(name):
+    """The step of this name in the experiment, for the model and split of the folder."""
+
+    def step(wildcards):
+        steps = request.plans[wildcards.experiment].steps
+        return steps.get(wildcards.get("view", "") + name) or steps[name]
+
+    return step
+
+
+def planned_file(name, file):
+    return lambda wildcards: planned(name)(wildcards).folder / file
+
+
+def published_model(wildcards):
+    """The main scores bring their model with them."""
+    return [] if wildcards.view else RESULTS / wildcards.experiment / "model"
+
+
+localrules:
+    publish_scores,
+    publish_model,
+    publish_diagnostics,
+
+
+rule publish_scores:
+    input:
+        scores=planned_file("scores", "scores.json"),
+        captions=planned_file("captions", "captions.json"),
+        model=published_model,
+    output:
+        metrics=RESULTS / "{experiment}/{view}metrics.json",
+        captions=RESULTS / "{experiment}/{view}captions.json",
+    log:
+        RESULTS / "{experiment}/{view}logs/scores.txt",
+    params:
+        step=planned("scores"),
+    script:
+        "../scripts/publish_scores.py"
+
+
+rule publish_model:
+    input:
+        model=planned_file("scst", "model"),
+        detector=planned_file("detector", "detector"),
+    output:
+        model=directory(RESULTS / "{experiment}/model"),
+    log:
+        RESULTS / "{experiment}/logs/model.txt",
+    params:
+        step=planned("scst"),
+    script:
+        "../scripts/publish_model.py"
+
+
+rule publish_diagnostics:
+    input:
+        diagnostics=planned_file("diagnostics", "diagnostics.json"),
+    output:
+        diagnostics=RESULTS / "{experiment}/{view}diagnostics.json",
+    log:
+        RESULTS / "{experiment}/{view}logs/diagnostics.txt",
+    params:
+        step=planned("diagnostics"),
+    script:
+        "../scripts/publish_diagnostics.py"

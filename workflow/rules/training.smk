@@ -1,0 +1,62 @@
+"""Stage 7: cross-entropy training, then self-critical training."""
+
+
+rule train_xe:
+    input:
+        photos=upstream("photos", "photos.json"),
+        vocabulary=upstream("corpus", "vocabulary.json"),
+        words=upstream("corpus", "words.safetensors"),
+        modules=upstream("modules", "modules.safetensors"),
+        features=upstream("features", "features.json"),
+        triplets=upstream("triplets", "triplets.json"),
+    output:
+        model=directory(stored("xe", "model")),
+        record=stored("xe", "training.json"),
+    log:
+        stored("xe", "log.txt"),
+    benchmark:
+        stored("xe", "benchmark.tsv")
+    threads: THREADS
+    resources:
+        mem_mb=16_000,
+        runtime="2d",
+        gpu=GPUS,
+    params:
+        step=this_step,
+    script:
+        "../scripts/train_xe.py"
+
+
+rule train_scst:
+    input:
+        model=upstream("model", "model"),
+        photos=upstream("photos", "photos.json"),
+        words=upstream("corpus", "words.safetensors"),
+        modules=upstream("modules", "modules.safetensors"),
+        features=upstream("features", "features.json"),
+    output:
+        model=directory(stored("scst", "model")),
+        record=stored("scst", "training.json"),
+    log:
+        stored("scst", "log.txt"),
+    benchmark:
+        stored("scst", "benchmark.tsv")
+    threads: THREADS
+    resources:
+        mem_mb=16_000,
+        runtime="2d",
+        gpu=GPUS,
+    params:
+        step=this_step,
+    script:
+        "../scripts/train_scst.py"
+
+
+rule xe:
+    input:
+        current("xe", "training.json"),
+
+
+rule scst:
+    input:
+        current("scst", "training.json"),
