@@ -40,7 +40,7 @@ def train_object_branch(job: Job) -> None:
 
 def train_attribute_branch(job: Job) -> None:
     boxes, detector = BoxSet.load(job.input.boxes), Detector.load(job.input.detector)
-    start = sorted(job.input.detector.glob("[!.]*"))
+    start = [job.input.detector]
     trainer(job, detector, job.settings.attribute_branch, start).train_attributes(boxes.train)
     detector.save(job.output.detector)
     scores = score_detector(detector, job.source("visual_genome_images"), boxes.held_out)

@@ -42,7 +42,7 @@ def user_source(setting: str, path: Path | None, kind: str = "file") -> Source:
     return Source(path, content_digest(path, files))
 
 
-def files_in(folder: Path, photos_only: bool) -> list[Path]:
+def files_in(folder: Path, photos_only: bool = False) -> list[Path]:
     return sorted(
         file
         for parent, _, names in os.walk(folder, followlinks=True)

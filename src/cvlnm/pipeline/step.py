@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cvlnm.files import file_digest, fingerprint
-from cvlnm.pipeline.sources import Source
+from cvlnm.pipeline.sources import Source, files_in
 from cvlnm.settings import Settings
 
 # Raise a step's version when its code, or a default of its settings, changes its result.
@@ -64,7 +64,8 @@ class Step:
         It is named by the inputs' content, so an upstream step that runs again to the same
         result costs no training.
         """
-        contents = [file_digest(path) for path in inputs]
+        files = [f for path in inputs for f in (files_in(path) if path.is_dir() else [path])]
+        contents = [file_digest(file) for file in files]
         key = fingerprint(*self._recipe, self.takes.get(self.lineage), contents)
         return self.settings.results_dir / "store" / "checkpoints" / f"{self.name}-{key}"
 

@@ -1,9 +1,9 @@
 """Typed settings. The papers' values are the defaults, and an unknown key is an error."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from cvlnm.settings.data import (
     CorpusSettings,
@@ -77,3 +77,12 @@ class Settings(Section):
     scst: ScstSettings = ScstSettings()
     decoding: DecodingSettings = DecodingSettings()
     scoring: ScoringSettings = ScoringSettings()
+
+    @model_validator(mode="after")
+    def _heads_divide_features(self) -> Self:
+        if self.detector.feature_width % self.model.cvlnm.relation_heads:
+            raise ValueError(
+                "model.cvlnm.relation_heads must divide the features' width, "
+                f"{self.detector.feature_width}"
+            )
+        return self

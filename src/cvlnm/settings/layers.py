@@ -77,7 +77,7 @@ def merge(lower: Any, upper: Any) -> Any:
 def explain(fault: ErrorDetails, layers: Sequence[Layer]) -> str:
     keys = [key for key in fault["loc"] if isinstance(key, str)]
     origin = next((layer.origin for layer in layers[::-1] if holds(layer.values, keys)), "settings")
-    place = f"{origin}: {'.'.join(keys)}"
+    place = f"{origin}: {'.'.join(keys)}" if keys else "Settings"
     if fault["type"] == "extra_forbidden":
         known = reduce(subsection, keys[:-1], Settings).model_fields  # type: ignore[arg-type]
         return f"{place} is not a setting. {suggest(keys[-1], known)}"

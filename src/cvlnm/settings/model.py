@@ -137,3 +137,5 @@ class ScoringSettings(Section):
 
     tokenizer: Literal["ptb", "simple"] = "ptb"
     """`ptb` is the standard and needs Java. `simple` takes runs of letters and digits."""
+    meteor: bool = True
+    """Compute METEOR, which needs Java and 2 GB of memory."""

@@ -57,6 +57,11 @@ class DetectorSettings(Section):
     proposals: PositiveInt = 300
     """Regions of each photo that are classified after training."""
 
+    @property
+    def feature_width(self) -> int:
+        """d_r. ResNets of 50 layers or more have bottleneck blocks, which are four times wider."""
+        return 8 * self.width * (4 if self.depth >= 50 else 1)
+
     @model_validator(mode="after")
     def _is_a_resnet(self) -> Self:
         if self.depth not in (10, 18, 34, 50, 101, 152):

@@ -1,1 +1,1 @@
-"""Batches, objectives, the reward and the training loop."""
+"""Batches, objectives and the training loop."""

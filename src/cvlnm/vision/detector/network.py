@@ -23,7 +23,7 @@ from torch.nn import functional as F
 from cvlnm.files import check_format, read_json, write_json
 from cvlnm.hardware import Hardware
 from cvlnm.settings.vision import DetectorSettings
-from cvlnm.vision.detector.resnet import STRIDE, build_resnet, feature_width
+from cvlnm.vision.detector.resnet import STRIDE, build_resnet
 
 FORMAT = 1
 ASPECT_RATIOS = (0.5, 1.0, 2.0)
@@ -39,7 +39,7 @@ class Detector(nn.Module):
     ) -> None:
         super().__init__()
         self.settings, self.objects, self.attributes = settings, objects, attributes
-        self.width = feature_width(settings)
+        self.width = settings.feature_width
         self.trunk, self.object_head = build_resnet(settings, weights)
         self.attribute_head = deepcopy(self.object_head)
         self.rpn = build_rpn(settings, channels=self.width // 2)

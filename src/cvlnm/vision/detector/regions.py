@@ -59,7 +59,7 @@ def boxes_of(proposals: Instances) -> Boxes:
 def choose_regions(
     boxes: Boxes, scores: Tensor, settings: FeatureSettings
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Indices, confidences and labels of the boxes to keep, best first; `scores` is [box, class]."""
+    """Indices, confidences and labels of the boxes to keep, from `scores` [boxes, classes]."""
     surviving = scores * survivors(boxes, scores, settings.nms)
     confidence, labels = surviving.max(1)
     labels = labels.where(confidence > 0, scores.argmax(1))

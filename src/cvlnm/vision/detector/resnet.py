@@ -49,10 +49,6 @@ def build_resnet(settings: DetectorSettings, weights: Path | str | None) -> tupl
     return trunk, Stages(*resnet.layer4)
 
 
-def feature_width(settings: DetectorSettings) -> int:
-    return 8 * settings.width * BLOCKS[settings.depth][0].expansion
-
-
 def load_imagenet(resnet: ResNet, weights: Path | str) -> None:
     try:
         if isinstance(weights, Path):

@@ -4,7 +4,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pycocoevalcap.cider.cider import Cider
 
-from cvlnm.training.reward import CiderD
+from cvlnm.evaluation.cider import CiderD
 
 # Few words, so that long n-grams recur; large ids, so that a packed key would overflow.
 WORDS = [0, 1, 65536, 2**40]

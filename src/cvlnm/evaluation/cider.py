@@ -1,4 +1,4 @@
-"""The reward of self-critical training: CIDEr-D (Vedantam et al., 2015) on token ids.
+"""CIDEr-D (Vedantam et al., 2015) on token ids, compiled so that SCST can afford it.
 
 An n-gram's key is the pair of ids of the two (n-1)-grams that it covers, and its id is the rank
 of that key. So n-grams are compared as single integers, exactly, whatever the vocabulary's size.

@@ -1,0 +1,43 @@
+"""Drafts a caption and, where the model deliberates, revises it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from cvlnm.models.caption_model import CaptionModel
+from cvlnm.models.decoder import Decoder, Images
+
+type Search = Callable[[Decoder, Any, Tensor, int], Tensor]
+
+
+class Captions(NamedTuple):
+    """Tokens [images, max_words]. A single-pass model's final caption is its draft."""
+
+    draft: Tensor
+    final: Tensor
+
+
+@contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """Without dropout or gradient."""
+    was_training = model.training
+    model.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        model.train(was_training)
+
+
+def describe(model: CaptionModel, images: Images, search: Search, revise: bool = True) -> Captions:
+    each_image = torch.arange(len(images.mask), device=images.mask.device)
+    with evaluating(model):
+        drafting = model.drafter.prepare(images)
+        draft = search(model.drafter, drafting, each_image, model.max_words)
+        if not (revise and model.deliberator):
+            return Captions(draft, draft)
+        deliberation = model.prepare_deliberation(images, drafting, draft)
+        return Captions(draft, search(model.deliberator, deliberation, each_image, model.max_words))

@@ -1,0 +1,71 @@
+"""Measures a model on a split, in process: for validation, and to see what it has learnt."""
+
+from collections.abc import Sequence
+from itertools import batched
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from cvlnm.data.vocabulary import PAD
+from cvlnm.decoding.passes import Captions, Search, describe, evaluating
+from cvlnm.decoding.sampling import greedy
+from cvlnm.decoding.teacher_forcing import teacher_force, traced
+from cvlnm.evaluation.token_scores import TokenScorer
+from cvlnm.language.modules import MODULES
+from cvlnm.models.caption_model import CaptionModel
+from cvlnm.training.batches import PhotoSplit, Targets
+
+BATCH_IMAGES = 50
+
+
+def describe_all(
+    model: CaptionModel, split: PhotoSplit, places: Sequence[int], search: Search
+) -> Captions:
+    parts = [describe(model, split.images(some), search) for some in batched(places, BATCH_IMAGES)]
+    return Captions(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def greedy_cider(
+    model: CaptionModel, split: PhotoSplit, scorer: TokenScorer, shuffle: bool = False
+) -> dict[str, float]:
+    """With `shuffle`, each photo's references judge the caption of another photo."""
+    places = np.random.default_rng(0).permutation(len(split)) if shuffle else np.arange(len(split))
+    captions = describe_all(model, split, np.roll(places, int(shuffle)).tolist(), greedy)
+    scores = {"CIDEr": scorer(places, captions.final).mean().item()}
+    if model.deliberator:
+        scores["draft_CIDEr"] = scorer(places, captions.draft).mean().item()
+    return scores
+
+
+def follow_references(model: CaptionModel, split: PhotoSplit, targets: Targets) -> dict[str, float]:
+    """Means over the references' tokens, with the drafter given the words before each."""
+    values: dict[str, list[Tensor]] = {"draft_loss": [], "module_accuracy": []}
+    top_triplets: set[int] = set()
+    with evaluating(model):
+        for batch in targets.in_order(split, BATCH_IMAGES):
+            context = model.drafter.prepare(batch.images)
+            drafted = teacher_force(model.drafter, context, batch.image, batch.words)
+            losses = F.cross_entropy(drafted.logits, drafted.aligned(batch.words), reduction="none")
+            modules = traced(drafted.traces, "modules").argmax(1)
+            values["draft_loss"].append(losses)
+            values["module_accuracy"].append(modules == drafted.aligned(batch.modules))
+            if model.facts:
+                attention = traced(drafted.traces, "memory")
+                values.setdefault("memory_entropy", []).append(torch.special.entr(attention).sum(1))
+                top_triplets.update(attention.argmax(1).tolist())
+    means = {name: torch.cat(parts).double().mean().item() for name, parts in values.items()}
+    return means | ({"distinct_top_triplets": len(top_triplets)} if model.facts else {})
+
+
+def position_guess_accuracy(train: PhotoSplit, split: PhotoSplit, targets: Targets) -> float:
+    """Of guessing, at each position, the module that is most frequent there in training."""
+
+    def counts(of: PhotoSplit) -> Tensor:
+        rows = torch.from_numpy(np.concatenate(of.caption_rows))
+        modules, present = targets.modules[rows], targets.words[rows] != PAD
+        return torch.stack([((modules == m) & present).sum(0) for m in range(len(MODULES))])
+
+    tested = counts(split)
+    return (tested.gather(0, counts(train).argmax(0, keepdim=True)).sum() / tested.sum()).item()

@@ -1,0 +1,84 @@
+"""A drafter with its optional deliberator, and the folder in which both are stored."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cvlnm.data.vocabulary import PAD, START, Vocabulary
+from cvlnm.errors import CvlnmError
+from cvlnm.files import check_format, read_json, write_json
+from cvlnm.models.cvlnm import Cvlnm
+from cvlnm.models.decoder import Drafter, Images
+from cvlnm.models.deliberator import Context, Deliberator
+from cvlnm.models.memory import Fact
+from cvlnm.settings.model import ModelSettings
+
+FORMAT = 1
+
+
+class CaptionModel(nn.Module):
+    def __init__(
+        self,
+        settings: ModelSettings,
+        vocabulary: Vocabulary,
+        facts: Sequence[Fact],
+        feature_width: int,
+        max_words: int,
+        extractor: dict[str, Any],
+    ) -> None:
+        super().__init__()
+        self.settings, self.vocabulary, self.facts = settings, vocabulary, facts
+        self.feature_width, self.max_words, self.extractor = feature_width, max_words, extractor
+        words = len(vocabulary)
+        self.drafter: Drafter = Cvlnm(settings.cvlnm, words, feature_width, facts)
+        self.deliberator = (
+            Deliberator(settings.deliberator, words, self.drafter.refined_width)
+            if settings.deliberate
+            else None
+        )
+
+    def prepare_deliberation(self, images: Images, drafting: Any, draft: Tensor) -> Context:
+        """The deliberator's context, from the drafter's context and one draft an image."""
+        assert self.deliberator, "a single-pass model does not deliberate"
+        draft = F.pad(draft, (1, 0), value=START)
+        refined = self.drafter.refined(drafting)
+        return self.deliberator.prepare(refined, images.mask, draft, draft != PAD)
+
+    def check_features(self, extractor: dict[str, Any], store: Path) -> None:
+        if extractor != self.extractor:
+            raise CvlnmError(
+                f"{store} holds features of another extractor than the one that this model was "
+                "trained on. Train it on these with --config redo=xe."
+            )
+
+    def save(self, folder: Path) -> None:
+        description = {
+            "format": FORMAT,
+            "settings": self.settings.model_dump(mode="json"),
+            "feature_width": self.feature_width,
+            "max_words": self.max_words,
+            "extractor": self.extractor,
+        }
+        write_json(folder / "model.json", description)
+        write_json(folder / "triplets.json", self.facts, indent=None)
+        self.vocabulary.save(folder / "vocabulary.json")
+        save_file(self.state_dict(), folder / "weights.safetensors")
+
+    @classmethod
+    def load(cls, folder: Path) -> "CaptionModel":
+        description = read_json(folder / "model.json")
+        check_format(folder / "model.json", description["format"], FORMAT)
+        model = cls(
+            ModelSettings(**description["settings"]),
+            Vocabulary.load(folder / "vocabulary.json"),
+            [tuple(fact) for fact in read_json(folder / "triplets.json")],
+            description["feature_width"],
+            description["max_words"],
+            description["extractor"],
+        )
+        model.load_state_dict(load_file(folder / "weights.safetensors"))
+        return model.eval()

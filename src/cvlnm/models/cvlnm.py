@@ -1,0 +1,110 @@
+"""CVLNM: Yang, Zhang, Gao and Cai, "Learning to Collocate Visual-Linguistic Neural Modules"."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cvlnm.models.controller import Controller
+from cvlnm.models.decoder import Drafter, Images, Rows, Trace, TwoLstmState
+from cvlnm.models.layers import AdditiveAttention, Attended, Lstm, MultiHeadAttention
+from cvlnm.models.memory import Fact, Memory, Reason
+from cvlnm.models.products import Linear
+from cvlnm.settings.model import CvlnmSettings
+
+LEAKY_SLOPE = 0.1
+
+
+class Context(NamedTuple):
+    visual: list[Attended]
+    """V_O, V_A and V_R."""
+    memory: Memory | None
+
+
+@dataclass
+class CvlnmState(TwoLstmState):
+    layout: Tensor
+
+
+class Cvlnm(Drafter):
+    def __init__(
+        self, settings: CvlnmSettings, words: int, feature_width: int, facts: Sequence[Fact]
+    ) -> None:
+        super().__init__()
+        d_r, d_v, d_h = feature_width, settings.module_width, settings.hidden_width
+        self.hidden_width, self.refined_width = d_h, 3 * d_v
+        self.dropout = nn.Dropout(settings.dropout)
+
+        self.object_module = Linear(d_r, d_v)
+        self.attribute_module = Linear(d_r, d_v)
+        self.relation_attention = MultiHeadAttention(d_r, settings.relation_heads)
+        self.relation_module = nn.Sequential(Linear(d_r, d_r), nn.ReLU(), Linear(d_r, d_v))
+        self.function_module = Linear(d_h, d_v)
+        self.attentions = nn.ModuleList(
+            AdditiveAttention(d_v, d_h, settings.attention_width) for _ in range(3)
+        )
+        self.controller = Controller(settings)
+        self.reason = Reason(settings, facts) if settings.memory else None
+
+        self.embedding = nn.Embedding(words, settings.embedding_width)
+        self.word_gates = Linear(settings.embedding_width, 4 * d_h, bias=False)
+        self.lstm1 = Lstm(d_h, d_h)
+        self.lstm2 = Lstm(4 * d_v + (settings.memory_width if self.reason else 0) + d_h, d_h)
+        self.output = Linear(d_h, words)
+
+    def prepare(self, images: Images) -> Context:
+        related = self.relation_attention.among(images.objects, images.mask)
+        modules = (
+            self.object_module(images.objects),  # Equation 2
+            self.attribute_module(images.attributes),  # Equation 4
+            self.relation_module(related),  # Equation 5
+        )
+        visual = [
+            attention.prepare(self._activate(module), images.mask)  # type: ignore[operator]
+            for attention, module in zip(self.attentions, modules, strict=True)
+        ]
+        return Context(visual, self.reason.prepare() if self.reason else None)
+
+    def refined(self, context: Context) -> Tensor:
+        return torch.cat([module.values for module in context.visual], 2)
+
+    def start(self, context: Context, image: Tensor) -> CvlnmState:
+        values = context.visual[0].values
+        zeros = values.new_zeros(len(image), self.hidden_width)
+        layout = self.controller.start(len(image))
+        return CvlnmState(Rows(image, len(values)), zeros, zeros, zeros, zeros, layout)
+
+    def embed(self, words: Tensor) -> Tensor:
+        return self.word_gates(self.dropout(self.embedding(words)))
+
+    def step(
+        self, context: Context, state: CvlnmState, embedded: Tensor
+    ) -> tuple[CvlnmState, Tensor, Trace]:
+        """Equation 18. Equations 8 and 12 take the h2 of the step before."""
+        h1, c1 = self.lstm1([state.h2], state.h1, state.c1, known=embedded)
+        visual = [
+            attention(h1, module, state.rows)  # Equation 9
+            for attention, module in zip(self.attentions, context.visual, strict=True)
+        ]
+        function = self._activate(self.function_module(state.h2))  # Equation 8
+
+        trace = {"modules": self.controller(torch.cat([*visual, state.h2], 1), state.layout)}
+        weights = trace["modules"].softmax(1)
+        v = (weights[..., None] * torch.stack([*visual, function], 1)).flatten(1)  # Equation 13
+        inputs = [v, h1]
+        if self.reason:
+            recalled, trace["memory"] = self.reason(v, context.memory)
+            inputs = [v, recalled, h1]
+
+        h2, c2 = self.lstm2(inputs, state.h2, state.c2)
+        layout = self.controller.extend(state.layout, weights)
+        return CvlnmState(state.rows, h1, c1, h2, c2, layout), h2, trace
+
+    def readout(self, hidden: Tensor) -> Tensor:
+        return self.output(self.dropout(hidden))
+
+    def _activate(self, module_output: Tensor) -> Tensor:
+        return self.dropout(F.leaky_relu(module_output, LEAKY_SLOPE))

@@ -1,0 +1,94 @@
+"""Matrix products that are cheap to repeat at every step of a recurrence.
+
+A matrix is cast to the working precision once a pass, and its gradient is one large product over
+all steps in place of a thin one for each. Models get both by using `Linear`.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class SharedMatrix:
+    """`x @ weight.T + bias`, for many `x`. It is valid until `weight` changes."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, precision: torch.dtype) -> None:
+        self._sources = weight, bias
+        self._weight = weight.detach().to(precision)
+        self._bias = None if bias is None else bias.detach().to(precision)
+        self._uses: list[tuple[Tensor, Tensor]] = []
+        self._link: Tensor | None = None
+
+    def __call__(self, x: Tensor) -> Tensor:
+        rows = x.flatten(0, -2).to(self._weight.dtype)
+        if not torch.is_grad_enabled():
+            product = F.linear(rows, self._weight, self._bias)
+        else:
+            if self._link is None:
+                self._link = _WeightGradient.apply(*self._sources, self._uses)
+            product = _Product.apply(rows, self._weight, self._bias, self._link, self._uses)
+        return product.to(x.dtype).unflatten(0, x.shape[:-1])
+
+
+class _Product(torch.autograd.Function):
+    """Passes the gradient to its input, and only notes what the weight's gradient needs."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, link: Tensor, uses: list
+    ) -> Tensor:
+        ctx.save_for_backward(rows, weight)
+        ctx.uses = uses
+        return F.linear(rows, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        rows, weight = ctx.saved_tensors
+        ctx.uses.append((rows, gradient))
+        return gradient @ weight if ctx.needs_input_grad[0] else None, None, None, None, None
+
+
+class _WeightGradient(torch.autograd.Function):
+    """Every `_Product` takes this one's output, so autograd comes here after all of them."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, bias: Tensor | None, uses: list) -> Tensor:
+        ctx.uses, ctx.dtype = uses, weight.dtype
+        return weight.new_empty(0)
+
+    @staticmethod
+    def backward(ctx: Any, _: Tensor) -> tuple[Tensor | None, ...]:
+        rows, gradients = (
+            torch.cat(parts) if len(parts) > 1 else parts[0]
+            for parts in zip(*ctx.uses, strict=True)
+        )
+        ctx.uses.clear()
+        of_bias = gradients.sum(0, dtype=ctx.dtype) if ctx.needs_input_grad[1] else None
+        return (gradients.T @ rows).to(ctx.dtype), of_bias, None
+
+
+class Linear(nn.Linear):
+    """The papers' FC. Inside `one_pass` it is a `SharedMatrix`."""
+
+    shared: SharedMatrix | None = None
+    precision: torch.dtype | None = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.shared(x) if self.shared else super().forward(x)
+
+
+@contextmanager
+def one_pass(model: nn.Module, precision: torch.dtype) -> Iterator[None]:
+    """Encloses one training step's forward pass, or any amount of decoding."""
+    layers = [layer for layer in model.modules() if isinstance(layer, Linear)]
+    for layer in layers:
+        layer.shared, layer.precision = SharedMatrix(layer.weight, layer.bias, precision), precision
+    try:
+        yield
+    finally:
+        for layer in layers:
+            layer.shared = layer.precision = None

@@ -1,0 +1,31 @@
+"""Opens the files that the captioner's jobs read."""
+
+from safetensors.torch import load_file
+
+from cvlnm.data.photos import load_photos
+from cvlnm.hardware import Hardware
+from cvlnm.models.caption_model import CaptionModel
+from cvlnm.pipeline.job import Job
+from cvlnm.training.batches import PhotoSplit, Targets
+from cvlnm.vision.store import FeatureStore
+
+
+class ModelInputs:
+    def __init__(self, job: Job) -> None:
+        self._files = job.input
+        self._photos = load_photos(job.input.photos)
+        self.store = FeatureStore(job.input.features)
+        self.hardware = Hardware.choose(job.settings.runtime)
+
+    def split(self, name: str) -> PhotoSplit:
+        return PhotoSplit(self._photos, name, self.store, self.hardware.device)
+
+    def targets(self) -> Targets:
+        return Targets(
+            load_file(self._files.words)["words"], load_file(self._files.modules)["modules"]
+        )
+
+    def model(self) -> CaptionModel:
+        model = CaptionModel.load(self._files.model)
+        model.check_features(self.store.extractor, self._files.features)
+        return model.to(self.hardware.device)

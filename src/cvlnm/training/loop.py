@@ -1,0 +1,100 @@
+"""The loop that XE and SCST share."""
+
+import logging
+import math
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from tqdm import tqdm
+
+from cvlnm.checkpoints import Run, open_run
+from cvlnm.evaluation.diagnostics import follow_references, greedy_cider
+from cvlnm.evaluation.token_scores import TokenScorer
+from cvlnm.models.caption_model import CaptionModel
+from cvlnm.models.products import one_pass
+from cvlnm.settings.model import TrainingSettings
+from cvlnm.training.batches import Batch, PhotoSplit, Targets
+from cvlnm.training.objectives import Objective
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Trainer:
+    model: CaptionModel
+    objective: Objective
+    settings: TrainingSettings
+    train: PhotoSplit
+    val: PhotoSplit
+    targets: Targets
+    precision: torch.dtype
+    seed: int
+
+    def __post_init__(self) -> None:
+        self._optimiser = torch.optim.Adam(self.model.parameters(), fused=True)
+        self._scorer = TokenScorer(self.val.photos, self.model.vocabulary, count_end=False)
+        self._epoch_steps = math.ceil(len(self.train) / self.settings.batch_images)
+
+    def fit(self, title: str, folder: Path, checkpoint_minutes: float) -> dict[str, Any]:
+        """Leaves the model at its best epoch, and returns that epoch and all validation scores."""
+        epochs = self.settings.epochs
+        steps = epochs * self._epoch_steps
+        with (
+            open_run(folder, self.model, self._optimiser, steps, checkpoint_minutes) as run,
+            tqdm(total=steps, initial=run.step, unit="step", mininterval=1, smoothing=0.02) as bar,
+        ):
+            history = run.progress.setdefault("epochs", [])
+            for epoch in range(len(history), epochs):
+                bar.set_description(f"{title} epoch {epoch + 1}/{epochs}", refresh=False)
+                self._train_epoch(epoch, run, bar)
+                scores = self._validate()
+                if all(scores["CIDEr"] > earlier["CIDEr"] for earlier in history):
+                    run.progress["best_epoch"] = epoch + 1
+                    run.progress["best_weights"] = deepcopy(self.model.state_dict())
+                history.append(scores)
+                run.log({f"val/{name}": value for name, value in scores.items()})
+                run.save()
+                with tqdm.external_write_mode():
+                    summary = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
+                    logger.info("%s epoch %d, validation: %s", title, epoch + 1, summary)
+        self.model.load_state_dict(run.progress["best_weights"])
+        return {"best_epoch": run.progress["best_epoch"], "validation": history}
+
+    def _train_epoch(self, epoch: int, run: Run, bar: tqdm) -> None:
+        settings = self.settings
+        rate = settings.learning_rate * settings.decay ** (epoch // settings.decay_every)
+        for group in self._optimiser.param_groups:
+            group["lr"] = rate
+        self.model.train()
+        for batch in self.targets.shuffled(
+            self.train,
+            settings.batch_images,
+            settings.captions_per_image,
+            seed=(self.seed, epoch),
+            skip=run.step - epoch * self._epoch_steps,
+        ):
+            terms = self._step(batch, run) | {"learning_rate": rate}
+            run.advance({f"train/{name}": value for name, value in terms.items()})
+            bar.set_postfix(loss=f"{terms['loss']:.3f}", refresh=False)
+            bar.update()
+
+    def _step(self, batch: Batch, run: Run) -> dict[str, float]:
+        self._optimiser.zero_grad()
+        with one_pass(self.model, self.precision):
+            terms = self.objective(self.model, batch)
+        terms["loss"].backward()
+        weights = [weight for weight in self.model.parameters() if weight.grad is not None]
+        terms["gradient_norm"] = nn.utils.get_total_norm([weight.grad for weight in weights])
+        run.check_finite(terms["loss"], terms["gradient_norm"])
+        nn.utils.clip_grad_value_(weights, self.settings.gradient_clip)
+        self._optimiser.step()
+        return {name: value.item() for name, value in terms.items()}
+
+    def _validate(self) -> dict[str, float]:
+        with one_pass(self.model, self.precision):
+            scores = greedy_cider(self.model, self.val, self._scorer)
+            return scores | follow_references(self.model, self.val, self.targets)
