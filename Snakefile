@@ -16,6 +16,6 @@ include: "workflow/rules/publish.smk"
 
 
 rule scores:
+    default_target: True
     input:
         RESULTS / request.settings.experiment / "metrics.json",
-    default_target: True

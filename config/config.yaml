@@ -17,7 +17,7 @@ detector:
 object_branch:
   {iterations: 500, decay_at: 420, warm_up: 20, batch_images: 8, optimiser: adamw, learning_rate: 2.0e-3}
 attribute_branch:
-  {iterations: 200, decay_at: 170, batch_images: 8, optimiser: adamw, learning_rate: 3.0e-3}
+  {iterations: 500, decay_at: 420, batch_images: 12, optimiser: adamw, learning_rate: 1.0e-2}
 features: {confidence: 0.5, min_regions: 1, max_regions: 6, shards: 2}
 
 tags: {tagger: spacy}

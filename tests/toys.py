@@ -31,7 +31,7 @@ PHOTOS = [
 ]
 
 
-def toy_model(deliberate=True, words=WORDS, max_words=5, seed=0, sharpen=3.0, **cvlnm):
+def toy_model(deliberate=True, words=WORDS, max_words=5, seed=0, sharpen=1.7, **cvlnm):
     """Every width differs, so that swapped inputs show. `sharpen` makes captions vary."""
     widths = {
         "module_width": 5,
@@ -53,6 +53,8 @@ def toy_model(deliberate=True, words=WORDS, max_words=5, seed=0, sharpen=3.0, **
         for name, weight in model.named_parameters():
             if weight.dim() == 2 and "embedding" not in name:
                 weight *= sharpen
+            elif name.endswith("bias"):
+                weight.normal_(std=0.2)
     return model.double()
 
 

@@ -39,7 +39,9 @@ def mh_att(layer: Any, query: Tensor, items: Tensor, mask: Tensor | None = None)
 def position(t: int, like: Tensor) -> Tensor:
     width = like.shape[-1]
     waves = (math.sin, math.cos)
-    return like.new_tensor([waves[i % 2](t / 10_000 ** (2 * (i // 2) / width)) for i in range(width)])
+    return like.new_tensor(
+        [waves[i % 2](t / 10_000 ** (2 * (i // 2) / width)) for i in range(width)]
+    )
 
 
 def mean(items: Tensor, mask: Tensor) -> Tensor:

@@ -15,7 +15,9 @@ from transcription import losses as plain
 
 
 def beam(width, length_penalty=0.0):
-    return partial(beam_search, settings=DecodingSettings(beam=width, length_penalty=length_penalty))
+    return partial(
+        beam_search, settings=DecodingSettings(beam=width, length_penalty=length_penalty)
+    )
 
 
 def sample(decoder, context, image, max_words):
@@ -39,7 +41,7 @@ def most_probable(decoder, captions, length_penalty):
 def test_a_wide_beam_equals_exhaustive_search(length_penalty):
     beats_greedy = 0
     for seed in range(4):
-        model = toy_model(words="abc", max_words=4, seed=seed, sharpen=6)
+        model = toy_model(words="abc", max_words=4, seed=seed, sharpen=3.5)
         images, captions = toy_images(seed=seed), every_caption(model)
         found = describe(model, images, beam(4**4, length_penalty))
         for i, (draft, final) in enumerate(zip(*found, strict=True)):
@@ -60,7 +62,7 @@ def test_a_beam_of_one_is_greedy(seed):
 @pytest.mark.parametrize("search", [greedy, beam(3, 1.0)], ids=["greedy", "beam"])
 def test_a_caption_does_not_depend_on_its_batch(search):
     counts = (1, 9, 4, 2)
-    model, images = toy_model(sharpen=5).float(), toy_images(counts, dtype=torch.float32)
+    model, images = toy_model(sharpen=3).float(), toy_images(counts, dtype=torch.float32)
     images.objects[0] = images.attributes[0] = 0  # A blank photo beside a busy one.
     together = describe(model, images, search).final
     assert len(together.unique(dim=0)) > 1

@@ -13,7 +13,9 @@ def recur(layer, x):
 @pytest.fixture
 def layer():
     torch.manual_seed(0)
-    return Linear(3, 3).double()
+    layer = Linear(3, 3).double()
+    torch.nn.init.normal_(layer.bias)
+    return layer
 
 
 def test_gradients_accumulate_over_passes(layer):

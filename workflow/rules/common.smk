@@ -1,4 +1,4 @@
-"""Checks the request, and gives the rules their paths in the store."""
+# Checks the request, and gives the rules their paths in the store.
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""Stage 1: splits, vocabulary and encoded captions."""
+# Stage 1: splits, vocabulary and encoded captions.
 
 
 rule draw_demo:

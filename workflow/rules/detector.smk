@@ -1,4 +1,4 @@
-"""Stage 3: the detector's object branch, then its attribute branch."""
+# Stage 3: the detector's object branch, then its attribute branch.
 
 
 rule train_object_branch:

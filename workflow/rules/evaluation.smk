@@ -1,4 +1,4 @@
-"""Stage 8: beam search, the COCO metrics, and checks of what the model has learnt."""
+# Stage 8: beam search, the COCO metrics, and checks of what the model has learnt.
 
 import shutil
 

@@ -1,4 +1,4 @@
-"""Stage 4: region features, a job a shard."""
+# Stage 4: region features, a job a shard.
 
 
 def shards(wildcards):

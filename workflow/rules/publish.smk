@@ -1,4 +1,12 @@
-"""Copies an experiment's results out of the store."""
+# Copies an experiment's results out of the store.
+
+
+# Snakemake notices a switch of settings only through its own records. Whatever was published
+# before those began, as in a copied results folder, is older than this file and is published again.
+RECORDS_BEGAN = Path(".snakemake/cvlnm-records-began")
+if not RECORDS_BEGAN.exists():
+    RECORDS_BEGAN.parent.mkdir(exist_ok=True)
+    RECORDS_BEGAN.touch()
 
 
 def planned(name):
@@ -28,6 +36,7 @@ localrules:
 
 rule publish_scores:
     input:
+        RECORDS_BEGAN,
         scores=planned_file("scores", "scores.json"),
         captions=planned_file("captions", "captions.json"),
         model=published_model,
@@ -44,6 +53,7 @@ rule publish_scores:
 
 rule publish_model:
     input:
+        RECORDS_BEGAN,
         model=planned_file("scst", "model"),
         detector=planned_file("detector", "detector"),
     output:
@@ -58,6 +68,7 @@ rule publish_model:
 
 rule publish_diagnostics:
     input:
+        RECORDS_BEGAN,
         diagnostics=planned_file("diagnostics", "diagnostics.json"),
     output:
         diagnostics=RESULTS / "{experiment}/{view}diagnostics.json",

@@ -1,4 +1,4 @@
-"""Stage 5: part-of-speech tags, and the module that each word belongs to."""
+# Stage 5: part-of-speech tags, and the module that each word belongs to.
 
 
 rule tag_captions:

@@ -1,4 +1,4 @@
-"""Stage 7: cross-entropy training, then self-critical training."""
+# Stage 7: cross-entropy training, then self-critical training.
 
 
 rule train_xe:

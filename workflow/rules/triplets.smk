@@ -1,4 +1,4 @@
-"""Stage 6: ConceptNet triplets for the drafter's memory."""
+# Stage 6: ConceptNet triplets for the drafter's memory.
 
 
 rule mine_triplets:

@@ -1,4 +1,4 @@
-"""Stage 2: the boxes and labels that the detector may learn from."""
+# Stage 2: the boxes and labels that the detector may learn from.
 
 
 rule filter_visual_genome:

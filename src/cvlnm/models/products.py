@@ -77,6 +77,12 @@ class Linear(nn.Linear):
     shared: SharedMatrix | None = None
     precision: torch.dtype | None = None
 
+    def reset_parameters(self) -> None:
+        """Keeps the input's variance. torch's default thirds it, which fades the image's signal."""
+        nn.init.kaiming_uniform_(self.weight, nonlinearity="linear")
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
     def forward(self, x: Tensor) -> Tensor:
         return self.shared(x) if self.shared else super().forward(x)
 

@@ -17,6 +17,7 @@ DEMO_FILES = {
     "visual_genome_images": "images",
     "conceptnet": "conceptnet.csv.gz",
 }
+LABELLED_DATA = ["photos", "corpus", "modules", "features"]
 # The folders of results/<experiment>/, with the model and the split that each reports on.
 VIEWS = {
     "": ("scst", "test"),
@@ -29,93 +30,71 @@ VIEWS = {
 class Plan:
     def __init__(self, settings: Settings, takes: Mapping[str, str]) -> None:
         self.settings, self._takes = settings, takes
-        self._demo = self._step("demo", ["demo"]) if settings.demo else None
-        photos = self._step("photos", sources=self._data("captions"))
-        self.steps = {"photos": photos, **self._vision(photos), **self._language(photos)}
-        self.steps |= self._training()
-        for view, (model, split) in VIEWS.items():
-            self.steps |= self._evaluation(view, self.steps[model], split)
+        self.steps: dict[str, Step] = {}
+        if settings.demo:
+            self._add("demo", ["demo"], after=[])
+        self._add("photos", [], after=[], sources=self._data("captions"))
+        self._add_vision()
+        self._add_language()
+        self._add_training()
+        for view in VIEWS:
+            self._add_evaluation(view)
 
-    def _vision(self, photos: Step) -> dict[str, Step]:
+    def _add_vision(self) -> None:
         box_photos = self._data("visual_genome_images", "photos")
         aliases = self._data("aliases") if self.settings.data.aliases else {}
-        visual_genome = self._step(
-            "visual_genome",
-            ["visual_genome"],
-            sources=self._annotations() | box_photos | aliases,
-            photos=photos,
-        )
-        object_branch = self._step(
+        annotations = self._annotations() | aliases
+        self._add("visual_genome", ["visual_genome"], ["photos"], box_photos | annotations)
+        self._add(
             "object_branch",
             ["detector", "object_branch"],
+            after=["visual_genome"],
             sources=box_photos | self._weights(),
-            visual_genome=visual_genome,
         )
-        detector = self._step(
-            "detector",
-            ["attribute_branch"],
-            sources=box_photos,
-            visual_genome=visual_genome,
-            object_branch=object_branch,
-        )
-        features = self._step(
-            "features",
-            ["features"],
-            sources=self._data("images", "photos"),
-            photos=photos,
-            detector=detector,
-        )
-        return {step.name: step for step in (visual_genome, object_branch, detector, features)}
+        self._add("detector", ["attribute_branch"], ["visual_genome", "object_branch"], box_photos)
+        self._add("features", ["features"], ["photos", "detector"], self._data("images", "photos"))
 
-    def _language(self, photos: Step) -> dict[str, Step]:
-        corpus = self._step("corpus", ["corpus"], photos=photos)
-        tags = self._step("tags", ["tags"], sources=self._tagger(), photos=photos)
-        modules = self._step("modules", ["modules"], photos=photos, corpus=corpus, tags=tags)
-        triplets = self._step(
-            "triplets", ["triplets"], sources=self._data("conceptnet"), corpus=corpus
-        )
-        return {step.name: step for step in (corpus, tags, modules, triplets)}
+    def _add_language(self) -> None:
+        self._add("corpus", ["corpus"], after=["photos"])
+        self._add("tags", ["tags"], after=["photos"], sources=self._tagger())
+        self._add("modules", ["modules"], after=["photos", "corpus", "tags"])
+        self._add("triplets", ["triplets"], after=["corpus"], sources=self._data("conceptnet"))
 
-    def _training(self) -> dict[str, Step]:
-        data = {name: self.steps[name] for name in ("photos", "corpus", "modules", "features")}
-        memory = {"triplets": self.steps["triplets"]} if self.settings.model.cvlnm.memory else {}
-        xe = self._step("xe", ["model", "xe", "seed"], sources={}, **data, **memory)
-        scst = self._step("scst", ["scst", "seed"], sources={}, model=xe, **data)
-        return {"xe": xe, "scst": scst if self.settings.scst.epochs else xe}
+    def _add_training(self) -> None:
+        memory = ["triplets"] if self.settings.model.cvlnm.memory else []
+        self._add("xe", ["model", "xe", "seed"], after=[*LABELLED_DATA, *memory])
+        if self.settings.scst.epochs:
+            self._add("scst", ["scst", "seed"], after=LABELLED_DATA, model="xe")
+        else:
+            self.steps["scst"] = self.steps["xe"]
 
-    def _evaluation(self, view: str, model: Step, split: str) -> dict[str, Step]:
-        photos, features = self.steps["photos"], self.steps["features"]
-        captions = self._step(
-            "captions", ["decoding"], split=split, model=model, photos=photos, features=features
-        )
-        scores = self._step("scores", ["scoring"], split=split, captions=captions, photos=photos)
-        diagnostics = self._step(
-            "diagnostics",
-            split=split,
-            model=model,
-            photos=photos,
-            features=features,
-            corpus=self.steps["corpus"],
-            modules=self.steps["modules"],
-        )
-        return {view + step.name: step for step in (captions, scores, diagnostics)}
+    def _add_evaluation(self, view: str) -> None:
+        model, _ = VIEWS[view]
+        self._add("captions", ["decoding"], after=["photos", "features"], model=model, view=view)
+        self._add("scores", ["scoring"], after=["photos", f"{view}captions"], view=view)
+        self._add("diagnostics", [], after=LABELLED_DATA, model=model, view=view)
 
-    def _step(
+    def _add(
         self,
         name: str,
-        sections: list[str] | None = None,
-        *,
+        sections: list[str],
+        after: list[str],
         sources: Mapping[str, Source] | None = None,
-        split: str | None = None,
-        **upstream: Step,
-    ) -> Step:
+        model: str | None = None,
+        view: str | None = None,
+    ) -> None:
+        """Adds a step that `sections` of the settings shape, and that reads earlier steps."""
         sources = sources or {}
-        choices, length = self._choices(sections or [], sources)
-        if split:
-            choices["split"] = split
-        if sources and self._demo:
-            upstream["demo"] = self._demo
-        return Step(name, self.settings, choices, length, upstream, sources, self._takes)
+        choices, length = self._choices(sections, sources)
+        upstream = {self.steps[earlier].name: self.steps[earlier] for earlier in after}
+        if sources and self.settings.demo:
+            upstream["demo"] = self.steps["demo"]
+        if model:
+            upstream["model"] = self.steps[model]
+        if view is not None:
+            _, choices["split"] = VIEWS[view]
+        step = Step(name, self.settings, choices, length, upstream, sources, self._takes)
+        self.steps[(view or "") + name] = step
 
     def _choices(
         self, sections: list[str], sources: Mapping[str, Source]
@@ -134,8 +113,8 @@ class Plan:
 
     def _data(self, name: str, kind: str = "file") -> dict[str, Source]:
         relative = getattr(self.settings.data, name)
-        if self._demo and relative is None and name in DEMO_FILES:
-            return {name: Source(self._demo.folder / "data" / DEMO_FILES[name])}
+        if self.settings.demo and relative is None and name in DEMO_FILES:
+            return {name: Source(self.steps["demo"].folder / "data" / DEMO_FILES[name])}
         path = None if relative is None else self._in_data_dir(relative)
         return {name: user_source(f"data.{name}", path, kind)}
 

@@ -11,7 +11,8 @@ from cvlnm.files import read_json, write_json
 from cvlnm.pipeline.plan import Plan
 from cvlnm.pipeline.provenance import model_source_digest
 from cvlnm.pipeline.step import Step
-from cvlnm.settings.layers import load_experiments, suggest
+from cvlnm.settings.layers import load_experiments
+from cvlnm.settings.messages import suggest
 
 # Each stage that has a name on the command line, with its first and last step.
 STAGES = {

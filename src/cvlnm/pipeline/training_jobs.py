@@ -54,12 +54,18 @@ def train(
 ) -> None:
     folder = job.step.run_folder(*(p for p in vars(job.input).values() if isinstance(p, Path)))
     logger.info("Checkpoints and TensorBoard logs are in %s", folder)
-    precision, source = inputs.hardware.dtype, model_source_digest()
+    precision = inputs.hardware.dtype
     splits = inputs.split("train"), inputs.split("val")
     trainer = Trainer(
         model, objective, settings, *splits, inputs.targets(), precision, job.settings.seed
     )
-    record = trainer.fit(job.step.name.upper(), folder, job.settings.runtime.checkpoint_minutes)
+    record = trainer.fit(
+        job.step.name.upper(),
+        folder,
+        job.settings.runtime.checkpoint_minutes,
+        checkpoints=folder.name,
+        precision=str(precision),
+        model_source=model_source_digest(),
+    )
     model.save(job.output.model)
-    details = {"run": folder.name, "precision": str(precision), "model_source": source}
-    write_json(job.output.record, record | details)
+    write_json(job.output.record, record)

@@ -48,7 +48,7 @@ class RuntimeSettings(Section):
 class Settings(Section):
     """The run as a whole."""
 
-    dataset: str = Field("custom", min_length=1, coerce_numbers_to_str=True)
+    dataset: str = Field(default="custom", min_length=1, coerce_numbers_to_str=True)
     """The data set's name, which every result carries."""
     data_dir: Path = Path("data")
     """The folder in which the paths of `data` start."""

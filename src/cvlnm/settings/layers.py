@@ -1,18 +1,16 @@
 """Stacks the defaults, the presets, an experiment's switches and `--config` into settings."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from difflib import get_close_matches
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
-import yaml
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
 
 from cvlnm.errors import CvlnmError
 from cvlnm.settings import Settings
-from cvlnm.settings.section import Section
+from cvlnm.settings.messages import explain
 
 
 class Layer(NamedTuple):
@@ -52,9 +50,10 @@ def preset_layers(path: Path, config_folder: Path, derived: Sequence[Path] = ())
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    """Unlike PyYAML, this parser refuses a repeated key, which would silently hide the first."""
     try:
-        values = yaml.safe_load(path.read_bytes()) or {}
-    except (OSError, yaml.YAMLError) as error:
+        values = YAML(typ="safe").load(path) or {}
+    except (OSError, YAMLError) as error:
         raise CvlnmError(f"{path} cannot be read: {error}\nMend the file.") from error
     if not isinstance(values, dict):
         raise CvlnmError(f"{path} holds no settings. Write them as `key: value` lines.")
@@ -65,7 +64,8 @@ def validate(layers: Sequence[Layer]) -> Settings:
     try:
         return Settings.model_validate(reduce(merge, (layer.values for layer in layers)))
     except ValidationError as error:
-        raise CvlnmError("\n".join(explain(fault, layers) for fault in error.errors())) from error
+        faults = (f"{origin_of(f['loc'], layers)}: {explain(f)}" for f in error.errors())
+        raise CvlnmError("\n".join(faults)) from error
 
 
 def merge(lower: Any, upper: Any) -> Any:
@@ -74,34 +74,12 @@ def merge(lower: Any, upper: Any) -> Any:
     return {**lower, **{key: merge(lower.get(key), value) for key, value in upper.items()}}
 
 
-def explain(fault: ErrorDetails, layers: Sequence[Layer]) -> str:
-    keys = [key for key in fault["loc"] if isinstance(key, str)]
-    origin = next((layer.origin for layer in layers[::-1] if holds(layer.values, keys)), "settings")
-    place = f"{origin}: {'.'.join(keys)}" if keys else "Settings"
-    if fault["type"] == "extra_forbidden":
-        known = reduce(subsection, keys[:-1], Settings).model_fields  # type: ignore[arg-type]
-        return f"{place} is not a setting. {suggest(keys[-1], known)}"
-    if fault["type"] == "value_error":
-        return f"{place}: {fault['ctx']['error']}."
-    if fault["type"] == "model_type":
-        return f"{place} is a section. Give its keys, as in {keys[-1]}={{key: value}}."
-    return f"{place} cannot be {fault['input']!r}. {fault['msg']}."
+def origin_of(keys: Sequence[str | int], layers: Sequence[Layer]) -> str:
+    """The topmost layer that gives a value at `keys`."""
+    return next((layer.origin for layer in layers[::-1] if holds(layer.values, keys)), "Settings")
 
 
-def holds(values: Any, keys: Sequence[str]) -> bool:
-    if not keys:
-        return True
+def holds(values: Any, keys: Sequence[str | int]) -> bool:
+    if not keys or isinstance(values, list):
+        return bool(values) or not isinstance(values, Mapping)
     return isinstance(values, Mapping) and keys[0] in values and holds(values[keys[0]], keys[1:])
-
-
-def subsection(section: type[Section], key: str) -> Any:
-    """The class of a field, whether or not the field is optional."""
-    annotation = section.model_fields[key].annotation
-    return next(iter(get_args(annotation)), annotation)
-
-
-def suggest(name: str, known: Iterable[str]) -> str:
-    known = list(known)
-    if close := get_close_matches(name.lower(), known, n=1):
-        return f"Did you mean {close[0]}?"
-    return f"Choose from: {', '.join(known)}."

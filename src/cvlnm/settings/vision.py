@@ -23,7 +23,7 @@ class VisualGenomeSettings(Section):
     """If not 0, keep this many of the most frequent object labels instead."""
     top_attributes: NonNegativeInt = 0
     """If not 0, keep this many of the most frequent attribute labels instead."""
-    held_out_share: float = Field(0.05, gt=0, lt=1)
+    held_out_share: float = Field(default=0.05, gt=0, lt=1)
     """The share of photos set aside for AP50 and attribute mAP."""
     held_out_limit: PositiveInt = 5000
     """The most photos set aside."""
@@ -38,19 +38,20 @@ class DetectorSettings(Section):
 
     depth: int = 101
     """Layers of the ResNet: 10, 18, 34, 50, 101 or 152."""
-    width: PositiveInt = 64
-    """Base channels of `res2`. ImageNet weights need 64."""
+    # oneDNN corrupts memory in the backward pass of strided convolutions with under 8 channels.
+    width: int = Field(default=64, ge=8)
+    """Base channels of `res2`, at least 8. ImageNet weights need 64."""
     weights: str = "resnet101.a1_in1k"
     """Initial weights: a timm name, a `.safetensors` or `.pth` file in `data_dir`, or `random`."""
-    frozen_stages: int = Field(2, ge=0, le=4)
+    frozen_stages: int = Field(default=2, ge=0, le=4)
     """Stages that keep their initial weights: 1 is the stem, 4 the whole trunk."""
     short_side: PositiveInt = 600
     """Photos are scaled to this short side, in pixels."""
     long_side: PositiveInt = 1000
     """The limit of the scaled long side."""
-    anchors: tuple[PositiveInt, ...] = Field((64, 128, 256, 512), min_length=1)
+    anchors: tuple[PositiveInt, ...] = Field(default=(64, 128, 256, 512), min_length=1)
     """Anchor sizes in pixels, each in three aspect ratios."""
-    pooling: int = Field(14, ge=2)
+    pooling: int = Field(default=14, ge=2)
     """The side of a region's pooled map."""
     rois: PositiveInt = 64
     """Regions of each photo that train the heads."""

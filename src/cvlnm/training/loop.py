@@ -39,14 +39,20 @@ class Trainer:
         self._scorer = TokenScorer(self.val.photos, self.model.vocabulary, count_end=False)
         self._epoch_steps = math.ceil(len(self.train) / self.settings.batch_images)
 
-    def fit(self, title: str, folder: Path, checkpoint_minutes: float) -> dict[str, Any]:
-        """Leaves the model at its best epoch, and returns that epoch and all validation scores."""
+    def fit(
+        self, title: str, folder: Path, checkpoint_minutes: float, **origin: str
+    ) -> dict[str, Any]:
+        """Leaves the model at its best epoch, and returns a record of the run.
+
+        The record has that epoch, all validation scores, and the `origin` of the run's first start.
+        """
         epochs = self.settings.epochs
         steps = epochs * self._epoch_steps
         with (
             open_run(folder, self.model, self._optimiser, steps, checkpoint_minutes) as run,
             tqdm(total=steps, initial=run.step, unit="step", mininterval=1, smoothing=0.02) as bar,
         ):
+            origin = run.progress.setdefault("origin", origin)
             history = run.progress.setdefault("epochs", [])
             for epoch in range(len(history), epochs):
                 bar.set_description(f"{title} epoch {epoch + 1}/{epochs}", refresh=False)
@@ -62,7 +68,7 @@ class Trainer:
                     summary = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
                     logger.info("%s epoch %d, validation: %s", title, epoch + 1, summary)
         self.model.load_state_dict(run.progress["best_weights"])
-        return {"best_epoch": run.progress["best_epoch"], "validation": history}
+        return {**origin, "best_epoch": run.progress["best_epoch"], "validation": history}
 
     def _train_epoch(self, epoch: int, run: Run, bar: tqdm) -> None:
         settings = self.settings
@@ -87,8 +93,9 @@ class Trainer:
         with one_pass(self.model, self.precision):
             terms = self.objective(self.model, batch)
         terms["loss"].backward()
-        weights = [weight for weight in self.model.parameters() if weight.grad is not None]
-        terms["gradient_norm"] = nn.utils.get_total_norm([weight.grad for weight in weights])
+        weights = list(self.model.parameters())
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
+        terms["gradient_norm"] = nn.utils.get_total_norm(gradients)
         run.check_finite(terms["loss"], terms["gradient_norm"])
         nn.utils.clip_grad_value_(weights, self.settings.gradient_clip)
         self._optimiser.step()

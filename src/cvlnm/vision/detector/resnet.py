@@ -1,6 +1,7 @@
 """timm's ResNet, cut into the detector's trunk and a `res5` head."""
 
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -13,7 +14,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.settings.vision import DetectorSettings
 
 STRIDE = 16
-BLOCKS = {
+BLOCKS: dict[int, tuple[Any, tuple[int, ...]]] = {
     10: (BasicBlock, (1, 1, 1, 1)),
     18: (BasicBlock, (2, 2, 2, 2)),
     34: (BasicBlock, (3, 4, 6, 3)),
@@ -38,7 +39,7 @@ def build_resnet(settings: DetectorSettings, weights: Path | str | None) -> tupl
     """The trunk and `res5`, starting from a file, a timm name or random weights."""
     block, layers = BLOCKS[settings.depth]
     channels = tuple(settings.width * factor for factor in (1, 2, 4, 8))
-    resnet = ResNet(block, layers, channels=channels, num_classes=0)
+    resnet: Any = ResNet(block, layers, channels=channels, num_classes=0)
     if weights:
         load_imagenet(resnet, weights)
     if settings.weights != "random":

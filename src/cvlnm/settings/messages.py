@@ -1,0 +1,52 @@
+"""Says what is wrong with a setting, and what was probably meant."""
+
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from typing import get_args
+
+from pydantic_core import ErrorDetails
+
+from cvlnm.settings import Settings
+from cvlnm.settings.section import Section
+
+
+def sections(
+    section: type[Section] = Settings, prefix: str = ""
+) -> Iterator[tuple[str, type[Section]]]:
+    """Every section, with the prefix of its keys."""
+    yield prefix, section
+    for name, field in section.model_fields.items():
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, Section):
+                yield from sections(kind, f"{prefix}{name}.")
+
+
+def explain(fault: ErrorDetails) -> str:
+    keys = [str(key) for key in fault["loc"]]
+    name = ".".join(keys)
+    match fault["type"]:
+        case "extra_forbidden":
+            return f"{name} is not a setting. {instead_of(keys[-1], name.removesuffix(keys[-1]))}"
+        case "value_error":
+            return f"in {name or 'these settings'}, {fault['ctx']['error']}."
+        case "model_type":
+            return f"{name} is a section. Give its keys, as in {keys[-1]}: {{key: value}}."
+    return f"{name} cannot be {fault['input']!r}. {fault['msg']}."
+
+
+def instead_of(key: str, prefix: str) -> str:
+    if "." in key:
+        outer, inner = key.split(".", 1)
+        return f"Write {outer}: {{{inner}: ...}}."
+    known = {start: section.model_fields for start, section in sections()}
+    elsewhere = [start + key for start, fields in known.items() if key in fields]
+    if elsewhere and not get_close_matches(key, known[prefix], cutoff=0.8):
+        return f"Did you mean {' or '.join(elsewhere)}?"
+    return suggest(key, known[prefix])
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    known = list(known)
+    if close := get_close_matches(name.lower(), known, n=1):
+        return f"Did you mean {close[0]}?"
+    return f"Choose from: {', '.join(known)}."

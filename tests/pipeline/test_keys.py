@@ -1,0 +1,141 @@
+"""Which steps a change reaches. The workflow's tests check that Snakemake agrees."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from cvlnm.data.demo import write_demo
+from cvlnm.errors import CvlnmError
+from cvlnm.files import write_json
+from cvlnm.pipeline.plan import DEMO_FILES
+from cvlnm.pipeline.provenance import model_source_digest
+from cvlnm.pipeline.request import Request
+from cvlnm.pipeline.sources import user_source
+from cvlnm.settings.data import DemoSettings
+
+CONFIG = Path(__file__).parents[2] / "config"
+SCORING = {"captions", "scores"}
+TRAINING = {"xe", "scst", *SCORING}
+FEATURES = {"features", *TRAINING}
+DETECTOR = {"object_branch", "detector", *FEATURES}
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_demo(Path("data"), DemoSettings(train=2, val=1, test=1))
+    write_json(Path("mine.yaml"), {"data": DEMO_FILES})
+
+
+def request(*targets, **overrides):
+    user_source.cache_clear()
+    return Request(CONFIG, [Path("mine.yaml")], overrides, targets)
+
+
+def keys(request, experiment="cvlnm"):
+    return {step.name: step.key for step in request.plans[experiment].steps["scores"].ancestry()}
+
+
+def changed(before, after):
+    return {name for name in after if before.get(name) != after[name]}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "expected"),
+    [
+        ({"scoring": {"tokenizer": "simple"}}, {"scores"}),
+        ({"decoding": {"beam": 2}}, SCORING),
+        ({"scst": {"learning_rate": 1e-5}}, {"scst", *SCORING}),
+        ({"scst": {"epochs": 0}}, SCORING),
+        ({"xe": {"learning_rate": 1e-5}}, TRAINING),
+        ({"xe": {"epochs": 36}}, TRAINING),
+        ({"seed": 1}, TRAINING),
+        ({"triplets": {"count": 5}}, {"triplets", *TRAINING}),
+        ({"modules": {"object": ["NN*", "DT"]}}, {"modules", *TRAINING}),
+        ({"corpus": {"min_count": 1}}, {"corpus", "modules", "triplets", *TRAINING}),
+        ({"features": {"max_regions": 36}}, FEATURES),
+        ({"attribute_branch": {"iterations": 5}}, {"detector", *FEATURES}),
+        ({"detector": {"depth": 50}}, DETECTOR),
+        ({"runtime": {"device": "cuda", "precision": "bf16"}, "results_dir": "other"}, set()),
+        ({"decoding": {"beam": "5"}, "xe": {"learning_rate": "5e-4", "epochs": 35}}, set()),
+    ],
+)
+def test_a_setting_reaches_only_the_steps_that_it_shapes(overrides, expected):
+    assert changed(keys(request()), keys(request(**overrides))) == expected
+
+
+def test_experiments_share_all_but_their_training():
+    assert changed(keys(request()), keys(request(), "cvlnm-single-pass")) == TRAINING
+
+
+def test_settings_of_a_part_that_is_off_change_nothing():
+    wider = request(model={"deliberator": {"width": 2048}})
+    assert keys(wider, "cvlnm-single-pass") == keys(request(), "cvlnm-single-pass")
+    Path("data/conceptnet.csv.gz").unlink()
+    assert "triplets" not in keys(request(model={"cvlnm": {"memory": False}}))
+
+
+def test_data_counts_by_content_and_not_by_place():
+    before = keys(request())
+    shutil.copytree("data", "moved data", copy_function=shutil.copy)
+    Path("moved data/images/Thumbs.db").touch()
+    assert keys(request(data_dir="moved data")) == before
+
+    photo = min(Path("data/images").iterdir())
+    photo.write_bytes(photo.read_bytes()[::-1])
+    assert changed(before, keys(request())) == {"visual_genome", *DETECTOR}
+
+
+def test_checkpoints_follow_content_and_ignore_the_number_of_epochs():
+    def folder(file="data/captions.json", **overrides):
+        return request(**overrides).plans["cvlnm"].steps["xe"].run_folder(Path(file))
+
+    assert folder() == folder(xe={"epochs": 50}) == folder(features={"skip_damaged": True})
+    assert len({folder(), folder(seed=1), folder("mine.yaml")}) == 3
+
+
+@pytest.mark.parametrize(("stage", "expected"), [("xe", TRAINING), ("detector", DETECTOR)])
+def test_a_redo_is_remembered_unless_it_is_a_dry_run(stage, expected):
+    before = request()
+    request(redo=stage).redo(remember=False)
+    assert keys(request()) == keys(before)
+
+    (redone := request(redo=stage)).redo(remember=True)
+    assert changed(keys(before), keys(redone)) == expected
+    assert keys(request()) == keys(redone)
+    first = "xe" if stage == "xe" else "object_branch"
+    assert len({r.plans["cvlnm"].steps[first].run_folder() for r in (before, redone)}) == 2
+
+
+def test_a_redo_spares_other_experiments():
+    before = keys(request())
+    request("results/cvlnm-single-pass/metrics.json", redo="xe").redo(remember=True)
+    assert keys(request()) == before
+
+
+def test_only_files_that_the_targets_need_must_exist():
+    Path("data/conceptnet.csv.gz").unlink()
+    Path("data/visual_genome/objects.json").unlink()
+    request("corpus", "tags")
+    with pytest.raises(CvlnmError, match=r"(?s)no file data/conceptnet\.csv\.gz.*change data_dir"):
+        request("triplets")
+    with pytest.raises(CvlnmError, match=r"no file data/visual_genome/objects\.json"):
+        request("results/cvlnm/val/metrics.json")
+    with pytest.raises(CvlnmError, match=r"data\.conllu is not set"):
+        request("tags", tags={"tagger": "conllu"})
+
+
+def test_an_input_that_a_run_would_overwrite_is_refused():
+    Path("results").mkdir()
+    Path("data").rename("results/cvlnm")
+    with pytest.raises(CvlnmError, match="overwrites"):
+        request(data_dir="results/cvlnm")
+
+
+def test_a_model_trained_by_other_source_gets_a_warning(capsys):
+    record = request().plans["cvlnm"].steps["xe"].folder / "training.json"
+    for source, warned in ((model_source_digest(), False), ("other", True)):
+        write_json(record, {"model_source": source})
+        request().warn_of_changed_source()
+        assert ("redo=xe" in capsys.readouterr().err) == warned

@@ -1,0 +1,163 @@
+import numpy as np
+import pytest
+import torch
+from filelock import FileLock
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from cvlnm.checkpoints import read_checkpoint
+from cvlnm.data.corpus import target_rows
+from cvlnm.data.photos import Photo, all_captions
+from cvlnm.data.vocabulary import END, PAD
+from cvlnm.errors import CvlnmError
+from cvlnm.evaluation.diagnostics import greedy_cider, position_guess_accuracy
+from cvlnm.evaluation.token_scores import TokenScorer
+from cvlnm.settings.model import ScstSettings, XeSettings
+from cvlnm.training.batches import PhotoSplit, Targets
+from cvlnm.training.loop import Trainer
+from cvlnm.training.objectives import CrossEntropy, SelfCritical
+from cvlnm.vision.store import FeatureStore, Regions, write_index, write_shard
+from tests.toys import WIDTH, toy_model
+
+CAPTIONS = ["a dog runs", "a red ball", "dog on a ball"]
+PHOTOS = [
+    Photo(i, "", "train" if i < 9 else "val", [], [CAPTIONS[i % 3].split()] * (1 + i % 2))
+    for i in range(15)
+]
+
+
+class Killed(Exception):
+    pass
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    """A photo's features say which of the captions it has."""
+    folder = tmp_path_factory.mktemp("store")
+    features = {
+        str(i): np.tile(3 * np.eye(WIDTH, dtype="f2")[i % 3], (1 + i % 4, 1)) for i in range(15)
+    }
+    regions = ((i, Regions((1, 1), {"object": f, "attribute": f})) for i, f in features.items())
+    write_shard(folder / "0.h5", regions)
+    write_index(folder / "features.json", [folder / "0.h5"], {})
+    return FeatureStore(folder / "features.json")
+
+
+def make_trainer(store, stage="xe", model=None, **settings):
+    model = model or toy_model(sharpen=1, dropout=0.1).float()
+    train, val = (PhotoSplit(PHOTOS, name, store, torch.device("cpu")) for name in ("train", "val"))
+    captions = [model.vocabulary.encode(caption) for caption in all_captions(PHOTOS)]
+    words = torch.from_numpy(target_rows(captions, END, model.max_words))
+    settings = {"epochs": 3, "batch_images": 4, "learning_rate": 0.02, "decay_every": 2} | settings
+    if stage == "xe":
+        objective = CrossEntropy(XeSettings(**settings))
+    else:
+        reward = TokenScorer(train.photos, model.vocabulary, count_end=True)
+        modules = torch.arange(len(model.vocabulary)) % 4
+        objective = SelfCritical(ScstSettings(**settings), reward, modules)
+    targets = Targets(words, words % 4)
+    return Trainer(model, objective, objective.settings, train, val, targets, torch.float32, 0)
+
+
+def interfere(trainer, step, action):
+    objective, calls = trainer.objective, iter(range(1, 999))
+
+    def interfering(model, batch):
+        terms = objective(model, batch)
+        return action(terms) if next(calls) == step else terms
+
+    trainer.objective = interfering
+    return trainer
+
+
+def kill(_):
+    raise Killed
+
+
+def last_weights(folder):
+    return read_checkpoint(folder / "checkpoint.pt")["model"]
+
+
+def test_xe_learns_both_passes_from_the_image(store, tmp_path):
+    trainer = make_trainer(store, epochs=25, batch_images=3, decay=1)
+    record = trainer.fit("XE", tmp_path, 5)
+    scores = [epoch["CIDEr"] for epoch in record["validation"]]
+    assert record["best_epoch"] == scores.index(max(scores)) + 1
+    scorer = TokenScorer(trainer.val.photos, trainer.model.vocabulary, count_end=False)
+    perfect = pytest.approx((7.5 + 7.5 + 10) / 3)  # Three words have no 4-gram.
+    assert greedy_cider(trainer.model, trainer.val, scorer)["CIDEr"] == max(scores) == perfect
+    assert record["validation"][-1]["draft_CIDEr"] == perfect
+    assert record["validation"][-1]["module_accuracy"] == 1
+    assert greedy_cider(trainer.model, trainer.val, scorer, shuffle=True)["CIDEr"] < max(scores) / 2
+
+
+def test_scst_raises_the_reward_of_both_passes(store, tmp_path):
+    make_trainer(store, "scst", epochs=12, decay=1).fit("SCST", tmp_path, 5)
+    board = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    for name in ("draft", "deliberation"):
+        rewards = [event.value for event in board.Scalars(f"train/{name}_reward")]
+        assert len(rewards) == 36
+        assert np.mean(rewards[-6:]) > 1.5 * np.mean(rewards[:6])
+
+
+@pytest.mark.parametrize("stage", ["xe", "scst"])
+def test_an_interrupted_run_ends_with_the_same_weights(store, tmp_path, stage):
+    expected = make_trainer(store, stage).fit(stage, tmp_path / "straight", 0)
+    for steps in (3, 2, 4):
+        with pytest.raises(Killed):
+            interfere(make_trainer(store, stage), steps, kill).fit(stage, tmp_path / "run", 0)
+    assert make_trainer(store, stage).fit(stage, tmp_path / "run", 0) == expected
+    torch.testing.assert_close(
+        last_weights(tmp_path / "run"), last_weights(tmp_path / "straight"), rtol=0, atol=0
+    )
+
+
+def test_more_epochs_continue_a_run_and_fewer_leave_it_alone(store, tmp_path):
+    short = make_trainer(store, epochs=1).fit("XE", tmp_path / "run", 5)
+    longer = interfere(make_trainer(store, epochs=2), 4, kill).fit("XE", tmp_path / "run", 5)
+    assert longer["validation"][:1] == short["validation"]
+    assert make_trainer(store, epochs=1).fit("XE", tmp_path / "run", 5) == short
+    assert read_checkpoint(tmp_path / "run/checkpoint.pt")["step"] == 6
+
+
+@pytest.mark.parametrize("factor", [torch.nan, torch.inf])
+def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(store, tmp_path, factor):
+    trainer = interfere(make_trainer(store), 5, lambda terms: {"loss": terms["loss"] * factor})
+    with pytest.raises(CvlnmError, match=r"step 5.*not finite.*checkpoint\.pt"):
+        trainer.fit("XE", tmp_path, 0)
+    assert read_checkpoint(tmp_path / "checkpoint.pt")["step"] == 4
+    assert all(weight.isfinite().all() for weight in last_weights(tmp_path).values())
+
+
+@pytest.mark.parametrize("stage", ["xe", "scst"])
+def test_real_divergence_is_reported(store, tmp_path, stage):
+    with pytest.raises(CvlnmError, match="not finite"):
+        make_trainer(store, stage, learning_rate=1e30, batch_images=9).fit(stage, tmp_path, 5)
+
+
+def test_a_second_trainer_is_refused(store, tmp_path):
+    with FileLock(tmp_path / "lock"), pytest.raises(CvlnmError, match="Another process"):
+        make_trainer(store).fit("XE", tmp_path, 5)
+
+
+def test_a_damaged_checkpoint_is_named(store, tmp_path):
+    (tmp_path / "checkpoint.pt").write_bytes(b"PK")
+    with pytest.raises(CvlnmError, match=r"checkpoint\.pt is damaged"):
+        make_trainer(store).fit("XE", tmp_path, 5)
+
+
+def test_an_epoch_gives_each_training_photo_once_with_its_own_captions(store):
+    trainer = make_trainer(store)
+    batches = list(trainer.targets.shuffled(trainer.train, 4, 5, (0, 0), skip=0))
+    assert sorted(np.concatenate([batch.photos for batch in batches])) == list(range(9))
+    for batch in batches:
+        assert batch.images.mask.sum(1).tolist() == [1 + i % 4 for i in batch.photos]
+        for image, words in zip(batch.image, batch.words.tolist(), strict=True):
+            assert trainer.model.vocabulary.decode(words) == CAPTIONS[batch.photos[image] % 3]
+
+
+def test_the_position_guess_is_fitted_on_training_and_ignores_padding(store):
+    trainer = make_trainer(store)
+    rows = len(trainer.targets.words)
+    modules = torch.tensor([[0, 1, 2]] * 13 + [[0, 3, 2]] * (rows - 13))
+    targets = Targets(torch.tensor([[9, 9, PAD]] * rows), modules)
+    assert position_guess_accuracy(trainer.train, trainer.val, targets) == 0.5

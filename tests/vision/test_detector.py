@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+import timm
+import torch
+from detectron2.structures import Boxes
+from PIL import Image
+from safetensors.torch import save_file
+from torchvision.ops import nms
+
+from cvlnm.data.boxes import BoxedImage
+from cvlnm.errors import CvlnmError
+from cvlnm.hardware import Hardware
+from cvlnm.settings.vision import BranchSettings, DetectorSettings, FeatureSettings
+from cvlnm.vision.detector.examples import load_example
+from cvlnm.vision.detector.network import Detector
+from cvlnm.vision.detector.regions import choose_regions, extract_regions, survivors
+from cvlnm.vision.detector.resnet import build_resnet
+from cvlnm.vision.detector.scoring import ap50, mean_average_precision
+from cvlnm.vision.detector.training import BranchTrainer
+
+THIN = DetectorSettings(
+    depth=10,
+    width=8,
+    weights="random",
+    frozen_stages=0,
+    short_side=48,
+    long_side=96,
+    anchors=[16, 32],
+    pooling=4,
+    rois=4,
+    proposals=6,
+)
+IMAGES = [BoxedImage("0.png", "", [(4, 8, 40, 60), (50, 50, 90, 80)], [0, 1], [[1], []])]
+
+
+def thin_detector():
+    torch.manual_seed(0)
+    return Detector(THIN, ["dog", "ball"], ["red", "big"]).eval()
+
+
+def noise(size=(128, 96)):
+    return Image.fromarray(
+        np.random.default_rng(0).integers(256, size=(*size[::-1], 3), dtype="u1")
+    )
+
+
+def train(tmp_path, detector, branch, folder="run", **settings):
+    noise().save(tmp_path / "0.png")
+    trainer = BranchTrainer(detector, tmp_path, BranchSettings(**settings), tmp_path / folder, 0)
+    getattr(trainer, f"train_{branch}")(IMAGES)
+    return detector.state_dict()
+
+
+@pytest.mark.parametrize("depth", [18, 50])
+def test_the_trunk_and_head_compute_what_timm_does(tmp_path, depth):
+    reference = timm.create_model(f"resnet{depth}", zero_init_last=False)
+    pixels = torch.randn(2, 3, 64, 64)
+    reference(pixels)  # Moves the batch statistics off their initial values.
+    save_file(reference.state_dict(), file := tmp_path / "resnet.safetensors")
+    trunk, head = build_resnet(settings := DetectorSettings(depth=depth), file)
+    expected = reference.eval().forward_features(pixels)
+    torch.testing.assert_close(head(trunk(pixels)), expected, rtol=1e-3, atol=1e-3)
+    assert expected.shape[1] == settings.feature_width
+    assert [any(p.requires_grad for p in s.parameters()) for s in trunk] == [0, 0, 1, 1]
+    with pytest.raises(CvlnmError, match=r"detector\.depth"):
+        build_resnet(DetectorSettings(depth=34), file)
+
+
+def test_suppression_equals_torchvision_for_each_class():
+    torch.manual_seed(0)
+    corners = torch.rand(60, 2) * 50
+    boxes, scores = torch.cat([corners, corners + 5 + 30 * torch.rand(60, 2)], 1), torch.rand(60, 7)
+    for alive, of_class in zip(survivors(Boxes(boxes), scores, 0.3).T, scores.T, strict=True):
+        assert alive.nonzero()[:, 0].tolist() == sorted(nms(boxes, of_class, 0.3).tolist())
+
+
+@pytest.mark.parametrize(
+    ("least", "most", "kept"), [(1, 9, [2, 0]), (3, 9, [2, 0, 3]), (1, 1, [2])]
+)
+def test_regions_are_the_confident_survivors_within_limits(least, most, kept):
+    boxes = Boxes(torch.tensor([[0, 0, 9, 9], [0, 0, 9, 8], [20, 0, 29, 9], [40, 0, 49, 9]]))
+    scores = torch.tensor([[0.6, 0.0], [0.5, 0.05], [0.1, 0.9], [0.1, 0.0]])
+    settings = FeatureSettings(min_regions=least, max_regions=most)
+    assert choose_regions(boxes, scores, settings)[0].tolist() == kept
+
+
+def test_a_blank_and_a_busy_photo_do_not_change_each_other():
+    detector, photos = thin_detector(), [Image.new("RGB", (128, 96)), noise()]
+    settings = FeatureSettings(min_regions=3)
+    for photo, together in zip(photos, extract_regions(detector, photos, settings), strict=True):
+        (alone,) = extract_regions(detector, [photo], settings)
+        assert len(alone.columns["object"]) >= 3
+        assert (alone.columns["boxes"] <= [128, 96, 128, 96]).all()
+        for name, rows in alone.columns.items():
+            assert np.isfinite(rows).all()
+            np.testing.assert_allclose(rows, together.columns[name], rtol=2e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (900, 2)])
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_any_photo_gets_a_region(size, precision):
+    detector = thin_detector().place(Hardware(torch.device("cpu"), precision))
+    (regions,) = extract_regions(detector, [noise(size)], FeatureSettings())
+    assert len(regions.columns["attribute"]) >= 1
+    assert regions.columns["attribute"].dtype == np.float16
+
+
+def test_boxes_follow_scaling_and_flipping(tmp_path):
+    noise().save(tmp_path / "0.png")
+    pixels, truth = load_example(thin_detector(), tmp_path, IMAGES[0], flip=True)
+    assert pixels.shape == (3, 48, 64)
+    assert truth.gt_boxes.tensor[0].tolist() == [44, 4, 62, 30]
+    assert truth.gt_attributes.tolist() == [[False, True], [False, False]]
+
+
+def test_attribute_training_leaves_the_object_branch_alone(tmp_path):
+    before = thin_detector().state_dict()
+    after = train(tmp_path, thin_detector(), "attributes", iterations=2)
+    changed = {name.split(".")[0] for name in after if not torch.equal(before[name], after[name])}
+    assert changed == {"attribute_head", "attribute_output"}
+
+
+def test_training_goes_on_to_the_same_weights(tmp_path):
+    straight = train(tmp_path, thin_detector(), "objects", "straight", iterations=4)
+    train(tmp_path, thin_detector(), "objects", iterations=2)
+    resumed = train(tmp_path, thin_detector(), "objects", iterations=4)
+    torch.testing.assert_close(resumed, straight, rtol=0, atol=0)
+
+
+def test_divergence_stops_training(tmp_path):
+    with pytest.raises(CvlnmError, match=r"not finite.*Lower the learning rate"):
+        train(tmp_path, thin_detector(), "objects", iterations=9, learning_rate=1e30)
+
+
+def test_average_precisions():
+    def box(x, label, score=1.0):
+        return {"image_id": 0, "category_id": label, "score": score, "bbox": [x, 0, 10, 10]}
+
+    true = [box(0, 0), box(30, 1)]
+    assert ap50(true, [box(2, 0), box(30, 1), box(0, 5)]) == pytest.approx(1)
+    assert ap50(true, [box(5, 0, 0.9), box(0, 0, 0.8)]) == pytest.approx(0.25)
+    assert ap50(true, []) == 0
+    scores = torch.tensor([[0.9, 0.5], [0.8, 0.5], [0.7, 0.5]])
+    targets = torch.tensor([[True, False], [False, False], [True, False]])
+    assert mean_average_precision(scores, targets) == pytest.approx((1 + 2 / 3) / 2)

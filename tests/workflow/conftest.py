@@ -1,0 +1,62 @@
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from cvlnm.data.demo import write_demo
+from cvlnm.files import read_json, write_json
+from cvlnm.pipeline.plan import DEMO_FILES
+from cvlnm.settings.data import DemoSettings
+
+ROOT = Path(__file__).parents[2]
+
+
+class Workspace:
+    """A user's folder, with the tiny preset pointed at files of their own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def snakemake(self, *targets, config=(), flags=(), preset="mine.yaml", fails=False):
+        command = ["snakemake", "-s", ROOT / "Snakefile", "--cores", "8", *targets, *flags]
+        command += ["--configfile", preset, *(["--config", *config] if config else [])]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        output = done.stdout + done.stderr
+        assert bool(done.returncode) == fails, output
+        return output
+
+    def rules_run(self, *targets, **options):
+        return set(re.findall(r"^(?:local)?rule (\w+):", self.snakemake(*targets, **options), re.M))
+
+    def rules_planned(self, *targets, **options):
+        return self.rules_run(*targets, flags=["--dry-run"], **options)
+
+    def read(self, file):
+        return read_json(self.folder / file)
+
+
+def new_workspace(folder):
+    write_demo(folder / "my data", DemoSettings(train=40, val=6, test=6))
+    preset = {"base": "tiny.yaml", "demo": None, "data_dir": "my data", "data": DEMO_FILES}
+    write_json(folder / "mine.yaml", preset | {"dataset": "my shapes"})
+    return Workspace(folder)
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    return new_workspace(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def first_run(tmp_path_factory):
+    workspace = new_workspace(tmp_path_factory.mktemp("first run"))
+    workspace.rules = workspace.rules_run("results/cvlnm/metrics.json")
+    return workspace
+
+
+@pytest.fixture
+def finished(first_run, tmp_path):
+    """A copy of the first run, free to change."""
+    return Workspace(shutil.copytree(first_run.folder, tmp_path / "copy"))

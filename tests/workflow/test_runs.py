@@ -1,0 +1,165 @@
+"""The whole chain through Snakemake, on the tiny preset."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from cvlnm.data.demo import write_demo
+from cvlnm.files import file_digest
+from cvlnm.models.caption_model import CaptionModel
+from cvlnm.settings.data import DemoSettings
+
+METRICS = "results/cvlnm/metrics.json"
+NO_METEOR = "scoring={meteor: false}"  # It takes most of a tiny run's scoring time.
+SCORING = {"decode_captions", "score_captions", "publish_scores"}
+TRAINING = {"train_xe", "train_scst", "publish_model", *SCORING}
+
+
+def contents(folder):
+    return {f.relative_to(folder): file_digest(f) for f in folder.rglob("*") if f.is_file()}
+
+
+def test_one_command_gives_scores_captions_and_a_model(first_run):
+    metrics, captions = first_run.read(METRICS), first_run.read("results/cvlnm/captions.json")
+    expected = {"format": 1, "experiment": "cvlnm", "dataset": "my shapes", "synthetic": False}
+    expected |= {"split": "test", "images": 6, "skipped": {}, "tokenizer": "ptb"}
+    assert {key: metrics[key] for key in expected} == expected
+    names = ["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr"]
+    assert list(metrics["scores"]) == list(metrics["draft_scores"]) == names
+    assert [entry["image_id"] for entry in captions] == [f"test_{n:05}.jpg" for n in range(6)]
+    model = first_run.folder / "results/cvlnm/model"
+    assert len(CaptionModel.load(model).facts) == 10
+    assert (
+        file_digest(model / "extractor/weights.safetensors") in (model / "model.json").read_text()
+    )
+
+
+def test_every_step_has_a_log_and_a_benchmark(first_run):
+    for step, key in first_run.read(METRICS)["provenance"]["steps"].items():
+        files = {file.name for file in (first_run.folder / "results/store" / step / key).iterdir()}
+        assert files >= {"log.txt", "benchmark.tsv"}
+
+
+def test_the_detector_never_sees_validation_or_test_photos(first_run):
+    (file,) = first_run.folder.glob("results/store/visual_genome/*/boxes.json")
+    boxes = json.loads(file.read_text())
+    assert {image[0].split("_")[0] for image in boxes["train"] + boxes["held_out"]} == {"train"}
+
+
+def test_the_users_files_are_untouched(first_run, tmp_path):
+    write_demo(tmp_path, DemoSettings(train=40, val=6, test=6))
+    assert contents(first_run.folder / "my data") == contents(tmp_path)
+
+
+def test_the_score_command_agrees_with_the_workflow(first_run):
+    files = ["results/cvlnm/captions.json", "--references", "my data/captions.json"]
+    printed = subprocess.check_output(["cvlnm", "score", *files, "--json"], cwd=first_run.folder)
+    assert json.loads(printed)["scores"] == pytest.approx(first_run.read(METRICS)["scores"])
+
+
+def test_a_second_run_does_nothing(first_run):
+    assert first_run.rules >= {"train_object_branch", "extract_features", "tag_captions", *TRAINING}
+    stages = ["corpus", "visual_genome", "detector", "features", "tags", "triplets", "xe", "scst"]
+    assert first_run.rules_run(METRICS, *stages, "scores") == set()
+
+
+@pytest.mark.parametrize(
+    ("setting", "rules"),
+    [
+        ("xe={learning_rate: 1e-3}", TRAINING),
+        ("triplets={count: 5}", {"mine_triplets", *TRAINING}),
+        ("redo=scst", TRAINING - {"train_xe"}),
+    ],
+)
+def test_only_what_changed_is_planned(first_run, setting, rules):
+    assert first_run.rules_planned(METRICS, config=[setting]) == rules
+
+
+def test_a_new_beam_only_decodes_and_switching_back_only_copies(finished):
+    before = finished.read(METRICS)
+    assert finished.rules_run(METRICS, config=["decoding={beam: 2}", NO_METEOR]) == SCORING
+    assert list(finished.read(METRICS)["skipped"]) == ["METEOR"]
+    assert finished.rules_run(METRICS) == {"publish_scores"}
+    assert finished.read(METRICS) == before
+
+
+def test_moving_the_data_runs_nothing(finished):
+    shutil.copytree(finished.folder / "my data", finished.folder / "b", copy_function=shutil.copy)
+    shutil.rmtree(finished.folder / "my data")
+    assert finished.rules_run(METRICS, config=["data_dir=b"]) == set()
+
+
+def test_copied_results_are_not_mistaken_for_other_settings(finished):
+    shutil.rmtree(finished.folder / ".snakemake")
+    planned = finished.rules_planned(METRICS, config=["decoding={beam: 2}"])
+    assert planned == {"publish_model", *SCORING}
+
+
+def test_a_redo_trains_from_scratch_and_keeps_the_old_run(finished):
+    store = finished.folder / "results/store"
+    before = contents(store)
+    output = finished.snakemake("xe", config=["redo=xe"])
+    assert "XE epoch 1, validation" in output
+    assert "Going on" not in output
+    assert contents(store).items() > before.items()
+    assert finished.rules_planned(METRICS) == TRAINING - {"train_xe"}
+
+
+def test_more_epochs_go_on_from_the_checkpoint(finished):
+    output = finished.snakemake("xe", config=["xe={epochs: 3}"])
+    assert "Going on from step 8" in output
+    assert "XE epoch 3, validation" in output
+    assert "XE epoch 2, validation" not in output
+
+
+def test_the_single_pass_model_and_the_other_folders(finished):
+    folder = "results/cvlnm-single-pass/xe/val"
+    targets = f"{folder}/metrics.json", f"{folder}/diagnostics.json"
+    rules = finished.rules_run(*targets, config=[NO_METEOR])
+    assert rules == {"train_xe", "diagnose_model", "publish_diagnostics", *SCORING}
+    metrics, diagnostics = map(finished.read, targets)
+    assert (metrics["split"], diagnostics["split"]) == ("val", "val")
+    assert "draft_scores" not in metrics
+
+
+def test_a_damaged_photo_is_named_and_can_be_skipped_without_training_again(finished):
+    (finished.folder / "my data/images/test_00002.jpg").write_text("not a photo")
+    output = finished.snakemake("features", fails=True)
+    assert "test_00002.jpg is missing or damaged" in output
+    assert "features.skip_damaged" in output
+    assert "Going on from step 6" in output
+    finished.snakemake(
+        METRICS, config=["features={skip_damaged: true}", NO_METEOR, "scst={epochs: 0}"]
+    )
+    assert finished.read(METRICS)["images"] == 5
+
+
+def test_the_demo_draws_its_own_data_into_any_results_folder(fresh):
+    options = {
+        "preset": Path(__file__).parents[2] / "config/tiny.yaml",
+        "config": ["results_dir=a b"],
+    }
+    assert "draw_demo" in fresh.rules_run("visual_genome", "triplets", **options)
+    assert len(list(fresh.folder.glob("a b/store/triplets/*/triplets.json"))) == 1
+    assert "train_xe" in fresh.rules_planned("a b/cvlnm/metrics.json", **options)
+    assert not (fresh.folder / "results").exists()
+
+
+@pytest.mark.parametrize(
+    ("target", "config", "message"),
+    [
+        (METRICS, ["xe={epoks: 1}"], "xe.epoks is not a setting. Did you mean epochs?"),
+        ("results/cvlmn/metrics.json", [], "no experiment 'cvlmn'"),
+        ("xe", ["experiment=other"], "no experiment 'other'"),
+        (METRICS, ["data_dir=nowhere"], "data.captions: there is no file nowhere/captions.json"),
+        (METRICS, ["results_dir=elsewhere"], "outside results_dir"),
+    ],
+)
+def test_bad_input_stops_the_run_before_any_job(fresh, target, config, message):
+    output = fresh.snakemake(target, config=config, fails=True)
+    assert message in output
+    assert "Traceback" not in output
+    assert not (fresh.folder / "results").exists()
