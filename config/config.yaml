@@ -1,6 +1,6 @@
 # The demo: generated scenes and thin networks. It applies when no --configfile is given.
 dataset: shapes
-demo: {train: 1000, val: 100, test: 100}
+demo: {seed: 1, train: 1000, val: 200, test: 200}
 
 visual_genome: {seen_over: 20, held_out_share: 0.1}
 detector:
@@ -35,6 +35,6 @@ model:
     controller_heads: 4
     dropout: 0.1
   deliberator: {width: 64, heads: 4, dropout: 0.1}
-xe: {epochs: 8, batch_images: 10, learning_rate: 4.0e-3, decay: 0.7, decay_every: 2}
+xe: {epochs: 6, batch_images: 10, learning_rate: 4.0e-3, decay: 0.7, decay_every: 2}
 scst: {epochs: 2, batch_images: 10, learning_rate: 3.0e-4}
 decoding: {beam: 3}

@@ -44,7 +44,9 @@ def toy_model(deliberate=True, words=WORDS, max_words=5, seed=0, sharpen=1.7, **
         "controller_heads": 3,
     }
     settings = ModelSettings(
-        deliberate=deliberate, cvlnm=widths | cvlnm, deliberator={"width": 10, "heads": 2}
+        deliberate=deliberate,
+        cvlnm=widths | cvlnm,
+        deliberator={"width": 10, "heads": 2, "dropout": 0.15},
     )
     torch.manual_seed(seed)
     facts = FACTS if settings.cvlnm.memory else []

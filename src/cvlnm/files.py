@@ -37,7 +37,8 @@ def replacing(path: Path) -> Iterator[Path]:
 def check_format(path: Path, found: object, supported: int) -> None:
     if str(found) != str(supported):
         raise CvlnmError(
-            f"{path} has format {found}, and this cvlnm reads format {supported}. Upgrade cvlnm."
+            f"{path} has format {found}, and this cvlnm reads format {supported}. "
+            "Use the version of cvlnm that wrote it."
         )
 
 

@@ -77,7 +77,7 @@ def test_the_table_is_on_the_papers_scale(score):
         ([DOG], {"annotations": [DOG | {"caption": " "}]}, "the first being '42'"),
         (CAPTIONS, {"annotations": [{"image_id": 42}]}, 'annotation 1 has no "caption"'),
         (CAPTIONS, {"images": [{"id": 42}]}, "refs.json holds no references"),
-        (CAPTIONS, {"images": [{"cocoid": 1, "sentences": [{}]}]}, 'sentence 1 has no "raw"'),
+        (CAPTIONS, {"images": [{"cocoid": 1, "sentences": [{}]}]}, "image 1 lacks 'raw'"),
         (CAPTIONS, REFERENCES, "--tokenizer simple"),
     ],
 )

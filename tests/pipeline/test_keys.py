@@ -8,10 +8,10 @@ import pytest
 from cvlnm.data.demo import write_demo
 from cvlnm.errors import CvlnmError
 from cvlnm.files import write_json
-from cvlnm.pipeline.plan import DEMO_FILES
+from cvlnm.pipeline.inputs import DEMO_FILES
 from cvlnm.pipeline.provenance import model_source_digest
 from cvlnm.pipeline.request import Request
-from cvlnm.pipeline.sources import user_source
+from cvlnm.pipeline.sources import captioned_photos, user_file, user_folder
 from cvlnm.settings.data import DemoSettings
 
 CONFIG = Path(__file__).parents[2] / "config"
@@ -29,7 +29,8 @@ def workspace(tmp_path, monkeypatch):
 
 
 def request(*targets, **overrides):
-    user_source.cache_clear()
+    for reader in (captioned_photos, user_file, user_folder):
+        reader.cache_clear()
     return Request(CONFIG, [Path("mine.yaml")], overrides, targets)
 
 
@@ -57,6 +58,7 @@ def changed(before, after):
         ({"features": {"max_regions": 36}}, FEATURES),
         ({"attribute_branch": {"iterations": 5}}, {"detector", *FEATURES}),
         ({"detector": {"depth": 50}}, DETECTOR),
+        ({"features": {"shards": 3, "skip_damaged": True}}, set()),
         ({"runtime": {"device": "cuda", "precision": "bf16"}, "results_dir": "other"}, set()),
         ({"decoding": {"beam": "5"}, "xe": {"learning_rate": "5e-4", "epochs": 35}}, set()),
     ],
@@ -91,27 +93,51 @@ def test_checkpoints_follow_content_and_ignore_the_number_of_epochs():
     def folder(file="data/captions.json", **overrides):
         return request(**overrides).plans["cvlnm"].steps["xe"].run_folder(Path(file))
 
-    assert folder() == folder(xe={"epochs": 50}) == folder(features={"skip_damaged": True})
+    assert folder() == folder(xe={"epochs": 50}) == folder(features={"nms": 0.5})
     assert len({folder(), folder(seed=1), folder("mine.yaml")}) == 3
 
 
-@pytest.mark.parametrize(("stage", "expected"), [("xe", TRAINING), ("detector", DETECTOR)])
-def test_a_redo_is_remembered_unless_it_is_a_dry_run(stage, expected):
-    before = request()
-    request(redo=stage).redo(remember=False)
-    assert keys(request()) == keys(before)
+def redo(stage, *targets):
+    redone = request(*targets, redo=stage)
+    redone.redo()
+    redone.remember_redo()
+    return redone
 
-    (redone := request(redo=stage)).redo(remember=True)
-    assert changed(keys(before), keys(redone)) == expected
+
+@pytest.mark.parametrize(
+    ("stage", "expected", "trained"),
+    [("xe", TRAINING, ["xe"]), ("detector", DETECTOR, ["object_branch", "detector"])],
+)
+def test_a_redo_starts_from_scratch_and_is_remembered(stage, expected, trained):
+    def folders(request):
+        return {request.plans["cvlnm"].steps[name].run_folder() for name in trained}
+
+    before, old_folders = keys(request()), folders(request())
+    redone = redo(stage)
+    assert changed(before, keys(redone)) == expected
     assert keys(request()) == keys(redone)
-    first = "xe" if stage == "xe" else "object_branch"
-    assert len({r.plans["cvlnm"].steps[first].run_folder() for r in (before, redone)}) == 2
+    assert folders(redone).isdisjoint(old_folders)
+    assert folders(request(visual_genome={"skip_damaged": True})) == folders(redone)
 
 
 def test_a_redo_spares_other_experiments():
     before = keys(request())
-    request("results/cvlnm-single-pass/metrics.json", redo="xe").redo(remember=True)
+    redo("xe", "results/cvlnm-single-pass/metrics.json")
     assert keys(request()) == before
+
+
+def test_a_missing_photo_is_found_before_the_detector_trains():
+    Path("data/images/val_00000.jpg").unlink()
+    with pytest.raises(CvlnmError, match=r"1 of the 4 photos.*val_00000\.jpg.*skip_damaged"):
+        request()
+    request(features={"skip_damaged": True})
+
+
+def test_the_demo_does_not_mix_with_other_photos():
+    with pytest.raises(CvlnmError, match="demo: null"):
+        request(demo={"seed": 1})
+    (warning,) = Request(CONFIG, [], {"data_dir": "data"}, []).warnings()
+    assert "--configfile" in warning
 
 
 def test_only_files_that_the_targets_need_must_exist():
@@ -133,9 +159,8 @@ def test_an_input_that_a_run_would_overwrite_is_refused():
         request(data_dir="results/cvlnm")
 
 
-def test_a_model_trained_by_other_source_gets_a_warning(capsys):
+def test_a_model_trained_by_other_source_gets_a_warning():
     record = request().plans["cvlnm"].steps["xe"].folder / "training.json"
     for source, warned in ((model_source_digest(), False), ("other", True)):
         write_json(record, {"model_source": source})
-        request().warn_of_changed_source()
-        assert ("redo=xe" in capsys.readouterr().err) == warned
+        assert any("redo=xe" in warning for warning in request().warnings()) == warned

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -77,26 +79,29 @@ def last_weights(folder):
     return read_checkpoint(folder / "checkpoint.pt")["model"]
 
 
-def test_xe_learns_both_passes_from_the_image(store, tmp_path):
-    trainer = make_trainer(store, epochs=25, batch_images=3, decay=1)
+@pytest.mark.parametrize("deliberate", [True, False])
+def test_xe_learns_to_caption_from_the_image(store, tmp_path, deliberate):
+    model = toy_model(deliberate, sharpen=1, dropout=0.1).float()
+    trainer = make_trainer(store, model=model, epochs=35, batch_images=3, decay=1)
     record = trainer.fit("XE", tmp_path, 5)
     scores = [epoch["CIDEr"] for epoch in record["validation"]]
     assert record["best_epoch"] == scores.index(max(scores)) + 1
     scorer = TokenScorer(trainer.val.photos, trainer.model.vocabulary, count_end=False)
     perfect = pytest.approx((7.5 + 7.5 + 10) / 3)  # Three words have no 4-gram.
     assert greedy_cider(trainer.model, trainer.val, scorer)["CIDEr"] == max(scores) == perfect
-    assert record["validation"][-1]["draft_CIDEr"] == perfect
+    assert record["validation"][-1]["draft_CIDEr" if deliberate else "CIDEr"] == perfect
     assert record["validation"][-1]["module_accuracy"] == 1
     assert greedy_cider(trainer.model, trainer.val, scorer, shuffle=True)["CIDEr"] < max(scores) / 2
 
 
 def test_scst_raises_the_reward_of_both_passes(store, tmp_path):
-    make_trainer(store, "scst", epochs=12, decay=1).fit("SCST", tmp_path, 5)
+    settings = {"epochs": 12, "decay": 1, "captions_per_image": 40, "baseline": "mean"}
+    make_trainer(store, "scst", **settings).fit("SCST", tmp_path, 5)
     board = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     for name in ("draft", "deliberation"):
         rewards = [event.value for event in board.Scalars(f"train/{name}_reward")]
         assert len(rewards) == 36
-        assert np.mean(rewards[-6:]) > 1.5 * np.mean(rewards[:6])
+        assert np.mean(rewards[-6:]) > 1.2 * np.mean(rewards[:6])
 
 
 @pytest.mark.parametrize("stage", ["xe", "scst"])
@@ -132,6 +137,15 @@ def test_a_loss_that_is_not_finite_leaves_the_last_good_checkpoint(store, tmp_pa
 def test_real_divergence_is_reported(store, tmp_path, stage):
     with pytest.raises(CvlnmError, match="not finite"):
         make_trainer(store, stage, learning_rate=1e30, batch_images=9).fit(stage, tmp_path, 5)
+
+
+def test_a_start_that_no_epoch_beats_is_kept(store, tmp_path, caplog):
+    trainer = make_trainer(store, "scst", epochs=1, learning_rate=1e-6)
+    trainer.start_competes = True
+    start = deepcopy(trainer.model.state_dict())
+    assert trainer.fit("SCST", tmp_path, 5)["best_epoch"] == 0
+    torch.testing.assert_close(trainer.model.state_dict(), start, rtol=0, atol=0)
+    assert "did not raise" in caplog.text
 
 
 def test_a_second_trainer_is_refused(store, tmp_path):

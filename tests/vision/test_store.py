@@ -46,6 +46,11 @@ def test_photos_are_read_upright_in_rgb_whatever_their_name(tmp_path, mode, kind
     assert (image.size, image.getpixel((0, 0))) == ((4, 8), (255, 255, 255))
 
 
+def test_sixteen_bits_are_scaled_to_eight(tmp_path):
+    Image.fromarray(np.array([[0, 100 * 257, 65535]], dtype=np.uint16)).save(tmp_path / "a.png")
+    assert np.array(read_image(tmp_path / "a.png"))[0, :, 0].tolist() == [0, 100, 255]
+
+
 def test_a_cut_photo_is_damaged(tmp_path):
     Image.effect_noise((64, 64), 50).save(path := tmp_path / "a.jpg")
     path.write_bytes(path.read_bytes()[:900])

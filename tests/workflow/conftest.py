@@ -7,7 +7,7 @@ import pytest
 
 from cvlnm.data.demo import write_demo
 from cvlnm.files import read_json, write_json
-from cvlnm.pipeline.plan import DEMO_FILES
+from cvlnm.pipeline.inputs import DEMO_FILES
 from cvlnm.settings.data import DemoSettings
 
 ROOT = Path(__file__).parents[2]

@@ -76,6 +76,7 @@ def test_a_second_run_does_nothing(first_run):
 )
 def test_only_what_changed_is_planned(first_run, setting, rules):
     assert first_run.rules_planned(METRICS, config=[setting]) == rules
+    assert not (first_run.folder / "results/store/redone.json").exists()
 
 
 def test_a_new_beam_only_decodes_and_switching_back_only_copies(finished):
@@ -86,10 +87,10 @@ def test_a_new_beam_only_decodes_and_switching_back_only_copies(finished):
     assert finished.read(METRICS) == before
 
 
-def test_moving_the_data_runs_nothing(finished):
+def test_moving_the_data_or_asking_for_more_shards_runs_nothing(finished):
     shutil.copytree(finished.folder / "my data", finished.folder / "b", copy_function=shutil.copy)
     shutil.rmtree(finished.folder / "my data")
-    assert finished.rules_run(METRICS, config=["data_dir=b"]) == set()
+    assert finished.rules_run(METRICS, config=["data_dir=b", "features={shards: 3}"]) == set()
 
 
 def test_copied_results_are_not_mistaken_for_other_settings(finished):
@@ -125,16 +126,17 @@ def test_the_single_pass_model_and_the_other_folders(finished):
     assert "draft_scores" not in metrics
 
 
-def test_a_damaged_photo_is_named_and_can_be_skipped_without_training_again(finished):
+def test_a_damaged_photo_is_named_and_can_be_skipped(finished):
     (finished.folder / "my data/images/test_00002.jpg").write_text("not a photo")
     output = finished.snakemake("features", fails=True)
     assert "test_00002.jpg is missing or damaged" in output
     assert "features.skip_damaged" in output
-    assert "Going on from step 6" in output
+    assert "Going on from step 6" in output, "the detector is not trained again"
     finished.snakemake(
         METRICS, config=["features={skip_damaged: true}", NO_METEOR, "scst={epochs: 0}"]
     )
     assert finished.read(METRICS)["images"] == 5
+    assert "test_00002.jpg is damaged" in finished.snakemake("features", fails=True)
 
 
 def test_the_demo_draws_its_own_data_into_any_results_folder(fresh):
@@ -153,9 +155,10 @@ def test_the_demo_draws_its_own_data_into_any_results_folder(fresh):
     [
         (METRICS, ["xe={epoks: 1}"], "xe.epoks is not a setting. Did you mean epochs?"),
         ("results/cvlmn/metrics.json", [], "no experiment 'cvlmn'"),
+        (METRICS, ["seed=1", "--config", "seed=2"], "only the last --config"),
         ("xe", ["experiment=other"], "no experiment 'other'"),
         (METRICS, ["data_dir=nowhere"], "data.captions: there is no file nowhere/captions.json"),
-        (METRICS, ["results_dir=elsewhere"], "outside results_dir"),
+        (METRICS, ["results_dir=elsewhere"], "Ask for elsewhere/"),
     ],
 )
 def test_bad_input_stops_the_run_before_any_job(fresh, target, config, message):

@@ -14,6 +14,8 @@ from cvlnm.pipeline.request import Request
 arguments, _ = get_argument_parser().parse_known_args()
 
 try:
+    if sum(argument in ("--config", "-C") for argument in sys.argv) > 1:
+        raise CvlnmError("Snakemake reads only the last --config. Put all settings after one.")
     request = Request(
         Path(workflow.basedir) / "config",
         workflow.config_settings.configfiles,
@@ -21,8 +23,9 @@ try:
         arguments.targets,
     )
     if workflow.is_main_process:
-        request.redo(remember=not arguments.dryrun)
-        request.warn_of_changed_source()
+        request.redo()
+        for warning in request.warnings():
+            print(f"Warning: {warning}", file=sys.stderr)
 except CvlnmError as error:
     print(f"Error: {error}", file=sys.stderr)
     sys.exit(1)
@@ -32,9 +35,14 @@ THREADS = 8
 GPUS = int(request.settings.runtime.device == "cuda")
 
 
+onstart:
+    request.remember_redo()
+
+
 wildcard_constraints:
     key="[0-9a-f]+",
     shard="[0-9]+",
+    shards="[0-9]+",
     experiment="|".join(map(re.escape, request.plans)),
     view="|".join(VIEWS),
 

@@ -1,9 +1,18 @@
 # Stage 4: region features, a job a shard.
 
+from cvlnm.files import read_json
+
 
 def shards(wildcards):
+    """A finished store keeps the shards that it has, whatever their number is set to now."""
     step = this_step(wildcards)
-    return [step.folder / f"shard-{n}.h5" for n in range(step.settings.features.shards)]
+    index, count = step.folder / "features.json", step.settings.features.shards
+    names = (
+        read_json(index)["shards"]
+        if index.exists()
+        else [f"shard-{n}-of-{count}.h5" for n in range(count)]
+    )
+    return [step.folder / name for name in names]
 
 
 rule extract_features:
@@ -12,11 +21,11 @@ rule extract_features:
         photos=upstream("photos", "photos.json"),
         detector=upstream("detector", "detector"),
     output:
-        shard=stored("features", "shard-{shard}.h5"),
+        shard=stored("features", "shard-{shard}-of-{shards}.h5"),
     log:
-        stored("features", "shard-{shard}.log.txt"),
+        stored("features", "shard-{shard}-of-{shards}.log.txt"),
     benchmark:
-        stored("features", "shard-{shard}.benchmark.tsv")
+        stored("features", "shard-{shard}-of-{shards}.benchmark.tsv")
     threads: THREADS
     resources:
         mem_mb=8_000,
@@ -45,6 +54,7 @@ rule index_features:
         runtime="1h",
     params:
         step=this_step,
+        may_skip=lambda wildcards: this_step(wildcards).settings.features.skip_damaged,
     script:
         "../scripts/index_features.py"
 

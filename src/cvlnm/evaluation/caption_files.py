@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from cvlnm.data.photos import naming_faults, photo_id, text_of
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.coco import ImageId
 from cvlnm.files import read_json
@@ -77,9 +78,8 @@ def _reference_pairs(content: Any, path: Path) -> Iterator[tuple[str, str]]:
         case {"images": [{"sentences": _}, *_] as images}:
             for place, entry in _numbered(images, f"{path}, image"):
                 sentences = _field(entry, "sentences", place, list, "a list")
-                image = _image_id(entry, "cocoid" if "cocoid" in entry else "filename", place)
-                for inner_place, sentence in _numbered(sentences, f"{place}, sentence"):
-                    yield image, _field(sentence, "raw", inner_place, str, "text")
+                with naming_faults(place):
+                    yield from ((str(photo_id(entry)), text_of(s)) for s in sentences)
 
 
 def _numbered(entries: list[Any], label: str) -> Iterator[tuple[str, Any]]:

@@ -6,7 +6,7 @@ from functools import cache
 from cvlnm.settings.data import ModuleTable
 
 MODULES = ("object", "attribute", "relation", "function")
-FUNCTION = 3
+FUNCTION = MODULES.index("function")
 
 
 @cache

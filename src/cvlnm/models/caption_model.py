@@ -52,7 +52,7 @@ class CaptionModel(nn.Module):
         if extractor != self.extractor:
             raise CvlnmError(
                 f"{store} holds features of another extractor than the one that this model was "
-                "trained on. Train it on these with --config redo=xe."
+                "trained on. To train on these, add redo=xe to --config."
             )
 
     def save(self, folder: Path) -> None:

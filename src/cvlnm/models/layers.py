@@ -32,7 +32,7 @@ class Attended(NamedTuple):
 
     keys: Tensor
     values: Tensor
-    mask: Tensor | None
+    mask: Tensor
 
 
 class AdditiveAttention(nn.Module):
@@ -49,9 +49,7 @@ class AdditiveAttention(nn.Module):
 
     def forward(self, query: Tensor, regions: Attended, rows: Rows) -> Tensor:
         hidden = regions.keys.index_select(0, rows.image).add_(self.query(query)[:, None]).tanh_()
-        scores = hidden @ self.score
-        if regions.mask is not None:
-            scores = scores.where(regions.mask[rows.image], -torch.inf)
+        scores = (hidden @ self.score).where(regions.mask[rows.image], -torch.inf)
         return rows.ungroup(rows.group(scores.softmax(1)) @ regions.values)
 
 
@@ -67,7 +65,9 @@ class MultiHeadAttention(nn.Module):
 
     def prepare(self, items: Tensor, mask: Tensor | None = None) -> Attended:
         keys, values = map(self._split_heads, self.key_and_value(items).chunk(2, -1))
-        return Attended(keys, values, None if mask is None else mask[:, None, None])
+        if mask is None:
+            mask = torch.ones_like(items[..., 0], dtype=torch.bool)
+        return Attended(keys, values, mask[:, None, None])
 
     def forward(self, query: Tensor, items: Attended, rows: Rows | None = None) -> Tensor:
         """`query` is [sets, queries, width], or [rows, width] where `rows` gives each one's set."""

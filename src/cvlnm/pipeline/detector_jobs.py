@@ -40,6 +40,7 @@ def train_object_branch(job: Job) -> None:
 
 def train_attribute_branch(job: Job) -> None:
     boxes, detector = BoxSet.load(job.input.boxes), Detector.load(job.input.detector)
+    torch.manual_seed(job.settings.attribute_branch.seed)
     start = [job.input.detector]
     trainer(job, detector, job.settings.attribute_branch, start).train_attributes(boxes.train)
     detector.save(job.output.detector)
@@ -63,7 +64,7 @@ def trainer(
 
 
 def extract_features(job: Job) -> None:
-    shard, shards = int(job.wildcards.shard), job.settings.features.shards
+    shard, shards = int(job.wildcards.shard), int(job.wildcards.shards)
     photos = load_photos(job.input.photos)[shard::shards]
     detector = Detector.load(job.input.detector).place(Hardware.choose(job.settings.runtime))
     regions = regions_of(photos, detector, job)

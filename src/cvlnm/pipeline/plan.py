@@ -1,22 +1,13 @@
 """The steps of one experiment: what each one reads, and which settings shape it."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from cvlnm.data.visual_genome import FILES as VISUAL_GENOME_FILES
-from cvlnm.pipeline.sources import Source, user_source
+from cvlnm.pipeline.inputs import Inputs
+from cvlnm.pipeline.sources import Source
 from cvlnm.pipeline.step import Step
 from cvlnm.settings import Settings
 
-WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
-DEMO_FILES = {
-    "captions": "captions.json",
-    "images": "images",
-    "visual_genome": "visual_genome",
-    "visual_genome_images": "images",
-    "conceptnet": "conceptnet.csv.gz",
-}
 LABELLED_DATA = ["photos", "corpus", "modules", "features"]
 # The folders of results/<experiment>/, with the model and the split that each reports on.
 VIEWS = {
@@ -33,7 +24,9 @@ class Plan:
         self.steps: dict[str, Step] = {}
         if settings.demo:
             self._add("demo", ["demo"], after=[])
-        self._add("photos", [], after=[], sources=self._data("captions"))
+        demo_folder = self.steps["demo"].folder / "data" if settings.demo else None
+        self._inputs = Inputs(settings, demo_folder)
+        self._add("photos", [], after=[], sources=self._inputs.file("captions"))
         self._add_vision()
         self._add_language()
         self._add_training()
@@ -41,24 +34,26 @@ class Plan:
             self._add_evaluation(view)
 
     def _add_vision(self) -> None:
-        box_photos = self._data("visual_genome_images", "photos")
-        aliases = self._data("aliases") if self.settings.data.aliases else {}
-        annotations = self._annotations() | aliases
+        box_photos = self._inputs.box_photos()
+        aliases = self._inputs.file("aliases") if self.settings.data.aliases else {}
+        annotations = self._inputs.annotations() | aliases
         self._add("visual_genome", ["visual_genome"], ["photos"], box_photos | annotations)
         self._add(
             "object_branch",
             ["detector", "object_branch"],
             after=["visual_genome"],
-            sources=box_photos | self._weights(),
+            sources=box_photos | self._inputs.weights(),
         )
         self._add("detector", ["attribute_branch"], ["visual_genome", "object_branch"], box_photos)
-        self._add("features", ["features"], ["photos", "detector"], self._data("images", "photos"))
+        self._add("features", ["features"], ["photos", "detector"], self._inputs.photos())
 
     def _add_language(self) -> None:
         self._add("corpus", ["corpus"], after=["photos"])
-        self._add("tags", ["tags"], after=["photos"], sources=self._tagger())
+        self._add("tags", ["tags"], after=["photos"], sources=self._inputs.tagger())
         self._add("modules", ["modules"], after=["photos", "corpus", "tags"])
-        self._add("triplets", ["triplets"], after=["corpus"], sources=self._data("conceptnet"))
+        self._add(
+            "triplets", ["triplets"], after=["corpus"], sources=self._inputs.file("conceptnet")
+        )
 
     def _add_training(self) -> None:
         memory = ["triplets"] if self.settings.model.cvlnm.memory else []
@@ -105,44 +100,11 @@ class Plan:
         for section in values.values():
             if isinstance(section, dict):
                 length = section.pop("epochs", section.pop("iterations", length))
+                section.pop("shards", None)
+                if sections == ["features"]:  # Indexing checks it, so finished shards are kept.
+                    section.pop("skip_damaged", None)
                 if section.get("deliberate") is False:
                     section.pop("deliberator", None)
                 for file_setting in section.keys() & sources.keys():  # Its content counts instead.
                     del section[file_setting]
         return {name: value for name, value in values.items() if value != {}}, length
-
-    def _data(self, name: str, kind: str = "file") -> dict[str, Source]:
-        relative = getattr(self.settings.data, name)
-        if self.settings.demo and relative is None and name in DEMO_FILES:
-            return {name: Source(self.steps["demo"].folder / "data" / DEMO_FILES[name])}
-        path = None if relative is None else self._in_data_dir(relative)
-        return {name: user_source(f"data.{name}", path, kind)}
-
-    def _annotations(self) -> dict[str, Source]:
-        folder = self.settings.data.visual_genome
-        if folder is None:
-            (source,) = self._data("visual_genome", "folder").values()
-            return {n: Source(source.path / n, fault=source.fault) for n in VISUAL_GENOME_FILES}
-        return {
-            name: user_source("data.visual_genome", self._in_data_dir(folder / name))
-            for name in VISUAL_GENOME_FILES
-        }
-
-    def _weights(self) -> dict[str, Source]:
-        weights = self.settings.detector.weights
-        if not weights.endswith(WEIGHT_SUFFIXES):
-            return {}
-        return {"weights": user_source("detector.weights", self._in_data_dir(weights))}
-
-    def _tagger(self) -> dict[str, Source]:
-        tags = self.settings.tags
-        if tags.tagger == "conllu":
-            return self._data("conllu")
-        path = self._in_data_dir(tags.model)
-        if not tags.model or (tags.tagger == "spacy" and not path.is_dir()):
-            return {}
-        kind = "folder" if tags.tagger == "spacy" else "file"
-        return {"model": user_source("tags.model", path, kind)}
-
-    def _in_data_dir(self, path: Path | str) -> Path:
-        return self.settings.data_dir.expanduser() / Path(path).expanduser()

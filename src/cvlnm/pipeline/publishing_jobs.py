@@ -22,7 +22,7 @@ def publish_scores(job: Job) -> None:
             row = ", ".join(f"{name} {100 * value:.1f}" for name, value in scores[key].items())
             logger.info("%s (%s, %s): %s", title, job.settings.dataset, scores["split"], row)
     for metric, reason in scores["skipped"].items():
-        logger.warning("%s was skipped. %s", metric, reason)
+        logger.warning("%s was skipped. %s To retry, add redo=scores to --config.", metric, reason)
 
 
 def publish_model(job: Job) -> None:

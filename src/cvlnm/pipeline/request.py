@@ -1,7 +1,6 @@
 """Turns a command line into checked plans, before any job starts."""
 
-import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -14,16 +13,16 @@ from cvlnm.pipeline.step import Step
 from cvlnm.settings.layers import load_experiments
 from cvlnm.settings.messages import suggest
 
-# Each stage that has a name on the command line, with its first and last step.
+# The stages that have a name on the command line, and their steps.
 STAGES = {
-    "corpus": ("corpus", "corpus"),
-    "visual_genome": ("visual_genome", "visual_genome"),
+    "corpus": ("corpus",),
+    "visual_genome": ("visual_genome",),
     "detector": ("object_branch", "detector"),
-    "features": ("features", "features"),
+    "features": ("features",),
     "tags": ("tags", "modules"),
-    "triplets": ("triplets", "triplets"),
-    "xe": ("xe", "xe"),
-    "scst": ("scst", "scst"),
+    "triplets": ("triplets",),
+    "xe": ("xe",),
+    "scst": ("scst",),
     "scores": ("captions", "scores"),
 }
 
@@ -43,8 +42,8 @@ class Request:
         self.settings = next(iter(self._experiments.values()))
         self._check_experiment(self.settings.experiment)
         self._targets = [found for t in targets or ["scores"] if (found := self._parse(str(t)))]
-        self._takes_file = self.settings.results_dir / "store" / "redone.json"
-        self._takes = read_json(self._takes_file) if self._takes_file.exists() else {}
+        self._redo_file = self.settings.results_dir / "store" / "redone.json"
+        self._redos = read_json(self._redo_file) if self._redo_file.exists() else []
         self._plan()
         if self.settings.redo and "redo" not in overrides:
             raise CvlnmError("redo in a config file would redo every run. Give it with --config.")
@@ -53,35 +52,39 @@ class Request:
             raise CvlnmError("\n".join(faults))
         self._protect(source.path for source in sources if source.digest)
 
-    def redo(self, remember: bool) -> None:
-        """Gives the stage in `redo` a new key. Its old result and checkpoints stay as they are."""
-        if not self.settings.redo:
-            return
-        first, _ = STAGES[self.settings.redo]
-        steps = [step for step in self._needed() if step.name == first]
-        if not steps:
-            raise CvlnmError(
-                f"redo: the targets do not need {self.settings.redo}. Ask for one that does."
-            )
-        self._takes |= {step.lineage: datetime.now(UTC).isoformat() for step in steps}
-        if remember:
-            write_json(self._takes_file, self._takes)
-        self._plan()
+    def redo(self) -> None:
+        """Gives the stage in `redo` new keys. Its old results and checkpoints stay as they are."""
+        time = datetime.now(UTC).isoformat()
+        for name in STAGES[self.settings.redo] if self.settings.redo else ():
+            lineages = {step.lineage for step in self._needed() if step.name == name}
+            if not lineages:
+                raise CvlnmError(
+                    f"redo: the targets do not need {self.settings.redo}. Ask for one that does."
+                )
+            self._redos += [{"step": name, "time": time, "lineage": x} for x in sorted(lineages)]
+            self._plan()
 
-    def warn_of_changed_source(self) -> None:
+    def remember_redo(self) -> None:
+        """Call once jobs really start, so that a dry run or `--unlock` changes nothing."""
+        if self.settings.redo:
+            write_json(self._redo_file, self._redos)
+
+    def warnings(self) -> Iterator[str]:
+        if self.settings.demo and "data_dir" in self.settings.model_fields_set:
+            yield "This is the demo, which draws its own photos. Is --configfile missing?"
         for record in {step.folder / "training.json" for step in self._needed()}:
             if record.exists() and read_json(record)["model_source"] != model_source_digest():
-                print(
-                    f"Warning: the model's source has changed since {record.parent} was trained. "
-                    "To train it again, add --config redo=xe.",
-                    file=sys.stderr,
+                yield (
+                    f"The model's source has changed since {record.parent} was trained. "
+                    "To train it again, add redo=xe to --config."
                 )
 
     def step(self, key: str) -> Step:
         return self._by_key[key]
 
     def _plan(self) -> None:
-        self.plans = {name: Plan(s, self._takes) for name, s in self._experiments.items()}
+        takes = {redo["lineage"]: redo["time"] for redo in self._redos}
+        self.plans = {name: Plan(s, takes) for name, s in self._experiments.items()}
         self._by_key = {
             step.key: step
             for plan in self.plans.values()
@@ -96,11 +99,11 @@ class Request:
     def _parse(self, target: str) -> tuple[str, str] | None:
         """The experiment and step of a stage's name or a published file."""
         if target in STAGES:
-            return self.settings.experiment, STAGES[target][1]
+            return self.settings.experiment, STAGES[target][-1]
         results = self.settings.results_dir
         if not Path(target).is_relative_to(results):
-            if Path(target).parts[:1] == ("results",):
-                raise CvlnmError(f"{target} is outside results_dir. Ask for a file in {results}.")
+            if "results" in Path(target).parts:
+                raise CvlnmError(f"{target} does not start with results_dir. Ask for {results}/...")
             return None
         experiment, *rest = Path(target).relative_to(results).parts or ["store"]
         if experiment == "store":

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from cvlnm.files import file_digest, fingerprint
+from cvlnm.files import file_digest, fingerprint, read_json, write_json
 from cvlnm.pipeline.sources import Source, files_in
 from cvlnm.settings import Settings
 
@@ -66,8 +66,15 @@ class Step:
         """
         files = [f for path in inputs for f in (files_in(path) if path.is_dir() else [path])]
         contents = [file_digest(file) for file in files]
-        key = fingerprint(*self._recipe, self.takes.get(self.lineage), contents)
-        return self.settings.results_dir / "store" / "checkpoints" / f"{self.name}-{key}"
+        runs = self.settings.results_dir / "store" / "checkpoints"
+        # A redo outlives such a rerun too, or the run that it replaced would come back.
+        latest = runs / f"{self.name}-{fingerprint(*self._recipe, contents)}.redone"
+        take = self.takes.get(self.lineage)
+        if take:
+            write_json(latest, take)
+        elif latest.exists():
+            take = read_json(latest)
+        return runs / f"{self.name}-{fingerprint(*self._recipe, take, contents)}"
 
     def ancestry(self) -> Iterator["Step"]:
         """This step and all that it needs, some more than once."""

@@ -20,6 +20,11 @@ def index_features(job: Job) -> None:
     write_index(job.output.features, job.input.shards, extractor)
     store, photos = FeatureStore(job.output.features), load_photos(job.input.photos)
     skipped = [photo.file for photo in photos if photo.id not in store]
+    if skipped and not job.settings.features.skip_damaged:
+        raise CvlnmError(
+            f"{job.source('images') / skipped[0]} is damaged. "
+            "Replace it, or set features.skip_damaged to true."
+        )
     write_json(job.output.skipped, skipped)
     logger.info("Stored %d photos and skipped %d.", len(photos) - len(skipped), len(skipped))
     if lost := {p.split for p in photos} - {p.split for p in photos if p.id in store}:

@@ -57,7 +57,14 @@ def train(
     precision = inputs.hardware.dtype
     splits = inputs.split("train"), inputs.split("val")
     trainer = Trainer(
-        model, objective, settings, *splits, inputs.targets(), precision, job.settings.seed
+        model,
+        objective,
+        settings,
+        *splits,
+        inputs.targets(),
+        precision,
+        job.settings.seed,
+        start_competes=isinstance(objective, SelfCritical),
     )
     record = trainer.fit(
         job.step.name.upper(),

@@ -79,6 +79,15 @@ class Settings(Section):
     scoring: ScoringSettings = ScoringSettings()
 
     @model_validator(mode="after")
+    def _has_one_set_of_photos(self) -> Self:
+        data = self.data
+        if self.demo and any(
+            (data.captions, data.images, data.visual_genome_images, data.visual_genome)
+        ):
+            raise ValueError("data names photos, but so does demo. Add `demo: null` to your config")
+        return self
+
+    @model_validator(mode="after")
     def _heads_divide_features(self) -> Self:
         if self.detector.feature_width % self.model.cvlnm.relation_heads:
             raise ValueError(

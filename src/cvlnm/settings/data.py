@@ -28,7 +28,7 @@ class DataFiles(Section):
 
 
 class DemoSettings(Section):
-    """Generated scenes, which take the place of `data` when this section is given."""
+    """Generated scenes, in place of photos, captions and boxes. `demo: null` turns them off."""
 
     seed: NonNegativeInt = 0
     """Seed of the scenes and their captions."""

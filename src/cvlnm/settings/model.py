@@ -98,7 +98,7 @@ class XeSettings(TrainingSettings):
     """Lambda, the weight of the syntax loss."""
     trade_off: NonNegativeFloat = 0.2
     """The weight of the deliberator's loss."""
-    label_smoothing: Dropout = 0.0
+    label_smoothing: Share = 0.0
     """The probability spread evenly over the vocabulary."""
 
 

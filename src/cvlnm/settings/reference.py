@@ -11,7 +11,8 @@ from cvlnm.settings.section import Section
 
 INTRODUCTION = """# Settings reference
 
-[Settings](../docs/settings.md) explains how to give them. The defaults are the papers' values.
+[Settings](../docs/settings.md) explains how to give them. The defaults are the papers' values,
+but for the [differences](../docs/differences.md).
 This page is made from the code by `python -m cvlnm.settings.reference > config/README.md`.
 """
 

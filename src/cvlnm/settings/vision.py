@@ -92,7 +92,7 @@ class BranchSettings(Section):
     weight_decay: NonNegativeFloat = 5e-4
     """The optimiser's weight decay."""
     seed: NonNegativeInt = 0
-    """Seed of the new layers, the order of photos and their flips."""
+    """Seed of all that is random in this training."""
 
 
 class AttributeBranchSettings(BranchSettings):

@@ -33,6 +33,8 @@ class Trainer:
     targets: Targets
     precision: torch.dtype
     seed: int
+    start_competes: bool = False
+    """Whether the model is kept as it came if no epoch beats it."""
 
     def __post_init__(self) -> None:
         self._optimiser = torch.optim.Adam(self.model.parameters(), fused=True)
@@ -54,21 +56,18 @@ class Trainer:
         ):
             origin = run.progress.setdefault("origin", origin)
             history = run.progress.setdefault("epochs", [])
+            if self.start_competes and "best" not in run.progress:
+                self._judge(title, 0, run)
             for epoch in range(len(history), epochs):
                 bar.set_description(f"{title} epoch {epoch + 1}/{epochs}", refresh=False)
                 self._train_epoch(epoch, run, bar)
-                scores = self._validate()
-                if all(scores["CIDEr"] > earlier["CIDEr"] for earlier in history):
-                    run.progress["best_epoch"] = epoch + 1
-                    run.progress["best_weights"] = deepcopy(self.model.state_dict())
-                history.append(scores)
-                run.log({f"val/{name}": value for name, value in scores.items()})
+                history.append(self._judge(title, epoch + 1, run))
                 run.save()
-                with tqdm.external_write_mode():
-                    summary = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
-                    logger.info("%s epoch %d, validation: %s", title, epoch + 1, summary)
-        self.model.load_state_dict(run.progress["best_weights"])
-        return {**origin, "best_epoch": run.progress["best_epoch"], "validation": history}
+        best = run.progress["best"]
+        if best["epoch"] == 0:
+            logger.warning("%s did not raise validation CIDEr, so its start is kept.", title)
+        self.model.load_state_dict(best["weights"])
+        return {**origin, "best_epoch": best["epoch"], "validation": history}
 
     def _train_epoch(self, epoch: int, run: Run, bar: tqdm) -> None:
         settings = self.settings
@@ -101,7 +100,16 @@ class Trainer:
         self._optimiser.step()
         return {name: value.item() for name, value in terms.items()}
 
-    def _validate(self) -> dict[str, float]:
+    def _judge(self, title: str, epoch: int, run: Run) -> dict[str, float]:
+        """Validates, and keeps the weights if they are the best so far."""
         with one_pass(self.model, self.precision):
             scores = greedy_cider(self.model, self.val, self._scorer)
-            return scores | follow_references(self.model, self.val, self.targets)
+            scores |= follow_references(self.model, self.val, self.targets)
+        if "best" not in run.progress or scores["CIDEr"] > run.progress["best"]["CIDEr"]:
+            weights = deepcopy(self.model.state_dict())
+            run.progress["best"] = {"epoch": epoch, "CIDEr": scores["CIDEr"], "weights": weights}
+        run.log({f"val/{name}": value for name, value in scores.items()})
+        with tqdm.external_write_mode():
+            summary = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
+            logger.info("%s epoch %d, validation: %s", title, epoch, summary)
+        return scores

@@ -13,7 +13,10 @@ logger = logging.getLogger(__name__)
 def read_image(path: Path) -> Image.Image:
     """Upright and in RGB."""
     with Image.open(path) as image:
-        return ImageOps.exif_transpose(image).convert("RGB")
+        upright = ImageOps.exif_transpose(image)
+    if upright.mode.startswith("I;16"):  # Pillow would clip 16 bits to white, not scale them.
+        upright = upright.convert("I").point(lambda value: value / 257)
+    return upright.convert("RGB")
 
 
 def read_or_skip(path: Path, skip: bool, setting: str) -> Image.Image | None:

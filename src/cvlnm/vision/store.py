@@ -81,7 +81,7 @@ def open_shard(path: Path) -> h5py.File:
         shard = h5py.File(path, "r", locking=False)
     except OSError as error:
         raise CvlnmError(
-            f"{path} is missing or damaged ({error}). Run again with --config redo=features."
+            f"{path} is missing or damaged ({error}). Add redo=features to --config."
         ) from error
     check_format(path, shard.attrs["format"], FORMAT)
     return shard

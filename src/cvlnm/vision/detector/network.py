@@ -118,7 +118,8 @@ class Detector(nn.Module):
         self, pixels: Sequence[Tensor], truth: list[Instances]
     ) -> dict[str, Tensor]:
         """Equation 3, with the term for absent attributes that the paper leaves out."""
-        truth = [image[image.gt_attributes.any(1)][: self.settings.rois] for image in truth]
+        truth = [image[image.gt_attributes.any(1)] for image in truth]
+        truth = [image[torch.randperm(len(image))[: self.settings.rois]] for image in truth]
         targets = torch.cat([image.gt_attributes for image in truth]).float()
         logits = self.attribute_logits(pixels, truth)
         total = F.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
