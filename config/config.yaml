@@ -1,6 +1,7 @@
 # The demo: generated scenes and thin networks. It applies when no --configfile is given.
 dataset: shapes
 demo: {seed: 1, train: 1000, val: 200, test: 200}
+runtime: {precision: fp32} # so that every processor computes the demo alike
 
 visual_genome: {seen_over: 20, held_out_share: 0.1}
 detector:

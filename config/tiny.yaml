@@ -2,6 +2,7 @@
 base: config.yaml
 dataset: tiny-shapes
 demo: {train: 40, val: 6, test: 6}
+runtime: {precision: auto}
 
 corpus: {min_count: 2}
 visual_genome: {seen_over: 1, held_out_share: 0.15}

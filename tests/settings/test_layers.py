@@ -60,6 +60,11 @@ def test_a_fault_names_the_file_and_the_key(tmp_path, preset, message):
     assert message in str(error.value)
 
 
+def test_a_tilde_is_the_home_folder(tmp_path):
+    settings = load(tmp_path, "data_dir: ~/a\nresults_dir: ~/b")["cvlnm"]
+    assert (settings.data_dir, settings.results_dir) == (Path.home() / "a", Path.home() / "b")
+
+
 def test_a_fault_on_the_command_line_is_blamed_on_it(tmp_path):
     with pytest.raises(CvlnmError, match=r"--config: xe\.epochs cannot be 'many'"):
         load(tmp_path, "xe: {epochs: 2}", {"xe": {"epochs": "many"}})

@@ -70,4 +70,4 @@ class Inputs:
         return {"model": user_folder("tags.model", path)} if tags.model and path.is_dir() else {}
 
     def _in_data_dir(self, path: Path | str) -> Path:
-        return self.settings.data_dir.expanduser() / Path(path).expanduser()
+        return self.settings.data_dir / Path(path).expanduser()

@@ -1,9 +1,9 @@
 """Typed settings. The papers' values are the defaults, and an unknown key is an error."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, model_validator
 
 from cvlnm.settings.data import (
     CorpusSettings,
@@ -29,6 +29,7 @@ from cvlnm.settings.vision import (
     VisualGenomeSettings,
 )
 
+Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 type Stage = Literal[
     "corpus", "visual_genome", "detector", "features", "tags", "triplets", "xe", "scst", "scores"
 ]
@@ -50,9 +51,9 @@ class Settings(Section):
 
     dataset: str = Field(default="custom", min_length=1, coerce_numbers_to_str=True)
     """The data set's name, which every result carries."""
-    data_dir: Path = Path("data")
+    data_dir: Folder = Path("data")
     """The folder in which the paths of `data` start."""
-    results_dir: Path = Path("results")
+    results_dir: Folder = Path("results")
     """The folder of all results."""
     experiment: str = "cvlnm"
     """The experiment that a stage's name, or no target at all, refers to."""

@@ -54,7 +54,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     try:
         values = YAML(typ="safe").load(path) or {}
     except (OSError, YAMLError) as error:
-        raise CvlnmError(f"{path} cannot be read: {error}\nMend the file.") from error
+        raise CvlnmError(f"{path} cannot be read as YAML. Mend this fault:\n{error}") from error
     if not isinstance(values, dict):
         raise CvlnmError(f"{path} holds no settings. Write them as `key: value` lines.")
     return values
