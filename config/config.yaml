@@ -36,6 +36,6 @@ model:
     controller_heads: 4
     dropout: 0.1
   deliberator: {width: 64, heads: 4, dropout: 0.1}
-xe: {epochs: 6, batch_images: 10, learning_rate: 4.0e-3, decay: 0.7, decay_every: 2}
+xe: {epochs: 6, batch_images: 10, learning_rate: 4.0e-3, warm_up: 30, decay: 0.7, decay_every: 2}
 scst: {epochs: 2, batch_images: 10, learning_rate: 3.0e-4}
 decoding: {beam: 3}

@@ -40,15 +40,15 @@ triplets: {count: 1000}
 
 model:
   cvlnm:
-    module_width: 192
-    hidden_width: 256
-    embedding_width: 192
-    attention_width: 128
-    controller_width: 64
-    memory_width: 128
+    module_width: 128
+    hidden_width: 192
+    embedding_width: 128
+    attention_width: 64
+    controller_width: 48
+    memory_width: 64
     controller_heads: 4
-    dropout: 0.3
-  deliberator: {width: 320, dropout: 0.3}
-xe: {epochs: 9, batch_images: 20, learning_rate: 2.0e-3, decay: 0.8, decay_every: 1}
-scst: {epochs: 2, batch_images: 20, learning_rate: 1.0e-4, decay: 0.5, decay_every: 1}
+    dropout: 0.25
+  deliberator: {width: 224, heads: 4, dropout: 0.25}
+xe: {epochs: 6, batch_images: 20, learning_rate: 2.0e-3, warm_up: 100, decay: 0.75, decay_every: 1}
+scst: {epochs: 1, batch_images: 20, learning_rate: 1.5e-4, decay: 0.5, decay_every: 1}
 decoding: {beam: 3}

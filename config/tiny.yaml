@@ -21,5 +21,5 @@ model:
     controller_width: 8
     memory_width: 8
   deliberator: {width: 16}
-xe: {epochs: 2}
+xe: {epochs: 2, warm_up: 0}
 scst: {epochs: 1}

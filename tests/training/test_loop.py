@@ -139,6 +139,20 @@ def test_real_divergence_is_reported(store, tmp_path, stage):
         make_trainer(store, stage, learning_rate=1e30, batch_images=9).fit(stage, tmp_path, 5)
 
 
+def test_the_rate_warms_up_and_decays(store, tmp_path):
+    make_trainer(store, learning_rate=0.04, warm_up=3, decay=0.5).fit("XE", tmp_path, 5)
+    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("train/learning_rate")
+    expected = [0.01, 0.02, 0.03, 0.04, 0.04, 0.04, 0.02, 0.02, 0.02]
+    assert [event.value for event in events] == pytest.approx(expected)
+
+
+def test_both_passes_start_from_the_words_frequencies():
+    model = toy_model(words="ab")
+    model.start_from_frequencies(torch.tensor([[4, 4, END], [4, END, PAD]]))
+    for decoder in (model.drafter, model.deliberator):
+        assert (11 * decoder.output.bias.exp()).tolist() == pytest.approx([1, 1, 1, 3, 4, 1])
+
+
 def test_a_start_that_no_epoch_beats_is_kept(store, tmp_path, caplog):
     trainer = make_trainer(store, "scst", epochs=1, learning_rate=1e-6)
     trainer.start_competes = True

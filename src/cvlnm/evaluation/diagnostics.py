@@ -63,7 +63,7 @@ def position_guess_accuracy(train: PhotoSplit, split: PhotoSplit, targets: Targe
     """Of guessing, at each position, the module that is most frequent there in training."""
 
     def counts(of: PhotoSplit) -> Tensor:
-        rows = torch.from_numpy(np.concatenate(of.caption_rows))
+        rows = of.all_rows()
         modules, present = targets.modules[rows], targets.words[rows] != PAD
         return torch.stack([((modules == m) & present).sum(0) for m in range(len(MODULES))])
 

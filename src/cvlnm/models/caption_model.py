@@ -41,6 +41,16 @@ class CaptionModel(nn.Module):
             else None
         )
 
+    def start_from_frequencies(self, targets: Tensor) -> None:
+        """Makes the untrained model predict each word as often as `targets` has it.
+
+        Left to learn that itself, the deliberator can do it by saturating its second LSTM, after
+        which it learns nothing more.
+        """
+        counts = 1 + targets[targets != PAD].bincount(minlength=len(self.vocabulary))
+        for decoder in filter(None, (self.drafter, self.deliberator)):
+            decoder.output.bias.data.copy_((counts / counts.sum()).log())
+
     def prepare_deliberation(self, images: Images, drafting: Any, draft: Tensor) -> Context:
         """The deliberator's context, from the drafter's context and one draft an image."""
         assert self.deliberator, "a single-pass model does not deliberate"

@@ -75,6 +75,9 @@ type Trace = dict[str, Tensor]
 class Decoder(nn.Module, ABC):
     """A context, from the decoder's own `prepare`, holds all that is computed once an image."""
 
+    output: nn.Linear
+    """The last layer of `readout`."""
+
     @abstractmethod
     def start(self, context: Any, image: Tensor) -> State:
         """The first state of one caption for each entry of `image`, an index into the batch."""

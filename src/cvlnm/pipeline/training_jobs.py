@@ -32,6 +32,7 @@ def train_xe(job: Job) -> None:
         settings.corpus.max_words,
         inputs.store.extractor,
     ).to(inputs.hardware.device)
+    model.start_from_frequencies(inputs.targets().words[inputs.split("train").all_rows()])
     train(job, inputs, model, CrossEntropy(settings.xe), settings.xe)
 
 

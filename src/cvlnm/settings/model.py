@@ -79,6 +79,8 @@ class TrainingSettings(Section):
     """Photos in a step."""
     captions_per_image: PositiveInt = 5
     """References (XE) or samples (SCST) of each photo in a step."""
+    warm_up: NonNegativeInt = 0
+    """Steps over which the rate rises linearly."""
     decay: Share = 0.8
     """A factor on the rate."""
     decay_every: PositiveInt = 5

@@ -45,6 +45,9 @@ class PhotoSplit:
     def __len__(self) -> int:
         return len(self.photos)
 
+    def all_rows(self) -> Tensor:
+        return torch.from_numpy(np.concatenate(self.caption_rows))
+
     def images(self, places: Sequence[int] | np.ndarray) -> Images:
         objects, attributes = (
             [torch.from_numpy(self.store.read(self.photos[i].id, name)) for i in places]

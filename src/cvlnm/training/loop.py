@@ -71,9 +71,7 @@ class Trainer:
 
     def _train_epoch(self, epoch: int, run: Run, bar: tqdm) -> None:
         settings = self.settings
-        rate = settings.learning_rate * settings.decay ** (epoch // settings.decay_every)
-        for group in self._optimiser.param_groups:
-            group["lr"] = rate
+        decayed = settings.learning_rate * settings.decay ** (epoch // settings.decay_every)
         self.model.train()
         for batch in self.targets.shuffled(
             self.train,
@@ -82,6 +80,9 @@ class Trainer:
             seed=(self.seed, epoch),
             skip=run.step - epoch * self._epoch_steps,
         ):
+            rate = decayed * min(1.0, (run.step + 1) / (settings.warm_up + 1))
+            for group in self._optimiser.param_groups:
+                group["lr"] = rate
             terms = self._step(batch, run) | {"learning_rate": rate}
             run.advance({f"train/{name}": value for name, value in terms.items()})
             bar.set_postfix(loss=f"{terms['loss']:.3f}", refresh=False)
