@@ -1,6 +1,7 @@
 # Checks the request, and gives the rules their paths in the store.
 
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from snakemake.cli import get_argument_parser
 from cvlnm.errors import CvlnmError
 from cvlnm.pipeline.plan import VIEWS
 from cvlnm.pipeline.request import Request
+
+# Snakemake hands this path to the shell unquoted, which fails in a folder with a space in its name.
+sys.executable = shlex.quote(sys.executable)
 
 # The workflow object learns of the targets only after this file is read.
 arguments, _ = get_argument_parser().parse_known_args()
