@@ -18,9 +18,10 @@ class Workspace:
 
     def __init__(self, folder):
         self.folder = folder
+        self.launcher = ["snakemake"]
 
     def snakemake(self, *targets, config=(), flags=(), preset="mine.yaml", fails=False):
-        command = ["snakemake", "-s", ROOT / "Snakefile", "--cores", "8", *targets, *flags]
+        command = [*self.launcher, "-s", ROOT / "Snakefile", "--cores", "8", *targets, *flags]
         command += ["--configfile", preset, *(["--config", *config] if config else [])]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
         output = done.stdout + done.stderr

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -166,3 +167,9 @@ def test_bad_input_stops_the_run_before_any_job(fresh, target, config, message):
     assert message in output
     assert "Traceback" not in output
     assert not (fresh.folder / "results").exists()
+
+
+def test_the_environment_may_have_a_space_in_its_path(fresh):
+    (prefix := fresh.folder / "my env").symlink_to(sys.prefix)
+    fresh.launcher = [prefix / "bin/python", "-m", "snakemake"]
+    assert "encode_corpus" in fresh.rules_run("corpus")

@@ -8,6 +8,8 @@ from pycocoevalcap.meteor import meteor
 from cvlnm.evaluation.java import JavaError, JavaProgram, run_java
 
 _JAR = Path(meteor.__file__).with_name(meteor.METEOR_JAR)
+# Left to find this file itself, METEOR fails where the path has a space.
+_PARAPHRASES = _JAR.parent / "data" / "paraphrase-en.gz"
 _SEPARATOR = "|||"
 
 type Corpus = Sequence[tuple[str, Sequence[str]]]  # each caption with its references, tokenized
@@ -15,7 +17,9 @@ type Corpus = Sequence[tuple[str, Sequence[str]]]  # each caption with its refer
 
 def meteor_scores(corpora: Mapping[str, Corpus]) -> dict[str, float]:
     """The score of each corpus. They share one start, which takes seconds."""
-    with run_java("-jar", _JAR, "-", "-", "-stdio", "-l", "en", "-norm") as java:
+    with run_java(
+        "-jar", _JAR, "-", "-", "-stdio", "-l", "en", "-norm", "-a", _PARAPHRASES
+    ) as java:
         return {name: _corpus_score(java, corpus) for name, corpus in corpora.items()}
 
 
