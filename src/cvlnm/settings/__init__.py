@@ -16,10 +16,10 @@ from cvlnm.settings.data import (
 from cvlnm.settings.model import (
     DecodingSettings,
     ModelSettings,
-    ScoringSettings,
     ScstSettings,
     XeSettings,
 )
+from cvlnm.settings.scoring import ScoringSettings
 from cvlnm.settings.section import Section
 from cvlnm.settings.vision import (
     AttributeBranchSettings,

@@ -1,4 +1,4 @@
-"""Settings of the captioner, its training, decoding and scoring."""
+"""Settings of the captioner, its training and decoding."""
 
 from typing import Literal, Self
 
@@ -132,12 +132,3 @@ class DecodingSettings(Section):
     """Captions kept at each step."""
     length_penalty: NonNegativeFloat = 0.0
     """Finished captions are ranked by log-probability over length to this power."""
-
-
-class ScoringSettings(Section):
-    """The COCO metrics."""
-
-    tokenizer: Literal["ptb", "simple"] = "ptb"
-    """`ptb` is the standard and needs Java. `simple` takes runs of letters and digits."""
-    meteor: bool = True
-    """Compute METEOR, which needs Java and 2 GB of memory."""
