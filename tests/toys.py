@@ -5,11 +5,13 @@ import torch
 
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.photos import Photo
-from cvlnm.data.vocabulary import END, Vocabulary
+from cvlnm.data.vocabulary import END, PAD, Vocabulary
+from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Images
-from cvlnm.settings.model import ModelSettings
-from cvlnm.training.batches import Batch
+from cvlnm.settings.model import ModelSettings, ScstSettings, XeSettings
+from cvlnm.training.batches import Batch, stack_padded
+from cvlnm.training.objectives import CrossEntropy, SelfCritical
 
 WORDS = ("a", "dog", "runs", "red", "ball", "on")
 FACTS = [
@@ -31,9 +33,8 @@ PHOTOS = [
 ]
 
 
-def toy_model(deliberate=True, words=WORDS, max_words=5, seed=0, sharpen=1.7, **cvlnm):
-    """Every width differs, so that swapped inputs show. `sharpen` makes captions vary."""
-    widths = {
+SIZES = {  # Every width differs, so that swapped inputs show.
+    "cvlnm": {
         "module_width": 5,
         "hidden_width": 7,
         "embedding_width": 3,
@@ -42,14 +43,25 @@ def toy_model(deliberate=True, words=WORDS, max_words=5, seed=0, sharpen=1.7, **
         "memory_width": 9,
         "relation_heads": 2,
         "controller_heads": 3,
-    }
+    },
+    "att2in": {"width": 7, "attention_width": 4},
+    "updown": {"width": 7, "region_width": 5, "attention_width": 4},
+    "aoanet": {"width": 12, "heads": 3, "layers": 2},
+}
+
+
+def toy_model(
+    deliberate=True, drafter="cvlnm", words=WORDS, max_words=5, seed=0, sharpen=1.7, **switches
+):
+    """`sharpen` makes captions vary."""
     settings = ModelSettings(
+        drafter=drafter,
         deliberate=deliberate,
-        cvlnm=widths | cvlnm,
         deliberator={"width": 10, "heads": 2, "dropout": 0.15},
+        **{drafter: SIZES[drafter] | switches},
     )
     torch.manual_seed(seed)
-    facts = FACTS if settings.cvlnm.memory else []
+    facts = FACTS if settings.has_memory else []
     model = CaptionModel(settings, Vocabulary(words), facts, WIDTH, max_words, {"kind": "toy"})
     with torch.no_grad():
         for name, weight in model.named_parameters():
@@ -67,11 +79,23 @@ def toy_images(counts=(3, 1, 4), seed=0, dtype=torch.float64):
     return Images(*features, torch.arange(max(counts)) < torch.tensor(counts)[:, None])
 
 
-def toy_batch(model, dtype=torch.float64):
-    captions = [model.vocabulary.encode(c) for photo in PHOTOS for c in photo.tokens]
-    words = torch.from_numpy(target_rows(captions, END, model.max_words)).long()
-    image = torch.tensor([photo.id for photo in PHOTOS for _ in photo.tokens])
-    return Batch(np.arange(len(PHOTOS)), toy_images(dtype=dtype), image, words, (3 * words + 1) % 4)
+def toy_batch(model, dtype=torch.float64, fixed=False):
+    """The photos have two, three and one captions."""
+    encoded = ([model.vocabulary.encode(c) for c in photo.tokens] for photo in PHOTOS)
+    rows = stack_padded(
+        [target_rows(captions, END, model.max_words) for captions in encoded], 3, PAD
+    )
+    words = torch.from_numpy(rows).flatten(0, 1).long()
+    images = toy_images(dtype=dtype)._replace(fixed=fixed)
+    return Batch(np.arange(len(PHOTOS)), images, words, (3 * words + 1) % 4)
+
+
+def toy_objective(stage, model, **settings):
+    if stage == "xe":
+        return CrossEntropy(XeSettings(**settings))
+    reward = TokenScorer(PHOTOS, model.vocabulary, count_end=True)
+    usual_modules = torch.arange(len(model.vocabulary), device=model.drafter.output.bias.device) % 4
+    return SelfCritical(ScstSettings(**settings), reward, usual_modules)
 
 
 def gradients(model, loss):

@@ -12,6 +12,11 @@ from cvlnm.settings import RuntimeSettings
 class Hardware:
     device: torch.device
     dtype: torch.dtype
+    fixed_shapes: bool = False
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
 
     @classmethod
     def choose(cls, settings: RuntimeSettings) -> "Hardware":
@@ -19,7 +24,8 @@ class Hardware:
             raise CvlnmError("runtime.device is cuda, but torch finds no GPU. Set it to cpu.")
         automatic = settings.precision == "auto"
         bf16 = has_native_bf16(settings.device) if automatic else settings.precision == "bf16"
-        return cls(torch.device(settings.device), torch.bfloat16 if bf16 else torch.float32)
+        dtype = torch.bfloat16 if bf16 else torch.float32
+        return cls(torch.device(settings.device), dtype, settings.fixed_shapes)
 
 
 def has_native_bf16(device: str) -> bool:

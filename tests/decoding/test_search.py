@@ -11,7 +11,7 @@ from cvlnm.decoding.sampling import at_random, greedy, roll_out
 from cvlnm.models.decoder import Images
 from cvlnm.settings.model import DecodingSettings
 from tests.toys import toy_images, toy_model
-from transcription import losses as plain
+from transcription import decoding as plain
 
 
 def beam(width, length_penalty=0.0):
@@ -20,8 +20,12 @@ def beam(width, length_penalty=0.0):
     )
 
 
-def sample(decoder, context, image, max_words):
-    return roll_out(decoder, context, image, max_words, at_random).tokens
+def sample(decoder, context, rows, max_words):
+    return roll_out(decoder, context, rows, max_words, at_random).tokens
+
+
+def one_image(images, i, regions=None):
+    return Images(*(x[i : i + 1, :regions] for x in images[:3]))
 
 
 def every_caption(model):
@@ -45,9 +49,9 @@ def test_a_wide_beam_equals_exhaustive_search(length_penalty):
         images, captions = toy_images(seed=seed), every_caption(model)
         found = describe(model, images, beam(4**4, length_penalty))
         for i, (draft, final) in enumerate(zip(*found, strict=True)):
-            drafter = plain.drafter_of(model, images, torch.full((len(captions),), i), False)
+            drafter = plain.drafter_of(model, one_image(images, i), len(captions), False)
             assert torch.equal(draft, most_probable(drafter, captions, length_penalty))
-            deliberator = plain.deliberator_of(model, drafter, draft.expand_as(captions))
+            deliberator = plain.deliberator_of(model, drafter, draft[None])
             assert torch.equal(final, most_probable(deliberator, captions, length_penalty))
         beats_greedy += not torch.equal(found.draft, describe(model, images, greedy).draft)
     assert beats_greedy, "otherwise greedy decoding would pass this test"
@@ -67,7 +71,7 @@ def test_a_caption_does_not_depend_on_its_batch(search):
     together = describe(model, images, search).final
     assert len(together.unique(dim=0)) > 1
     for i, count in enumerate(counts):
-        alone = Images(*(x[i : i + 1, :count] for x in images))
+        alone = one_image(images, i, count)
         assert torch.equal(describe(model, alone, search).final[0], together[i])
 
 
@@ -85,9 +89,10 @@ def test_no_special_token_or_empty_caption_is_emitted(search):
 def test_the_end_token_gets_a_gradient_and_padding_does_not():
     model = toy_model()
     words = iter([END + 1, END])
-    context = model.drafter.prepare(toy_images())
+    images = toy_images([3])
+    context = model.drafter.prepare(images)
     rollout = roll_out(
-        model.drafter, context, torch.tensor([0]), 3, lambda _: torch.tensor([next(words)])
+        model.drafter, context, images.rows(), 3, lambda _: torch.tensor([next(words)])
     )
     assert rollout.tokens.tolist() == [[END + 1, END, PAD]]
     assert rollout.words.tolist() == [END + 1, END]

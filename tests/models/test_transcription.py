@@ -1,26 +1,30 @@
 """The fast paths against the plain equations, in float64."""
 
+from functools import partial
+
 import pytest
 import torch
+from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import END
+from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
-from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.models.products import one_pass
-from cvlnm.settings.model import ScstSettings, XeSettings
-from cvlnm.training import objectives
-from tests.toys import PHOTOS, gradients, toy_batch, toy_images, toy_model
-from transcription import losses as plain
+from cvlnm.settings.model import DecodingSettings
+from tests.toys import SIZES, gradients, toy_batch, toy_images, toy_model, toy_objective
+from transcription import decoding, losses
 
 VARIANTS = {
-    "two passes": {},
-    "single pass": {"deliberate": False},
+    **{f"{name} alone": {"drafter": name, "deliberate": False} for name in SIZES},
+    **{f"{name} deliberated": {"drafter": name} for name in SIZES},
     "printed controller": {"controller": "printed"},
     "no memory": {"memory": False},
     "unscaled memory": {"scale_memory": False},
+    "unrefined aoanet": {"drafter": "aoanet", "layers": 0},
 }
 every_variant = pytest.mark.parametrize("variant", VARIANTS.values(), ids=VARIANTS)
+both_shapes = pytest.mark.parametrize("fixed", [False, True], ids=["shrinking", "fixed"])
 
 
 @pytest.fixture(autouse=True)
@@ -40,57 +44,76 @@ def assert_same(model, fast_loss, plain_loss):
     assert [name for name, gradient in fast.items() if not gradient.any()] == []
 
 
+def compute(objective, model, batch, precision=torch.float64):
+    with one_pass(model, precision):
+        computed = objective.forward(model, batch)
+    return computed, objective.finish(computed, batch.photos)["loss"]
+
+
+def replaying(tokens):
+    columns = iter(tokens.T)
+    return lambda _: next(columns)
+
+
 @every_variant
+@both_shapes
 @pytest.mark.parametrize("smoothing", [0, 0.2])
-def test_xe_loss_and_gradients(variant, smoothing):
-    model, settings = toy_model(**variant), XeSettings(label_smoothing=smoothing, syntax_weight=0.7)
-    batch = toy_batch(model)
-    with one_pass(model, torch.float64):
-        loss = objectives.CrossEntropy(settings)(model, batch)["loss"]
-    assert_same(model, loss, plain.xe_loss(model, batch, settings))
+def test_xe_loss_and_gradients(variant, fixed, smoothing):
+    model = toy_model(**variant)
+    batch = toy_batch(model, fixed=fixed)
+    objective = toy_objective("xe", model, label_smoothing=smoothing, syntax_weight=0.7)
+    _, loss = compute(objective, model, batch)
+    assert_same(model, loss, losses.xe_loss(model, batch, objective.settings))
 
 
 @every_variant
+@both_shapes
 @pytest.mark.parametrize("baseline", ["greedy", "mean"])
-def test_scst_loss_and_gradients(variant, baseline, monkeypatch):
-    model, settings = toy_model(**variant), ScstSettings(baseline=baseline)
-    batch = toy_batch(model)
-    reward = TokenScorer(PHOTOS, model.vocabulary, count_end=True)
-    usual_modules = torch.arange(len(model.vocabulary)) % 4
-    samples, roll_out = [], objectives.roll_out
+def test_scst_loss_and_gradients(variant, fixed, baseline):
+    model = toy_model(**variant)
+    batch, objective = (
+        toy_batch(model, fixed=fixed),
+        toy_objective("scst", model, baseline=baseline),
+    )
+    computed, loss = compute(objective, model, batch)
 
-    def recording(*arguments):
-        rollout = roll_out(*arguments)
-        samples.append(rollout.tokens)
-        return rollout
-
-    monkeypatch.setattr(objectives, "roll_out", recording)
-    with one_pass(model, torch.float64):
-        loss = objectives.SelfCritical(settings, reward, usual_modules)(model, batch)["loss"]
-
+    samples = [tokens for name, tokens in computed.items() if name.endswith("_tokens")]
     assert set((samples[0] == END).any(1).tolist()) == {True, False}, "some end, some are cut"
-    expected = plain.scst_loss(
-        model, batch.images, samples, lambda i, t: reward(i.numpy(), t), usual_modules, settings
+    expected = losses.scst_loss(
+        model,
+        batch.images,
+        lambda image, tokens: objective.reward(image.numpy(), tokens),
+        objective.usual_modules,
+        objective.settings,
+        [replaying(tokens) for tokens in samples],
     )
     assert_same(model, loss, expected)
 
 
 @every_variant
-def test_greedy_captions(variant):
-    model, images = toy_model(**variant), toy_images((3, 1, 4, 2, 4, 3))
-    captions, expected = describe(model, images, greedy), plain.greedy_passes(model, images)
-    assert torch.equal(captions.draft, expected[0])
-    assert torch.equal(captions.final, expected[-1])
+@both_shapes
+@pytest.mark.parametrize("beam", [1, 3], ids=["greedy", "beam"])
+def test_captions(variant, fixed, beam):
+    model, images = toy_model(**variant), toy_images((3, 1, 4, 2, 4, 3))._replace(fixed=fixed)
+    search = partial(beam_search, settings=DecodingSettings(beam=beam)) if beam > 1 else greedy
+    with one_pass(model, torch.float64):
+        captions = describe(model, images, search)
+    plain = decoding.describe(
+        model, images, decoding.beam_search if beam > 1 else decoding.greedy, beam
+    )
+    padded = [F.pad(tokens, (0, model.max_words - tokens.shape[1])) for tokens in plain]
+    assert torch.equal(captions.draft, padded[0])
+    assert torch.equal(captions.final, padded[-1])
 
 
-def test_bf16_gradients_point_the_same_way():
-    model = toy_model(deliberate=False, sharpen=1).float()
-    batch, objective = toy_batch(model, torch.float32), objectives.CrossEntropy(XeSettings())
+@pytest.mark.parametrize("drafter", SIZES)
+def test_lower_precisions_give_nearly_the_same_gradients(drafter):
     flat = []
-    for precision in (torch.float32, torch.bfloat16):
-        with one_pass(model, precision):
-            loss = objective(model, batch)["loss"]
+    for precision in (torch.float64, torch.float32, torch.bfloat16):
+        dtype = torch.promote_types(precision, torch.float32)
+        model = toy_model(False, drafter, sharpen=1).to(dtype)
+        _, loss = compute(toy_objective("xe", model), model, toy_batch(model, dtype), precision)
         flat.append(torch.cat([g.flatten() for g in gradients(model, loss).values()]))
-    assert flat[1].dtype == torch.float32
-    assert not torch.equal(*flat)
-    assert torch.cosine_similarity(*flat, dim=0) > 0.999
+    exact, fp32, bf16 = flat
+    torch.testing.assert_close(fp32, exact.float())
+    assert 1e-4 < (bf16 - fp32).norm() / fp32.norm() < 0.05

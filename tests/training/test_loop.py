@@ -13,6 +13,7 @@ from cvlnm.data.vocabulary import END, PAD
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.diagnostics import greedy_cider, position_guess_accuracy
 from cvlnm.evaluation.token_scores import TokenScorer
+from cvlnm.hardware import Hardware
 from cvlnm.settings.model import ScstSettings, XeSettings
 from cvlnm.training.batches import PhotoSplit, Targets
 from cvlnm.training.loop import Trainer
@@ -25,6 +26,9 @@ PHOTOS = [
     Photo(i, "", "train" if i < 9 else "val", [], [CAPTIONS[i % 3].split()] * (1 + i % 2))
     for i in range(15)
 ]
+
+
+CPU = Hardware(torch.device("cpu"), torch.float32)
 
 
 class Killed(Exception):
@@ -44,9 +48,9 @@ def store(tmp_path_factory):
     return FeatureStore(folder / "features.json")
 
 
-def make_trainer(store, stage="xe", model=None, **settings):
+def make_trainer(store, stage="xe", model=None, hardware=CPU, **settings):
     model = model or toy_model(sharpen=1, dropout=0.1).float()
-    train, val = (PhotoSplit(PHOTOS, name, store, torch.device("cpu")) for name in ("train", "val"))
+    train, val = (PhotoSplit(PHOTOS, name, store, hardware) for name in ("train", "val"))
     captions = [model.vocabulary.encode(caption) for caption in all_captions(PHOTOS)]
     words = torch.from_numpy(target_rows(captions, END, model.max_words))
     settings = {"epochs": 3, "batch_images": 4, "learning_rate": 0.02, "decay_every": 2} | settings
@@ -57,17 +61,17 @@ def make_trainer(store, stage="xe", model=None, **settings):
         modules = torch.arange(len(model.vocabulary)) % 4
         objective = SelfCritical(ScstSettings(**settings), reward, modules)
     targets = Targets(words, words % 4)
-    return Trainer(model, objective, objective.settings, train, val, targets, torch.float32, 0)
+    return Trainer(model, objective, objective.settings, train, val, targets, 0)
 
 
 def interfere(trainer, step, action):
-    objective, calls = trainer.objective, iter(range(1, 999))
+    finish, calls = trainer.objective.finish, iter(range(1, 999))
 
-    def interfering(model, batch):
-        terms = objective(model, batch)
+    def interfering(computed, photos):
+        terms = finish(computed, photos)
         return action(terms) if next(calls) == step else terms
 
-    trainer.objective = interfering
+    trainer.objective.finish = interfering
     return trainer
 
 
@@ -179,8 +183,9 @@ def test_an_epoch_gives_each_training_photo_once_with_its_own_captions(store):
     assert sorted(np.concatenate([batch.photos for batch in batches])) == list(range(9))
     for batch in batches:
         assert batch.images.mask.sum(1).tolist() == [1 + i % 4 for i in batch.photos]
-        for image, words in zip(batch.image, batch.words.tolist(), strict=True):
-            assert trainer.model.vocabulary.decode(words) == CAPTIONS[batch.photos[image] % 3]
+        for photo, seats in zip(batch.photos, batch.words.split(2), strict=True):
+            captions = [trainer.model.vocabulary.decode(words) for words in seats.tolist()]
+            assert captions == [CAPTIONS[photo % 3], CAPTIONS[photo % 3] if photo % 2 else ""]
 
 
 def test_the_position_guess_is_fitted_on_training_and_ignores_padding(store):

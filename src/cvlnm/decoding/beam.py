@@ -4,47 +4,62 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import END, PAD, START
-from cvlnm.decoding.sampling import forbid
+from cvlnm.decoding.sampling import forbid_
 from cvlnm.models.decoder import Decoder
+from cvlnm.models.rows import Rows
 from cvlnm.settings.model import DecodingSettings
 
 
 def beam_search(
-    decoder: Decoder, context: Any, image: Tensor, max_words: int, settings: DecodingSettings
+    decoder: Decoder, context: Any, rows: Rows, max_words: int, settings: DecodingSettings
 ) -> Tensor:
-    """The best caption of each entry of `image`: [images, max_words], padded."""
+    """The best caption of each image, from one row each: [images, max_words], padded."""
+    image = rows.places
     best_tokens = image.new_full((len(image), max_words), PAD)
     best_scores = torch.full_like(image, -torch.inf, dtype=torch.float64)
 
-    searching = torch.arange(len(image), device=image.device)
-    state, words = decoder.start(context, image), torch.full_like(image, START)
-    tokens = best_tokens[:, None].clone()  # [searching, beams, max_words]
-    totals = torch.zeros(len(image), 1, device=image.device)  # [searching, beams]
+    beams = rows.with_seats(settings.beam)
+    state, words = decoder.start(context, rows), torch.full_like(image, START)
+    tokens, totals = best_tokens, torch.zeros_like(best_scores)  # One row a beam, like the state.
     for position in range(max_words):
-        state, hidden, _ = decoder.step(context, state, decoder.embed(words.flatten()))
-        log_probabilities = forbid(decoder.readout(hidden).log_softmax(1), position)
-        beams, vocabulary = totals.shape[1], log_probabilities.shape[1]
-        extended = (totals.reshape(-1, 1) + log_probabilities).view(len(searching), -1)
-        totals, picks = extended.topk(min(settings.beam, extended.shape[1]))
-        own = torch.arange(len(searching), device=image.device)
-        parents, words = own[:, None] * beams + picks // vocabulary, picks % vocabulary
-        tokens = tokens.flatten(0, 1)[parents]
+        state, hidden, _ = decoder.step(context, state, decoder.embed(words))
+        log_probabilities = forbid_(decoder.readout(hidden).log_softmax(1), position)
+        totals, parents, words = extend(state.rows, totals, log_probabilities, settings.beam)
+        tokens = tokens[parents]  # Now [images, beam, max_words].
         tokens[..., position] = words
 
         ended = (words == END) | (position == max_words - 1)
-        ranked = totals.double() / (position + 1) ** settings.length_penalty
+        ranked = totals / (position + 1) ** settings.length_penalty
         scores, winners = ranked.where(ended, -torch.inf).max(1)
-        better = scores > best_scores[searching]
-        best_scores[searching[better]] = scores[better]
-        best_tokens[searching[better]] = tokens[own, winners][better]
+        best_tokens = tokens[image, winners].where((scores > best_scores)[:, None], best_tokens)
+        best_scores = scores.maximum(best_scores)
 
-        # A total can only fall, so an image is done once no live beam could still win.
-        totals = totals.where(~ended, -torch.inf)
-        hopeful = totals.amax(1) / max_words**settings.length_penalty > best_scores[searching]
-        if not hopeful.any():
-            break
-        searching, totals, tokens, words = (x[hopeful] for x in (searching, totals, tokens, words))
-        state = state.select(parents[hopeful].flatten())
+        totals, live = totals.where(~ended, -torch.inf), beams
+        if not rows.fixed:
+            # A total can only fall, so a beam that is behind a finished caption cannot win.
+            hopeful = totals / max_words**settings.length_penalty > best_scores[:, None]
+            if not hopeful.any():
+                break
+            live = beams if hopeful.all() else beams[hopeful.flatten()]
+        totals, parents, words, tokens = map(live.ungroup, (totals, parents, words, tokens))
+        state = state.select(parents)
+        state.rows = live
     return best_tokens
+
+
+def extend(
+    rows: Rows, totals: Tensor, log_probabilities: Tensor, beam: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each image's best continuations, [images, beam]: their totals, parent rows and words."""
+    best, words = log_probabilities.topk(min(beam, log_probabilities.shape[1]))
+    parents = torch.arange(len(rows), device=words.device)[:, None].expand_as(words)
+    spare = (0, beam - words.shape[1])  # A toy vocabulary may be smaller than the beam.
+    candidates = F.pad(totals[:, None] + best, spare, value=-torch.inf)
+    totals, picks = rows.group(candidates, -torch.inf).flatten(1).topk(beam)
+    parents, words = (
+        rows.group(F.pad(x, spare)).flatten(1).gather(1, picks) for x in (parents, words)
+    )
+    return totals, parents, words

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Decoder, Images
+from cvlnm.models.rows import Rows
 
-type Search = Callable[[Decoder, Any, Tensor, int], Tensor]
+type Search = Callable[[Decoder, Any, Rows, int], Tensor]
 
 
 class Captions(NamedTuple):
@@ -33,11 +34,11 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 
 
 def describe(model: CaptionModel, images: Images, search: Search, revise: bool = True) -> Captions:
-    each_image = torch.arange(len(images.mask), device=images.mask.device)
+    rows = images.rows()
     with evaluating(model):
         drafting = model.drafter.prepare(images)
-        draft = search(model.drafter, drafting, each_image, model.max_words)
+        draft = search(model.drafter, drafting, rows, model.max_words)
         if not (revise and model.deliberator):
             return Captions(draft, draft)
         deliberation = model.prepare_deliberation(images, drafting, draft)
-        return Captions(draft, search(model.deliberator, deliberation, each_image, model.max_words))
+        return Captions(draft, search(model.deliberator, deliberation, rows, model.max_words))

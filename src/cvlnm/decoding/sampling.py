@@ -8,26 +8,27 @@ from torch import Tensor
 
 from cvlnm.data.vocabulary import END, PAD, START
 from cvlnm.models.decoder import Decoder, Trace
+from cvlnm.models.rows import Rows
 
 type Choice = Callable[[Tensor], Tensor]
 """From log-probabilities [rows, words] to one word a row."""
 
 
 class Rollout(NamedTuple):
-    """All but `tokens` have one row for each emitted token, the end token included."""
-
     tokens: Tensor
     """[captions, max_words], padded."""
-    caption: Tensor
-    words: Tensor
     log_probabilities: Tensor
+    """[captions], with the end token."""
     traces: list[Trace]
+    words: Tensor
+    """The word of each row of the traces. Padding has rows only in fixed shapes."""
 
 
-def forbid(scores: Tensor, position: int) -> Tensor:
+def forbid_(scores: Tensor, position: int) -> Tensor:
     """Rules out the ids below END (padding, start and UNK), and the empty caption."""
-    allowed = torch.arange(scores.shape[1], device=scores.device) >= END + (position == 0)
-    return scores.where(allowed, -torch.inf)
+    # Untracked, since a word that has no probability gets no gradient anyway.
+    scores.detach()[:, : END + (position == 0)] = -torch.inf
+    return scores
 
 
 def most_likely(log_probabilities: Tensor) -> Tensor:
@@ -42,29 +43,33 @@ def at_random(log_probabilities: Tensor) -> Tensor:
     return torch.searchsorted(cumulative, threshold)[:, 0].clamp(END, cumulative.shape[1] - 1)
 
 
-def roll_out(
-    decoder: Decoder, context: Any, image: Tensor, max_words: int, choose: Choice
-) -> Rollout:
-    """One caption for each entry of `image`. A caption leaves the batch when it ends."""
-    tokens = image.new_full((len(image), max_words), PAD)
-    caption = torch.arange(len(image), device=image.device)
-    state, words = decoder.start(context, image), torch.full_like(image, START)
+def roll_out(decoder: Decoder, context: Any, rows: Rows, max_words: int, choose: Choice) -> Rollout:
+    """One caption a row. Unless shapes are fixed, a caption leaves the batch when it ends."""
+    tokens = rows.places.new_full((len(rows), max_words), PAD)
+    caption = torch.arange(len(rows), device=tokens.device)
+    state, words = decoder.start(context, rows), torch.full_like(caption, START)
+    going_on = words != END
     emitted, traces = [], []
     for position in range(max_words):
         state, hidden, trace = decoder.step(context, state, decoder.embed(words))
-        log_probabilities = forbid(decoder.readout(hidden), position).log_softmax(1)
+        log_probabilities = forbid_(decoder.readout(hidden), position).log_softmax(1)
         words = choose(log_probabilities.detach())
+        chosen = log_probabilities.gather(1, words[:, None])[:, 0].where(going_on, 0)
+        words = words.where(going_on, PAD)
         tokens[caption, position] = words
-        emitted.append((caption, words, log_probabilities.gather(1, words[:, None])[:, 0]))
+        emitted.append((caption, words, chosen))
         traces.append(trace)
-        (going_on,) = (words != END).nonzero(as_tuple=True)
-        if not len(going_on):
-            break
-        if len(going_on) < len(words):
-            state, words, caption = state.select(going_on), words[going_on], caption[going_on]
+
+        going_on = going_on & (words != END)
+        if not (rows.fixed or going_on.all()):
+            (kept,) = going_on.nonzero(as_tuple=True)
+            if not len(kept):
+                break
+            state = state.select(kept)
+            words, caption, going_on = words[kept], caption[kept], going_on[kept]
     caption, words, chosen = (torch.cat(parts) for parts in zip(*emitted, strict=True))
-    return Rollout(tokens, caption, words, chosen, traces)
+    return Rollout(tokens, chosen.new_zeros(len(rows)).index_add(0, caption, chosen), traces, words)
 
 
-def greedy(decoder: Decoder, context: Any, image: Tensor, max_words: int) -> Tensor:
-    return roll_out(decoder, context, image, max_words, most_likely).tokens
+def greedy(decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:
+    return roll_out(decoder, context, rows, max_words, most_likely).tokens

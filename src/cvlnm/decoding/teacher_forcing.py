@@ -8,32 +8,42 @@ from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import PAD, START
 from cvlnm.models.decoder import Decoder, Trace
+from cvlnm.models.rows import Rows
+
+IGNORED = -100
+"""The label that torch's losses leave out."""
 
 
 class Predictions(NamedTuple):
-    """One row for each target token, and none for padding."""
+    """One row for each target token. Padding has rows only in fixed shapes."""
 
     logits: Tensor
     traces: list[Trace]
     caption: Tensor
     position: Tensor
+    present: Tensor
 
     def aligned(self, labels: Tensor) -> Tensor:
         """Puts labels [captions, length] in the order of these rows."""
-        return labels[self.caption, self.position]
+        return labels[self.caption, self.position].where(self.present, IGNORED)
 
 
-def teacher_force(decoder: Decoder, context: Any, image: Tensor, targets: Tensor) -> Predictions:
-    """`targets` is [captions, length], and `image` gives each caption's place in the batch."""
-    # With the longest captions first, those that have not ended are always the leading rows.
-    order = (targets != PAD).sum(1).argsort(descending=True, stable=True)
-    present = targets[order].T != PAD
-    position, rank = present.nonzero(as_tuple=True)
-    caption = order[rank]
-    sizes = [size for size in present.sum(1).tolist() if size]
+def teacher_force(decoder: Decoder, context: Any, rows: Rows, targets: Tensor) -> Predictions:
+    """`targets` is [rows, length]."""
+    if rows.fixed:
+        sizes = [len(rows)] * targets.shape[1]
+        token = torch.arange(targets.numel(), device=targets.device)
+        position, caption = token // len(rows), token % len(rows)
+    else:
+        # With the longest captions first, those that have not ended are always the leading rows.
+        order = (targets != PAD).sum(1).argsort(descending=True, stable=True)
+        present = targets[order].T != PAD
+        sizes = [size for size in present.sum(1).tolist() if size]
+        position, rank = present.nonzero(as_tuple=True)
+        caption, rows = order[rank], rows[order]
 
     previous_words = F.pad(targets, (1, 0), value=START)[caption, position]
-    state = decoder.start(context, image[order])
+    state = decoder.start(context, rows)
     hiddens, traces = [], []
     for embedded in decoder.embed(previous_words).split(sizes):
         if len(embedded) < len(state.rows):
@@ -41,7 +51,8 @@ def teacher_force(decoder: Decoder, context: Any, image: Tensor, targets: Tensor
         state, hidden, trace = decoder.step(context, state, embedded)
         hiddens.append(hidden)
         traces.append(trace)
-    return Predictions(decoder.readout(torch.cat(hiddens)), traces, caption, position)
+    logits = decoder.readout(torch.cat(hiddens))
+    return Predictions(logits, traces, caption, position, targets[caption, position] != PAD)
 
 
 def traced(traces: list[Trace], name: str) -> Tensor:

@@ -1,6 +1,7 @@
 """Measures a model on a split, in process: for validation, and to see what it has learnt."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from itertools import batched
 
 import numpy as np
@@ -21,9 +22,9 @@ BATCH_IMAGES = 50
 
 
 def describe_all(
-    model: CaptionModel, split: PhotoSplit, places: Sequence[int], search: Search
+    model: CaptionModel, split: PhotoSplit, places: Iterable[int], search: Search
 ) -> Captions:
-    parts = [describe(model, split.images(some), search) for some in batched(places, BATCH_IMAGES)]
+    parts = [describe(model, x, search) for x in split.images(batched(places, BATCH_IMAGES))]
     return Captions(*map(torch.cat, zip(*parts, strict=True)))
 
 
@@ -41,22 +42,25 @@ def greedy_cider(
 
 def follow_references(model: CaptionModel, split: PhotoSplit, targets: Targets) -> dict[str, float]:
     """Means over the references' tokens, with the drafter given the words before each."""
-    values: dict[str, list[Tensor]] = {"draft_loss": [], "module_accuracy": []}
+    values: dict[str, list[Tensor]] = defaultdict(list)
     top_triplets: set[int] = set()
     with evaluating(model):
         for batch in targets.in_order(split, BATCH_IMAGES):
             context = model.drafter.prepare(batch.images)
-            drafted = teacher_force(model.drafter, context, batch.image, batch.words)
+            drafted = teacher_force(model.drafter, context, batch.rows(), batch.words)
             losses = F.cross_entropy(drafted.logits, drafted.aligned(batch.words), reduction="none")
-            modules = traced(drafted.traces, "modules").argmax(1)
-            values["draft_loss"].append(losses)
-            values["module_accuracy"].append(modules == drafted.aligned(batch.modules))
-            if model.facts:
-                attention = traced(drafted.traces, "memory")
-                values.setdefault("memory_entropy", []).append(torch.special.entr(attention).sum(1))
+            values["draft_loss"].append(losses[drafted.present])
+            if "modules" in drafted.traces[0]:
+                right = traced(drafted.traces, "modules").argmax(1) == drafted.aligned(
+                    batch.modules
+                )
+                values["module_accuracy"].append(right[drafted.present])
+            if "memory" in drafted.traces[0]:
+                attention = traced(drafted.traces, "memory")[drafted.present]
+                values["memory_entropy"].append(torch.special.entr(attention).sum(1))
                 top_triplets.update(attention.argmax(1).tolist())
     means = {name: torch.cat(parts).double().mean().item() for name, parts in values.items()}
-    return means | ({"distinct_top_triplets": len(top_triplets)} if model.facts else {})
+    return means | ({"distinct_top_triplets": len(top_triplets)} if top_triplets else {})
 
 
 def position_guess_accuracy(train: PhotoSplit, split: PhotoSplit, targets: Targets) -> float:

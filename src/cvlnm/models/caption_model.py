@@ -11,10 +11,13 @@ from torch.nn import functional as F
 from cvlnm.data.vocabulary import PAD, START, Vocabulary
 from cvlnm.errors import CvlnmError
 from cvlnm.files import check_format, read_json, write_json
+from cvlnm.models.aoanet import AoaNet
+from cvlnm.models.att2in import Att2in
 from cvlnm.models.cvlnm import Cvlnm
 from cvlnm.models.decoder import Drafter, Images
 from cvlnm.models.deliberator import Context, Deliberator
 from cvlnm.models.memory import Fact
+from cvlnm.models.updown import UpDown
 from cvlnm.settings.model import ModelSettings
 
 FORMAT = 1
@@ -34,12 +37,24 @@ class CaptionModel(nn.Module):
         self.settings, self.vocabulary, self.facts = settings, vocabulary, facts
         self.feature_width, self.max_words, self.extractor = feature_width, max_words, extractor
         words = len(vocabulary)
-        self.drafter: Drafter = Cvlnm(settings.cvlnm, words, feature_width, facts)
+        self.drafter = self._build_drafter()
         self.deliberator = (
             Deliberator(settings.deliberator, words, self.drafter.refined_width)
             if settings.deliberate
             else None
         )
+
+    def _build_drafter(self) -> Drafter:
+        settings, sizes = self.settings, (len(self.vocabulary), self.feature_width)
+        match settings.drafter:
+            case "cvlnm":
+                return Cvlnm(settings.cvlnm, *sizes, self.max_words, self.facts)
+            case "att2in":
+                return Att2in(settings.att2in, *sizes)
+            case "updown":
+                return UpDown(settings.updown, *sizes)
+            case "aoanet":
+                return AoaNet(settings.aoanet, *sizes)
 
     def start_from_frequencies(self, targets: Tensor) -> None:
         """Makes the untrained model predict each word as often as `targets` has it.

@@ -1,7 +1,14 @@
-"""CVLNM's module controller (section 3.2.2), which decides how much each module says."""
+"""CVLNM's module controller (section 3.2.2), which decides how much each module says.
+
+Every row of the paper's Z mixes the same few vectors: four module embeddings and the positions.
+So Z is kept as the coefficients of that basis, and only the basis is ever projected.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from cvlnm.models.layers import MultiHeadAttention, positional_encoding
 from cvlnm.models.products import Linear
@@ -10,13 +17,22 @@ from cvlnm.settings.model import CvlnmSettings
 MODULE_COUNT = 4
 
 
-class Controller(nn.Module):
-    """The layout, the paper's Z, is [rows, steps so far + 1, width]."""
+class Basis(NamedTuple):
+    affinity: Tensor
+    """[heads, Z's basis, Z's basis], the scores of equation 11."""
+    keys: Tensor
+    """[heads, Z-hat's basis, head width], for equation 13."""
+    values: Tensor
 
-    def __init__(self, settings: CvlnmSettings) -> None:
+
+class Controller(nn.Module):
+    """The layout, Z, is [rows, steps so far + 1, modules + positions]."""
+
+    def __init__(self, settings: CvlnmSettings, max_words: int) -> None:
         super().__init__()
         width, heads = settings.controller_width, settings.controller_heads
         self.residual = settings.controller == "residual"
+        self.positions, self.scale = max_words + 1, (width // heads) ** -0.5
         self.start_embedding = nn.Parameter(torch.randn(width))
         self.module_embeddings = nn.Parameter(torch.randn(MODULE_COUNT, width))
         self.query = Linear(3 * settings.module_width + settings.hidden_width, width)
@@ -24,20 +40,38 @@ class Controller(nn.Module):
         self.query_attention = MultiHeadAttention(width, heads)
         self.output = Linear(width, MODULE_COUNT)
 
-    def start(self, rows: int) -> Tensor:
-        z = self.start_embedding + positional_encoding(0, self.start_embedding)
-        return z.expand(rows, 1, -1)
-
-    def forward(self, clues: Tensor, layout: Tensor) -> Tensor:
-        """The modules' logits, from `clues`, which is [v_O; v_A; v_R; h2]."""
-        z_hat = self.layout_attention.among(layout)  # Equation 11
+    def prepare(self) -> Basis:
+        positions = positional_encoding(self.positions, self.start_embedding)
+        z = torch.cat([self.module_embeddings, positions[:1] + self.start_embedding, positions[1:]])
+        queries = self.layout_attention.queries(z)
+        keys, values = self.layout_attention.keys_and_values(z)
+        z_hat = self.layout_attention.output(torch.block_diag(*values))
         if self.residual:
-            z_hat = z_hat + layout
+            z_hat = torch.cat([z_hat, z])
+        return Basis(queries @ keys.mT * self.scale, *self.query_attention.keys_and_values(z_hat))
+
+    def start(self, rows: int) -> Tensor:
+        return self._coefficients(self.start_embedding.new_zeros(rows, MODULE_COUNT), 0)
+
+    def forward(self, clues: Tensor, layout: Tensor, basis: Basis) -> Tensor:
+        """The modules' logits, from `clues`, which is [v_O; v_A; v_R; h2]."""
+        scores = torch.einsum("rta,hab,rsb->rths", layout, basis.affinity, layout)
+        z_hat = torch.einsum("rths,rsb->rthb", scores.softmax(3), layout).flatten(2)  # Equation 11
+        if self.residual:
+            z_hat = torch.cat([z_hat, layout], 2)
+
         x = self.query(clues).relu()  # Equation 12
-        x_hat = self.query_attention(x[:, None], self.query_attention.prepare(z_hat))[:, 0]
+        matches = self.query_attention.queries(x) @ basis.keys.mT * self.scale
+        mixed = (matches.transpose(0, 1) @ z_hat.mT).softmax(2) @ z_hat
+        x_hat = self.query_attention.join(mixed.transpose(0, 1) @ basis.values)
         return self.output(x_hat + x if self.residual else x_hat)  # Equation 13
 
     def extend(self, layout: Tensor, weights: Tensor) -> Tensor:
         """Equation 14."""
-        z = weights @ self.module_embeddings + positional_encoding(layout.shape[1], layout)
-        return torch.cat([layout, z[:, None]], 1)
+        return torch.cat([layout, self._coefficients(weights, layout.shape[1])], 1)
+
+    def _coefficients(self, weights: Tensor, position: int) -> Tensor:
+        at_position = F.pad(
+            torch.ones_like(weights[:, :1]), (position, self.positions - position - 1)
+        )
+        return torch.cat([weights, at_position], 1)[:, None]

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cvlnm.models.controller import Controller
-from cvlnm.models.decoder import Drafter, Images, Rows, Trace, TwoLstmState
-from cvlnm.models.layers import AdditiveAttention, Attended, Lstm, MultiHeadAttention
+from cvlnm.models.controller import Basis, Controller
+from cvlnm.models.decoder import Drafter, Images, Trace, TwoLstmState
+from cvlnm.models.layers import AdditiveAttention, Attended, Dropout, Lstm, MultiHeadAttention
 from cvlnm.models.memory import Fact, Memory, Reason
 from cvlnm.models.products import Linear
+from cvlnm.models.rows import Rows
 from cvlnm.settings.model import CvlnmSettings
 
 LEAKY_SLOPE = 0.1
@@ -21,6 +22,7 @@ LEAKY_SLOPE = 0.1
 class Context(NamedTuple):
     visual: list[Attended]
     """V_O, V_A and V_R."""
+    basis: Basis
     memory: Memory | None
 
 
@@ -31,12 +33,17 @@ class CvlnmState(TwoLstmState):
 
 class Cvlnm(Drafter):
     def __init__(
-        self, settings: CvlnmSettings, words: int, feature_width: int, facts: Sequence[Fact]
+        self,
+        settings: CvlnmSettings,
+        words: int,
+        feature_width: int,
+        max_words: int,
+        facts: Sequence[Fact],
     ) -> None:
         super().__init__()
         d_r, d_v, d_h = feature_width, settings.module_width, settings.hidden_width
-        self.hidden_width, self.refined_width = d_h, 3 * d_v
-        self.dropout = nn.Dropout(settings.dropout)
+        self.refined_width = 3 * d_v
+        self.dropout = Dropout(settings.dropout)
 
         self.object_module = Linear(d_r, d_v)
         self.attribute_module = Linear(d_r, d_v)
@@ -46,7 +53,7 @@ class Cvlnm(Drafter):
         self.attentions = nn.ModuleList(
             AdditiveAttention(d_v, d_h, settings.attention_width) for _ in range(3)
         )
-        self.controller = Controller(settings)
+        self.controller = Controller(settings, max_words)
         self.reason = Reason(settings, facts) if settings.memory else None
 
         self.embedding = nn.Embedding(words, settings.embedding_width)
@@ -66,16 +73,15 @@ class Cvlnm(Drafter):
             attention.prepare(self._activate(module), images.mask)  # type: ignore[operator]
             for attention, module in zip(self.attentions, modules, strict=True)
         ]
-        return Context(visual, self.reason.prepare() if self.reason else None)
+        memory = self.reason.prepare() if self.reason else None
+        return Context(visual, self.controller.prepare(), memory)
 
     def refined(self, context: Context) -> Tensor:
         return torch.cat([module.values for module in context.visual], 2)
 
-    def start(self, context: Context, image: Tensor) -> CvlnmState:
-        values = context.visual[0].values
-        zeros = values.new_zeros(len(image), self.hidden_width)
-        layout = self.controller.start(len(image))
-        return CvlnmState(Rows(image, len(values)), zeros, zeros, zeros, zeros, layout)
+    def start(self, context: Context, rows: Rows) -> CvlnmState:
+        zeros = self.zeros(rows)
+        return CvlnmState(rows, zeros, zeros, zeros, zeros, self.controller.start(len(rows)))
 
     def embed(self, words: Tensor) -> Tensor:
         return self.word_gates(self.dropout(self.embedding(words)))
@@ -91,7 +97,8 @@ class Cvlnm(Drafter):
         ]
         function = self._activate(self.function_module(state.h2))  # Equation 8
 
-        trace = {"modules": self.controller(torch.cat([*visual, state.h2], 1), state.layout)}
+        clues = torch.cat([*visual, state.h2], 1)
+        trace = {"modules": self.controller(clues, state.layout, context.basis)}
         weights = trace["modules"].softmax(1)
         v = (weights[..., None] * torch.stack([*visual, function], 1)).flatten(1)  # Equation 13
         inputs = [v, h1]
@@ -102,9 +109,6 @@ class Cvlnm(Drafter):
         h2, c2 = self.lstm2(inputs, state.h2, state.c2)
         layout = self.controller.extend(state.layout, weights)
         return CvlnmState(state.rows, h1, c1, h2, c2, layout), h2, trace
-
-    def readout(self, hidden: Tensor) -> Tensor:
-        return self.output(self.dropout(hidden))
 
     def _activate(self, module_output: Tensor) -> Tensor:
         return self.dropout(F.leaky_relu(module_output, LEAKY_SLOPE))

@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+import torch
 from torch import Tensor, nn
+
+from cvlnm.models.rows import Rows
 
 
 class Images(NamedTuple):
-    """A batch of region features, padded to the image with the most regions."""
+    """A batch of region features, padded to one number of regions."""
 
     objects: Tensor
     """R_O: [images, regions, width]."""
@@ -17,37 +19,13 @@ class Images(NamedTuple):
     """R_A, likewise."""
     mask: Tensor
     """[images, regions], false at padding."""
+    fixed: bool = False
+    """Whether to decode them in fixed shapes. See `Rows.fixed`."""
 
-
-class Rows:
-    """The image of each caption being decoded.
-
-    Grouping rows by image lets them all attend to one copy of that image's keys and values.
-    """
-
-    def __init__(self, image: Tensor, images: int) -> None:
-        self.image, self.images = image, images
-
-    def __len__(self) -> int:
-        return len(self.image)
-
-    def __getitem__(self, index: Tensor | slice) -> "Rows":
-        return Rows(self.image[index], self.images)
-
-    def group(self, x: Tensor) -> Tensor:
-        """[rows, width] to [images, seats, width], with zeros in the empty seats."""
-        places, seats = self._seating
-        grid = x.new_zeros(self.images * seats, x.shape[1]).index_copy_(0, places, x)
-        return grid.view(self.images, seats, -1)
-
-    def ungroup(self, grid: Tensor) -> Tensor:
-        return grid.flatten(0, 1).index_select(0, self._seating[0])
-
-    @cached_property
-    def _seating(self) -> tuple[Tensor, int]:
-        seat = (self.image[:, None] == self.image).tril(-1).sum(1)
-        seats = int(seat.max()) + 1
-        return self.image * seats + seat, seats
+    def rows(self, seats: int = 1) -> Rows:
+        """Rows for `seats` captions of each image."""
+        places = torch.arange(len(self.mask) * seats, device=self.mask.device)
+        return Rows(len(self.mask), seats, places, self.fixed, full=True)
 
 
 @dataclass
@@ -58,6 +36,12 @@ class State:
 
     def select(self, index: Tensor | slice) -> Self:
         return replace(self, **{f.name: getattr(self, f.name)[index] for f in fields(self)})
+
+
+@dataclass
+class LstmState(State):
+    h: Tensor
+    c: Tensor
 
 
 @dataclass
@@ -75,12 +59,12 @@ type Trace = dict[str, Tensor]
 class Decoder(nn.Module, ABC):
     """A context, from the decoder's own `prepare`, holds all that is computed once an image."""
 
+    dropout: nn.Module
     output: nn.Linear
-    """The last layer of `readout`."""
 
     @abstractmethod
-    def start(self, context: Any, image: Tensor) -> State:
-        """The first state of one caption for each entry of `image`, an index into the batch."""
+    def start(self, context: Any, rows: Rows) -> State:
+        """The state before the first word."""
 
     @abstractmethod
     def embed(self, words: Tensor) -> Tensor:
@@ -90,9 +74,13 @@ class Decoder(nn.Module, ABC):
     def step(self, context: Any, state: Any, embedded: Tensor) -> tuple[State, Tensor, Trace]:
         """The next state, the hidden vectors [rows, width], and the trace."""
 
-    @abstractmethod
     def readout(self, hidden: Tensor) -> Tensor:
         """The next word's logits."""
+        return self.output(self.dropout(hidden))
+
+    def zeros(self, rows: Rows) -> Tensor:
+        """A state's part that is as wide as the hidden vector."""
+        return self.output.weight.new_zeros(len(rows), self.output.in_features)
 
 
 class Drafter(Decoder):

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cvlnm.models.decoder import Decoder, Rows, Trace, TwoLstmState
-from cvlnm.models.layers import Attended, Lstm, MultiHeadAttention, masked_mean
+from cvlnm.models.decoder import Decoder, Trace, TwoLstmState
+from cvlnm.models.layers import Attended, Dropout, Lstm, MultiHeadAttention, masked_mean
 from cvlnm.models.products import Linear
+from cvlnm.models.rows import Rows
 from cvlnm.settings.model import DeliberatorSettings
 
 
@@ -47,8 +48,8 @@ class CrossModificationAttention(nn.Module):
 class Deliberator(Decoder):
     def __init__(self, settings: DeliberatorSettings, words: int, refined_width: int) -> None:
         super().__init__()
-        self.width = width = settings.width
-        self.dropout = nn.Dropout(settings.dropout)
+        width = settings.width
+        self.dropout = Dropout(settings.dropout)
         self.region_projection = Linear(refined_width, width)
         self.draft_embedding = nn.Embedding(words, width)
         self.draft_projection = Linear(width, width)
@@ -72,9 +73,8 @@ class Deliberator(Decoder):
             self.summary_gates(summary),
         )
 
-    def start(self, context: Context, image: Tensor) -> TwoLstmState:
-        zeros = context.summary_gates.new_zeros(len(image), self.width)
-        return TwoLstmState(Rows(image, len(context.summary_gates)), zeros, zeros, zeros, zeros)
+    def start(self, context: Context, rows: Rows) -> TwoLstmState:
+        return TwoLstmState(rows, *[self.zeros(rows)] * 4)
 
     def embed(self, words: Tensor) -> Tensor:
         return self.word_gates(self.dropout(self.embedding(words)))
@@ -82,11 +82,8 @@ class Deliberator(Decoder):
     def step(
         self, context: Context, state: TwoLstmState, embedded: Tensor
     ) -> tuple[TwoLstmState, Tensor, Trace]:
-        known = embedded + context.summary_gates.index_select(0, state.rows.image)
+        known = embedded + state.rows.spread(context.summary_gates)
         h1, c1 = self.lstm1([state.h2], state.h1, state.c1, known)
         o_v, o_s = self.attention(h1, context, state.rows)
         h2, c2 = self.lstm2([o_v, o_s, h1], state.h2, state.c2)
         return TwoLstmState(state.rows, h1, c1, h2, c2), h2, {}
-
-    def readout(self, hidden: Tensor) -> Tensor:
-        return self.output(self.dropout(hidden))

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cvlnm.models.decoder import Rows
 from cvlnm.models.products import Linear
+from cvlnm.models.rows import Rows
+
+Dropout = nn.Dropout
 
 
 class Lstm(nn.Module):
@@ -48,49 +50,59 @@ class AdditiveAttention(nn.Module):
         return Attended(self.key(values), values, mask)
 
     def forward(self, query: Tensor, regions: Attended, rows: Rows) -> Tensor:
-        hidden = regions.keys.index_select(0, rows.image).add_(self.query(query)[:, None]).tanh_()
-        scores = (hidden @ self.score).where(regions.mask[rows.image], -torch.inf)
+        hidden = rows.spread(regions.keys).add_(self.query(query)[:, None]).tanh_()
+        scores = (hidden @ self.score).where(rows.spread(regions.mask), -torch.inf)
         return rows.ungroup(rows.group(scores.softmax(1)) @ regions.values)
 
 
 class MultiHeadAttention(nn.Module):
     """MH-ATT, equations 6 and 7 of CVLNM, whose projections have no bias."""
 
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, project: bool = True) -> None:
         super().__init__()
         self.heads = heads
         self.query = Linear(width, width, bias=False)
         self.key_and_value = Linear(width, 2 * width, bias=False)
-        self.output = Linear(width, width, bias=False)
+        self.output = Linear(width, width, bias=False) if project else nn.Identity()
 
-    def prepare(self, items: Tensor, mask: Tensor | None = None) -> Attended:
-        keys, values = map(self._split_heads, self.key_and_value(items).chunk(2, -1))
-        if mask is None:
-            mask = torch.ones_like(items[..., 0], dtype=torch.bool)
-        return Attended(keys, values, mask[:, None, None])
+    def prepare(self, items: Tensor, mask: Tensor) -> Attended:
+        return Attended(*self.keys_and_values(items), mask[:, None, None])
 
-    def forward(self, query: Tensor, items: Attended, rows: Rows | None = None) -> Tensor:
-        """`query` is [sets, queries, width], or [rows, width] where `rows` gives each one's set."""
-        query = self.query(query)
-        grid = query if rows is None else rows.group(query)
-        heads = F.scaled_dot_product_attention(self._split_heads(grid), *items)
-        joined = heads.transpose(1, 2).flatten(2)
-        return self.output(joined if rows is None else rows.ungroup(joined))
+    def forward(self, query: Tensor, items: Attended, rows: Rows) -> Tensor:
+        grid = self._split_heads(rows.group(self.query(query)))
+        heads = F.scaled_dot_product_attention(grid, *items)
+        return self.output(rows.ungroup(heads.transpose(1, 2).flatten(2)))
 
-    def among(self, items: Tensor, mask: Tensor | None = None) -> Tensor:
+    def among(self, items: Tensor, mask: Tensor) -> Tensor:
         """Self-attention."""
-        return self(items, self.prepare(items, mask))
+        prepared = self.prepare(items, mask)
+        return self.join(F.scaled_dot_product_attention(self.queries(items), *prepared))
+
+    def queries(self, x: Tensor) -> Tensor:
+        """[..., items, width] to [..., heads, items, head width]."""
+        return self._split_heads(self.query(x))
+
+    def keys_and_values(self, items: Tensor) -> tuple[Tensor, Tensor]:
+        keys, values = self.key_and_value(items).chunk(2, -1)
+        return self._split_heads(keys), self._split_heads(values)
+
+    def join(self, heads: Tensor) -> Tensor:
+        return self.output(heads.transpose(-3, -2).flatten(-2))
 
     def _split_heads(self, x: Tensor) -> Tensor:
-        return x.unflatten(2, (self.heads, -1)).transpose(1, 2)
+        return x.unflatten(-1, (self.heads, -1)).transpose(-3, -2)
 
 
 def masked_mean(items: Tensor, mask: Tensor) -> Tensor:
-    return (items * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+    shares = mask.to(items.dtype) / mask.sum(1, keepdim=True)
+    return (shares[:, None] @ items)[:, 0]
 
 
-def positional_encoding(position: int, like: Tensor) -> Tensor:
-    """The Transformer's sinusoids, as wide as `like`."""
-    index = torch.arange(like.shape[-1], dtype=like.dtype, device=like.device)
-    angles = position / 10_000 ** ((index - index % 2) / len(index))
+def positional_encoding(positions: int, like: Tensor) -> Tensor:
+    """The Transformer's sinusoids: [positions, as wide as `like`]."""
+    position, index = (
+        torch.arange(count, dtype=like.dtype, device=like.device)
+        for count in (positions, like.shape[-1])
+    )
+    angles = position[:, None] / 10_000 ** ((index - index % 2) / len(index))
     return torch.where(index % 2 == 0, angles.sin(), angles.cos())

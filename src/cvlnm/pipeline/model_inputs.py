@@ -18,7 +18,7 @@ class ModelInputs:
         self.hardware = Hardware.choose(job.settings.runtime)
 
     def split(self, name: str) -> PhotoSplit:
-        return PhotoSplit(self._photos, name, self.store, self.hardware.device)
+        return PhotoSplit(self._photos, name, self.store, self.hardware)
 
     def targets(self) -> Targets:
         return Targets(

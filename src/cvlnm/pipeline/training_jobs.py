@@ -55,7 +55,6 @@ def train(
 ) -> None:
     folder = job.step.run_folder(*(p for p in vars(job.input).values() if isinstance(p, Path)))
     logger.info("Checkpoints and TensorBoard logs are in %s", folder)
-    precision = inputs.hardware.dtype
     splits = inputs.split("train"), inputs.split("val")
     trainer = Trainer(
         model,
@@ -63,7 +62,6 @@ def train(
         settings,
         *splits,
         inputs.targets(),
-        precision,
         job.settings.seed,
         start_competes=isinstance(objective, SelfCritical),
     )
@@ -72,7 +70,7 @@ def train(
         folder,
         job.settings.runtime.checkpoint_minutes,
         checkpoints=folder.name,
-        precision=str(precision),
+        precision=str(inputs.hardware.dtype),
         model_source=model_source_digest(),
     )
     model.save(job.output.model)

@@ -41,7 +41,9 @@ class RuntimeSettings(Section):
     device: Literal["cpu", "cuda"] = "cpu"
     """Where the networks run."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """Of training and feature extraction. `auto` is bf16 where the device has it natively."""
+    """Of the networks' products. `auto` is bf16 where the device has it natively."""
+    fixed_shapes: bool = False
+    """Pad batches to one shape. A GPU then replays training steps as CUDA graphs (never run)."""
     checkpoint_minutes: NonNegativeFloat = 5.0
     """The time between checkpoints."""
 
@@ -90,7 +92,8 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _heads_divide_features(self) -> Self:
-        if self.detector.feature_width % self.model.cvlnm.relation_heads:
+        heads = self.model.cvlnm.relation_heads
+        if self.model.drafter == "cvlnm" and self.detector.feature_width % heads:
             raise ValueError(
                 "model.cvlnm.relation_heads must divide the features' width, "
                 f"{self.detector.feature_width}"

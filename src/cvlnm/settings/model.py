@@ -8,7 +8,7 @@ from cvlnm.settings.section import Dropout, Section, Share
 
 
 class CvlnmSettings(Section):
-    """The drafter. Symbols are those of the CVLNM paper's Table 1."""
+    """CVLNM as the drafter. Symbols are those of its paper's Table 1."""
 
     module_width: PositiveInt = 1000
     """d_v, of each module's output."""
@@ -42,15 +42,39 @@ class CvlnmSettings(Section):
         return self
 
 
-class DeliberatorSettings(Section):
-    """CMA-DM, the second pass."""
+class Att2inSettings(Section):
+    """Att2in as the drafter."""
+
+    width: PositiveInt = 512
+    """Of the regions, the embeddings and the LSTM."""
+    attention_width: PositiveInt = 512
+    """Of the additive attention."""
+    dropout: Dropout = 0.5
+    """The rate of every dropout."""
+
+
+class UpDownSettings(Section):
+    """Up-Down as the drafter."""
+
+    width: PositiveInt = 1000
+    """Of the embeddings and both LSTMs."""
+    region_width: PositiveInt = 1024
+    """Of the projected regions and their mean."""
+    attention_width: PositiveInt = 512
+    """Of the additive attention."""
+    dropout: Dropout = 0.5
+    """The rate of every dropout."""
+
+
+class MultiHeadSettings(Section):
+    """What AoANet and the deliberator have in common."""
 
     width: PositiveInt = 1024
     """Of every layer."""
     heads: PositiveInt = 8
-    """Of both attentions. It must divide `width`."""
+    """Of every attention. It must divide `width`."""
     dropout: Dropout = 0.5
-    """The rate of every dropout."""
+    """The rate of dropout."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -59,13 +83,42 @@ class DeliberatorSettings(Section):
         return self
 
 
+class AoaNetSettings(MultiHeadSettings):
+    """AoANet as the drafter."""
+
+    layers: NonNegativeInt = 6
+    """Refining layers. With 0, the decoder attends to the projected regions."""
+    gate_dropout: Dropout = 0.3
+    """The rate before a refining layer's gate."""
+    residual_dropout: Dropout = 0.1
+    """The rate after that gate."""
+
+
+class DeliberatorSettings(MultiHeadSettings):
+    """CMA-DM, the second pass."""
+
+
 class ModelSettings(Section):
     """The captioner."""
 
+    drafter: Literal["cvlnm", "att2in", "updown", "aoanet"] = "cvlnm"
+    """The model that writes the first caption."""
     deliberate: bool = True
     """Revise each draft in a second pass."""
     cvlnm: CvlnmSettings = CvlnmSettings()
+    att2in: Att2inSettings = Att2inSettings()
+    updown: UpDownSettings = UpDownSettings()
+    aoanet: AoaNetSettings = AoaNetSettings()
     deliberator: DeliberatorSettings = DeliberatorSettings()
+
+    @property
+    def has_memory(self) -> bool:
+        return self.drafter == "cvlnm" and self.cvlnm.memory
+
+    @property
+    def unused_sections(self) -> set[str]:
+        used = {self.drafter, "deliberator" if self.deliberate else None}
+        return {name for name, value in self if isinstance(value, Section)} - used
 
 
 class TrainingSettings(Section):

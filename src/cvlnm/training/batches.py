@@ -1,16 +1,19 @@
-"""One split's photos and captions, in batches."""
+"""One split's photos and captions, in batches that are read ahead of their use."""
 
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, batched
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate, batched, chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from cvlnm.data.photos import Photo
+from cvlnm.data.vocabulary import PAD
+from cvlnm.hardware import Hardware
 from cvlnm.models.decoder import Images
+from cvlnm.models.rows import Rows
 from cvlnm.vision.store import FEATURE_SETS, FeatureStore
 
 
@@ -18,19 +21,20 @@ class Batch(NamedTuple):
     photos: np.ndarray
     """[images], places in the split."""
     images: Images
-    image: Tensor
-    """[captions], each caption's place in `images`."""
     words: Tensor
-    """[captions, length], the targets."""
+    """[images x seats, length], the targets. A seat without a caption is all padding."""
     modules: Tensor
-    """[captions, length], the targets' modules."""
+    """Likewise, the targets' modules."""
+
+    def rows(self) -> Rows:
+        return self.images.rows(len(self.words) // len(self.photos))
 
 
 class PhotoSplit:
     """The photos of a split that have features."""
 
     def __init__(
-        self, photos: Sequence[Photo], split: str, store: FeatureStore, device: torch.device
+        self, photos: Sequence[Photo], split: str, store: FeatureStore, hardware: Hardware
     ) -> None:
         starts = accumulate((len(photo.tokens) for photo in photos), initial=0)
         kept = [
@@ -40,7 +44,7 @@ class PhotoSplit:
         ]
         self.photos = [photo for photo, _ in kept]
         self.caption_rows = [rows for _, rows in kept]
-        self.store, self.device = store, device
+        self.store, self.hardware = store, hardware
 
     def __len__(self) -> int:
         return len(self.photos)
@@ -48,17 +52,21 @@ class PhotoSplit:
     def all_rows(self) -> Tensor:
         return torch.from_numpy(np.concatenate(self.caption_rows))
 
-    def images(self, places: Sequence[int] | np.ndarray) -> Images:
-        objects, attributes = (
-            [torch.from_numpy(self.store.read(self.photos[i].id, name)) for i in places]
-            for name in FEATURE_SETS
-        )
-        counts = torch.tensor([len(regions) for regions in objects])
-        return Images(
-            pad_sequence(objects, batch_first=True).to(self.device, torch.float32),
-            pad_sequence(attributes, batch_first=True).to(self.device, torch.float32),
-            (torch.arange(int(counts.max())) < counts[:, None]).to(self.device),
-        )
+    def images(self, batches: Iterable[Sequence[int]]) -> Iterator[Images]:
+        """The features of each batch of places."""
+        device = self.hardware.device
+        for read in read_ahead(self._read, batches):
+            objects, attributes, mask = (x.to(device, non_blocking=True) for x in read)
+            yield Images(objects.float(), attributes.float(), mask, self.hardware.fixed_shapes)
+
+    def _read(self, places: Sequence[int]) -> list[Tensor]:
+        """With NumPy, since torch's operators would start a second pool of threads."""
+        sets = [[self.store.read(self.photos[i].id, name) for i in places] for name in FEATURE_SETS]
+        counts = np.array([len(regions) for regions in sets[0]])
+        size = self.store.most_regions if self.hardware.fixed_shapes else counts.max()
+        arrays = [*(stack_padded(x, size, 0) for x in sets), np.arange(size) < counts[:, None]]
+        tensors = [torch.from_numpy(array) for array in arrays]
+        return [x.pin_memory() for x in tensors] if self.hardware.on_gpu else tensors
 
 
 class Targets(NamedTuple):
@@ -67,25 +75,43 @@ class Targets(NamedTuple):
     words: Tensor
     modules: Tensor
 
-    def batch(self, split: PhotoSplit, places: Sequence[int], rows: Sequence[np.ndarray]) -> Batch:
-        image = torch.arange(len(places)).repeat_interleave(torch.tensor(list(map(len, rows))))
-        chosen = torch.from_numpy(np.concatenate(rows))
-        tensors = (
-            x.to(split.device, torch.long)
-            for x in (image, self.words[chosen], self.modules[chosen])
-        )
-        return Batch(np.array(places), split.images(places), *tensors)
-
     def in_order(self, split: PhotoSplit, batch_images: int) -> Iterator[Batch]:
-        for places in batched(range(len(split)), batch_images):
-            yield self.batch(split, places, [split.caption_rows[i] for i in places])
+        places = list(batched(range(len(split)), batch_images))
+        for some, images in zip(places, split.images(places), strict=True):
+            rows = [split.caption_rows[i] for i in some]
+            yield self._batch(some, images, rows, max(map(len, rows)))
 
     def shuffled(
         self, split: PhotoSplit, batch_images: int, captions: int, seed: Sequence[int], skip: int
-    ) -> Iterator[Batch]:
+    ) -> Generator[Batch, None, None]:
         """An epoch, less its first `skip` batches. The seed alone decides what each one holds."""
         order = np.random.default_rng(seed).permutation(len(split)).tolist()
-        for number, places in list(enumerate(batched(order, batch_images), 1))[skip:]:
-            random = np.random.default_rng([*seed, number])
-            rows = [random.permutation(split.caption_rows[i])[:captions] for i in places]
-            yield self.batch(split, places, rows)
+        places = list(batched(order, batch_images))[skip:]
+        seats = min(captions, max(map(len, split.caption_rows)))
+        for number, (some, images) in enumerate(zip(places, split.images(places), strict=True)):
+            random = np.random.default_rng([*seed, skip + number + 1])
+            rows = [random.permutation(split.caption_rows[i])[:seats] for i in some]
+            yield self._batch(some, images, rows, seats)
+
+    def _batch(
+        self, places: Sequence[int], images: Images, rows: Sequence[np.ndarray], seats: int
+    ) -> Batch:
+        seated = (stack_padded([x.numpy()[r] for r in rows], seats, PAD) for x in self)
+        words, modules = (torch.from_numpy(x).flatten(0, 1).long() for x in seated)
+        device = images.mask.device
+        return Batch(np.array(places), images, words.to(device), modules.to(device))
+
+
+def stack_padded(arrays: Sequence[np.ndarray], size: int, padding: int) -> np.ndarray:
+    stacked = np.full((len(arrays), size, arrays[0].shape[1]), padding, arrays[0].dtype)
+    for place, array in zip(stacked, arrays, strict=True):
+        place[: len(array)] = array
+    return stacked
+
+
+def read_ahead[T, R](read: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map`, which works on the next item in a thread while this one is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        reads = (pool.submit(read, item) for item in items)
+        for this, _ in pairwise(chain(reads, [None])):
+            yield this.result()  # type: ignore[union-attr]

@@ -2,13 +2,13 @@
 
 import logging
 import math
+from collections.abc import Generator
+from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import nn
 from tqdm import tqdm
 
 from cvlnm.checkpoints import Run, open_run
@@ -18,6 +18,7 @@ from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.products import one_pass
 from cvlnm.settings.model import TrainingSettings
 from cvlnm.training.batches import Batch, PhotoSplit, Targets
+from cvlnm.training.learner import Learner
 from cvlnm.training.objectives import Objective
 
 logger = logging.getLogger(__name__)
@@ -31,13 +32,17 @@ class Trainer:
     train: PhotoSplit
     val: PhotoSplit
     targets: Targets
-    precision: torch.dtype
     seed: int
     start_competes: bool = False
     """Whether the model is kept as it came if no epoch beats it."""
 
     def __post_init__(self) -> None:
-        self._optimiser = torch.optim.Adam(self.model.parameters(), fused=True)
+        hardware, clip = self.train.hardware, self.settings.gradient_clip
+        self._learner = Learner(self.model, self.objective, hardware.dtype, clip)
+        if hardware.on_gpu and hardware.fixed_shapes:
+            with closing(self._batches(0, 0)) as batches:
+                example = next(batches)
+            self._learner.capture(example)  # Now that no thread is pinning memory.
         self._scorer = TokenScorer(self.val.photos, self.model.vocabulary, count_end=False)
         self._epoch_steps = math.ceil(len(self.train) / self.settings.batch_images)
 
@@ -49,9 +54,9 @@ class Trainer:
         The record has that epoch, all validation scores, and the `origin` of the run's first start.
         """
         epochs = self.settings.epochs
-        steps = epochs * self._epoch_steps
+        steps, optimiser = epochs * self._epoch_steps, self._learner.optimiser
         with (
-            open_run(folder, self.model, self._optimiser, steps, checkpoint_minutes) as run,
+            open_run(folder, self.model, optimiser, steps, checkpoint_minutes) as run,
             tqdm(total=steps, initial=run.step, unit="step", mininterval=1, smoothing=0.02) as bar,
         ):
             origin = run.progress.setdefault("origin", origin)
@@ -73,37 +78,25 @@ class Trainer:
         settings = self.settings
         decayed = settings.learning_rate * settings.decay ** (epoch // settings.decay_every)
         self.model.train()
-        for batch in self.targets.shuffled(
-            self.train,
-            settings.batch_images,
-            settings.captions_per_image,
-            seed=(self.seed, epoch),
-            skip=run.step - epoch * self._epoch_steps,
-        ):
+        for batch in self._batches(epoch, skip=run.step - epoch * self._epoch_steps):
             rate = decayed * min(1.0, (run.step + 1) / (settings.warm_up + 1))
-            for group in self._optimiser.param_groups:
-                group["lr"] = rate
-            terms = self._step(batch, run) | {"learning_rate": rate}
+            tensors = self._learner.backpropagate(batch)
+            run.check_finite(tensors["loss"], tensors["gradient_norm"])
+            terms = {name: value.item() for name, value in tensors.items()} | {
+                "learning_rate": rate
+            }
+            self._learner.update(rate)
             run.advance({f"train/{name}": value for name, value in terms.items()})
             bar.set_postfix(loss=f"{terms['loss']:.3f}", refresh=False)
             bar.update()
 
-    def _step(self, batch: Batch, run: Run) -> dict[str, float]:
-        self._optimiser.zero_grad()
-        with one_pass(self.model, self.precision):
-            terms = self.objective(self.model, batch)
-        terms["loss"].backward()
-        weights = list(self.model.parameters())
-        gradients = [weight.grad for weight in weights if weight.grad is not None]
-        terms["gradient_norm"] = nn.utils.get_total_norm(gradients)
-        run.check_finite(terms["loss"], terms["gradient_norm"])
-        nn.utils.clip_grad_value_(weights, self.settings.gradient_clip)
-        self._optimiser.step()
-        return {name: value.item() for name, value in terms.items()}
+    def _batches(self, epoch: int, skip: int) -> Generator[Batch, None, None]:
+        sizes = self.settings.batch_images, self.settings.captions_per_image
+        return self.targets.shuffled(self.train, *sizes, seed=(self.seed, epoch), skip=skip)
 
     def _judge(self, title: str, epoch: int, run: Run) -> dict[str, float]:
         """Validates, and keeps the weights if they are the best so far."""
-        with one_pass(self.model, self.precision):
+        with one_pass(self.model, self._learner.precision):
             scores = greedy_cider(self.model, self.val, self._scorer)
             scores |= follow_references(self.model, self.val, self.targets)
         if "best" not in run.progress or scores["CIDEr"] > run.progress["best"]["CIDEr"]:

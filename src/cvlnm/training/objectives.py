@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import torch
+import numpy as np
 from torch import Tensor
 from torch.nn import functional as F
 
+from cvlnm.data.vocabulary import PAD
 from cvlnm.decoding.passes import describe
-from cvlnm.decoding.sampling import Choice, Rollout, at_random, greedy, roll_out
-from cvlnm.decoding.teacher_forcing import teacher_force, traced
+from cvlnm.decoding.sampling import Rollout, at_random, greedy, roll_out
+from cvlnm.decoding.teacher_forcing import IGNORED, Predictions, teacher_force, traced
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Decoder
@@ -17,41 +18,46 @@ from cvlnm.settings.model import ScstSettings, TrainingSettings, XeSettings
 from cvlnm.training.batches import Batch
 
 type Terms = dict[str, Tensor]
-"""The `loss`, and parts of it that are worth plotting."""
 
 
 class Objective(Protocol):
-    def __call__(self, model: CaptionModel, batch: Batch) -> Terms: ...
+    def forward(self, model: CaptionModel, batch: Batch) -> Terms:
+        """All that the model computes. In fixed shapes it never waits for the device."""
+
+    def finish(self, computed: Terms, photos: np.ndarray) -> Terms:
+        """The `loss`, and parts of it that are worth plotting."""
 
 
 def with_loss(terms: Terms, settings: TrainingSettings) -> Terms:
-    loss = terms["draft"] + settings.syntax_weight * terms["syntax"]
-    if "deliberation" in terms:
-        loss = loss + settings.trade_off * terms["deliberation"]
-    return {"loss": loss, **terms}
+    weights = {"draft": 1, "syntax": settings.syntax_weight, "deliberation": settings.trade_off}
+    parts = [weight * terms[name] for name, weight in weights.items() if name in terms]
+    return {"loss": sum(parts[1:], parts[0]), **terms}
 
 
 @dataclass
 class CrossEntropy:
     settings: XeSettings
 
-    def __call__(self, model: CaptionModel, batch: Batch) -> Terms:
+    def forward(self, model: CaptionModel, batch: Batch) -> Terms:
         drafting = model.drafter.prepare(batch.images)
-        drafted = teacher_force(model.drafter, drafting, batch.image, batch.words)
-        targets, modules = drafted.aligned(batch.words), drafted.aligned(batch.modules)
-        terms = {
-            "draft": self._language_loss(drafted.logits, targets),
-            "syntax": F.cross_entropy(traced(drafted.traces, "modules"), modules),
-        }
+        drafted = teacher_force(model.drafter, drafting, batch.rows(), batch.words)
+        terms = {"draft": self._language_loss(drafted, batch)}
+        if "modules" in drafted.traces[0]:
+            modules = drafted.aligned(batch.modules)
+            terms["syntax"] = F.cross_entropy(traced(drafted.traces, "modules"), modules)
         if model.deliberator:
             draft = describe(model, batch.images, greedy, revise=False).draft
             deliberation = model.prepare_deliberation(batch.images, drafting, draft)
-            revised = teacher_force(model.deliberator, deliberation, batch.image, batch.words)
-            terms["deliberation"] = self._language_loss(revised.logits, targets)
-        return with_loss(terms, self.settings)
+            revised = teacher_force(model.deliberator, deliberation, batch.rows(), batch.words)
+            terms["deliberation"] = self._language_loss(revised, batch)
+        return terms
 
-    def _language_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return F.cross_entropy(logits, targets, label_smoothing=self.settings.label_smoothing)
+    def finish(self, computed: Terms, photos: np.ndarray) -> Terms:
+        return with_loss(computed, self.settings)
+
+    def _language_loss(self, predicted: Predictions, batch: Batch) -> Tensor:
+        targets, smoothing = predicted.aligned(batch.words), self.settings.label_smoothing
+        return F.cross_entropy(predicted.logits, targets, label_smoothing=smoothing)
 
 
 @dataclass
@@ -60,39 +66,44 @@ class SelfCritical:
     reward: TokenScorer
     usual_modules: Tensor
     """Each word's most frequent module, since no reference's labels line up with a sample."""
-    choose: Choice = at_random
 
-    def __call__(self, model: CaptionModel, batch: Batch) -> Terms:
-        by_greedy = self.settings.baseline == "greedy"
-        best = None
+    def forward(self, model: CaptionModel, batch: Batch) -> Terms:
+        by_greedy, computed = self.settings.baseline == "greedy", {}
         if by_greedy or model.deliberator:
             best = describe(model, batch.images, greedy, revise=by_greedy)
+            computed = {"draft_greedy": best.draft, "deliberation_greedy": best.final}
 
         drafting = model.drafter.prepare(batch.images)
         sampled = self._sample(model, model.drafter, drafting, batch)
-        terms = self._policy_terms("draft", sampled, batch, best.draft if best else None)
-        modules = self.usual_modules[sampled.words]
-        terms["syntax"] = F.cross_entropy(traced(sampled.traces, "modules"), modules)
-        if model.deliberator and best:
+        computed |= {"draft_tokens": sampled.tokens, "draft": sampled.log_probabilities}
+        if "modules" in sampled.traces[0]:
+            modules = self.usual_modules[sampled.words].where(sampled.words != PAD, IGNORED)
+            computed["syntax"] = F.cross_entropy(traced(sampled.traces, "modules"), modules)
+        if model.deliberator:
             deliberation = model.prepare_deliberation(batch.images, drafting, best.draft)
             sampled = self._sample(model, model.deliberator, deliberation, batch)
-            terms |= self._policy_terms("deliberation", sampled, batch, best.final)
+            computed["deliberation_tokens"] = sampled.tokens
+            computed["deliberation"] = sampled.log_probabilities
+        return computed
+
+    def finish(self, computed: Terms, photos: np.ndarray) -> Terms:
+        terms = {"syntax": computed["syntax"]} if "syntax" in computed else {}
+        for name in ("draft", "deliberation"):
+            if name in computed:
+                terms |= self._policy_terms(name, computed, photos)
         return with_loss(terms, self.settings)
 
     def _sample(self, model: CaptionModel, decoder: Decoder, context: Any, batch: Batch) -> Rollout:
-        each_image = torch.arange(len(batch.photos), device=batch.image.device)
-        image = each_image.repeat_interleave(self.settings.captions_per_image)
-        return roll_out(decoder, context, image, model.max_words, self.choose)
+        rows = batch.images.rows(self.settings.captions_per_image)
+        return roll_out(decoder, context, rows, model.max_words, at_random)
 
-    def _policy_terms(
-        self, name: str, sampled: Rollout, batch: Batch, greedy_tokens: Tensor | None
-    ) -> Terms:
-        samples = self.settings.captions_per_image
-        rewards = self.reward(batch.photos.repeat(samples), sampled.tokens).view(-1, samples)
-        if self.settings.baseline == "greedy" and greedy_tokens is not None:
-            baseline = self.reward(batch.photos, greedy_tokens)[:, None]
+    def _policy_terms(self, name: str, computed: Terms, photos: np.ndarray) -> Terms:
+        samples, tokens = self.settings.captions_per_image, computed[f"{name}_tokens"]
+        rewards = self.reward(photos.repeat(samples), tokens).view(-1, samples)
+        if self.settings.baseline == "greedy":
+            baseline = self.reward(photos, computed[f"{name}_greedy"])[:, None]
         else:
             baseline = (rewards.sum(1, keepdim=True) - rewards) / (samples - 1)
-        advantage = (rewards - baseline).flatten().to(sampled.log_probabilities)
-        loss = -(advantage[sampled.caption] * sampled.log_probabilities).mean()
+        advantage = (rewards - baseline).flatten().to(computed[name])
+        loss = -(advantage * computed[name]).sum() / (tokens != PAD).sum()
         return {name: loss, f"{name}_reward": rewards.mean()}

@@ -67,6 +67,7 @@ class FeatureStore:
             columns, offsets = dict(shard), shard["offsets"][:].tolist()
             for row, photo_id in enumerate(shard["ids"].asstr()[:]):
                 self._places[photo_id] = columns, slice(offsets[row], offsets[row + 1])
+        self.most_regions = max((r.stop - r.start for _, r in self._places.values()), default=0)
 
     def __contains__(self, photo_id: int | str) -> bool:
         return str(photo_id) in self._places

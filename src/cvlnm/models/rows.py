@@ -1,0 +1,54 @@
+"""Keeps track of which image each caption belongs to, while captions come and go."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Each image has the same number of seats, and each row of a state holds one of them.
+
+    Grouping rows by image lets them all attend to one copy of that image's keys and values.
+    """
+
+    images: int
+    seats: int
+    places: Tensor
+    """[rows], each row's index in the flattened [images, seats]."""
+    fixed: bool = False
+    """Whether ended captions stay, masked, so that no shape depends on a computed value."""
+    full: bool = False
+    """Whether every seat is taken, in order."""
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, index: Tensor | slice) -> "Rows":
+        return replace(self, places=self.places[index], full=False)
+
+    @cached_property
+    def image(self) -> Tensor:
+        return self.places // self.seats
+
+    def with_seats(self, seats: int) -> "Rows":
+        """The same images, with all of `seats` taken."""
+        places = torch.arange(self.images * seats, device=self.places.device)
+        return replace(self, seats=seats, places=places, full=True)
+
+    def spread(self, of_images: Tensor) -> Tensor:
+        """[images, ...] to [rows, ...]."""
+        return of_images.index_select(0, self.image)
+
+    def group(self, x: Tensor, empty: float = 0) -> Tensor:
+        """[rows, width] to [images, seats, width]."""
+        if not self.full:
+            grid = x.new_full((self.images * self.seats, x.shape[1]), empty)
+            x = grid.index_copy_(0, self.places, x)
+        return x.view(self.images, self.seats, -1)
+
+    def ungroup(self, grid: Tensor) -> Tensor:
+        x = grid.flatten(0, 1)
+        return x if self.full else x.index_select(0, self.places)

@@ -1,0 +1,105 @@
+"""The CMA-DM paper's three drafters and its deliberator."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from transcription.layers import (
+    AdditiveAttention,
+    LstmCell,
+    MultiHeadAttention,
+    PlainDecoder,
+    fc,
+    glu,
+    layer_norm,
+    mean,
+)
+
+
+class PlainDrafter(PlainDecoder):
+    def __init__(self, model: Any, r_o: Tensor, mask: Tensor, training: bool) -> None:
+        settings = getattr(model.settings, model.settings.drafter)
+        super().__init__(model.drafter, settings, mask, training)
+        self.refined = self.drop(F.relu(fc(self.w.region_projection, r_o)))
+
+    def embed(self, words: Tensor) -> Tensor:
+        return self.drop(F.relu(F.embedding(words, self.w.embedding.weight)))
+
+
+class PlainAtt2in(PlainDrafter):
+    def __init__(self, model: Any, r_o: Tensor, r_a: Tensor, mask: Tensor, training: bool) -> None:
+        super().__init__(model, r_o, mask, training)
+        self.attention, self.c = AdditiveAttention(self.w.attention, self.refined, mask), self.h
+
+    def __call__(self, words: Tensor) -> tuple[Tensor, None]:
+        w = self.w
+        i, f, o, a, b = (fc(w.word_gates, self.embed(words)) + fc(w.hidden_gates, self.h)).chunk(
+            5, 1
+        )
+        a_v, b_v = fc(w.visual_input, self.attention(self.h)).chunk(2, 1)
+        self.c = torch.sigmoid(f) * self.c + torch.sigmoid(i) * torch.max(a + a_v, b + b_v)
+        self.h = torch.sigmoid(o) * torch.tanh(self.c)
+        return self.predict(), None
+
+    def reorder(self, parents: Tensor) -> None:
+        self.h, self.c = self.h[parents], self.c[parents]
+
+
+class PlainUpDown(PlainDrafter):
+    def __init__(self, model: Any, r_o: Tensor, r_a: Tensor, mask: Tensor, training: bool) -> None:
+        super().__init__(model, r_o, mask, training)
+        w = self.w
+        self.g = self.drop(F.relu(fc(w.summary_projection, mean(r_o, mask))))
+        self.attention = AdditiveAttention(w.attention, self.refined, mask)
+        self.lstm1, self.lstm2 = LstmCell(w.lstm1, w.summary_gates, w.word_gates), LstmCell(w.lstm2)
+
+    def __call__(self, words: Tensor) -> tuple[Tensor, None]:
+        h1 = self.lstm1(self.g, self.embed(words), self.h)
+        self.h = self.lstm2(self.attention(h1), h1)
+        return self.predict(), None
+
+
+class PlainAoaNet(PlainDrafter):
+    def __init__(self, model: Any, r_o: Tensor, r_a: Tensor, mask: Tensor, training: bool) -> None:
+        super().__init__(model, r_o, mask, training)
+        w, x = self.w, self.refined
+        for layer in w.layers:
+            n = layer_norm(layer.norm, x)
+            joined = torch.cat([MultiHeadAttention(layer.attention, n, mask)(n), n], 2)
+            gated = glu(fc(layer.gate, self.drop(joined, self.settings.gate_dropout)))
+            x = x + self.drop(gated, self.settings.residual_dropout)
+        self.refined = layer_norm(w.norm, x) if w.layers else x
+        self.mean = mean(self.refined, mask)
+        self.attention = MultiHeadAttention(w.attention, self.refined, mask)
+        self.lstm = LstmCell(w.lstm, w.word_gates)
+
+    def __call__(self, words: Tensor) -> tuple[Tensor, None]:
+        h = self.lstm(self.embed(words), self.mean + self.drop(self.h))
+        self.h = glu(fc(self.w.gate, self.attention(layer_norm(self.w.query_norm, h)), h))
+        return self.predict(), None
+
+
+class PlainDeliberator(PlainDecoder):
+    def __init__(
+        self, model: Any, drafter: PlainDecoder, draft: Tensor, draft_mask: Tensor
+    ) -> None:
+        w, mask = model.deliberator, drafter.mask
+        super().__init__(w, model.settings.deliberator, mask, drafter.training)
+        v = self.drop(F.relu(fc(w.region_projection, drafter.refined)))
+        s = self.drop(F.relu(fc(w.draft_projection, F.embedding(draft, w.draft_embedding.weight))))
+        self.means = mean(v, mask), mean(s, draft_mask)
+        self.visual_attention = MultiHeadAttention(w.attention.visual_attention, v, mask)
+        self.draft_attention = MultiHeadAttention(w.attention.draft_attention, s, draft_mask)
+        self.lstm1, self.lstm2 = LstmCell(w.lstm1, w.summary_gates, w.word_gates), LstmCell(w.lstm2)
+
+    def __call__(self, words: Tensor) -> tuple[Tensor, None]:
+        cma = self.w.attention
+        h1 = self.lstm1(*self.means, self.drop(F.embedding(words, self.w.embedding.weight)), self.h)
+        c_v, c_s = self.visual_attention(h1), self.draft_attention(h1)
+        g_v, g_s = glu(fc(cma.visual_filter, h1, c_v)), glu(fc(cma.draft_filter, h1, c_s))
+        o_v = torch.sigmoid(fc(cma.visual_gate, h1, g_s)) * g_v + c_v
+        o_s = torch.sigmoid(fc(cma.draft_gate, h1, g_v)) * g_s
+        self.h = self.lstm2(o_v, o_s, h1)
+        return self.predict(), None
