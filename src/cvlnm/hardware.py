@@ -18,6 +18,10 @@ class Hardware:
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
 
+    @property
+    def records_graphs(self) -> bool:
+        return self.on_gpu and self.fixed_shapes
+
     @classmethod
     def choose(cls, settings: RuntimeSettings) -> "Hardware":
         if settings.device == "cuda" and not torch.cuda.is_available():

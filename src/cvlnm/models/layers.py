@@ -10,7 +10,14 @@ from torch.nn import functional as F
 from cvlnm.models.products import Linear
 from cvlnm.models.rows import Rows
 
-Dropout = nn.Dropout
+
+class Dropout(nn.Dropout):
+    """On a CPU, torch's own spends five times as long on its random numbers."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p and x.is_cpu):
+            return super().forward(x)
+        return x * torch.rand_like(x).ge_(self.p).div_(1 - self.p)
 
 
 class Lstm(nn.Module):
@@ -47,11 +54,12 @@ class AdditiveAttention(nn.Module):
         self.score = nn.Parameter(torch.empty(width).uniform_(-(width**-0.5), width**-0.5))
 
     def prepare(self, values: Tensor, mask: Tensor) -> Attended:
-        return Attended(self.key(values), values, mask)
+        return Attended(2 * self.key(values), values, mask)
 
     def forward(self, query: Tensor, regions: Attended, rows: Rows) -> Tensor:
-        hidden = rows.spread(regions.keys).add_(self.query(query)[:, None]).tanh_()
-        scores = (hidden @ self.score).where(rows.spread(regions.mask), -torch.inf)
+        # tanh(x) is 2 sigmoid(2x) - 1, and softmax ignores the 1. On a CPU, sigmoid is far quicker.
+        hidden = rows.spread(regions.keys).add_(self.query(query)[:, None], alpha=2).sigmoid_()
+        scores = (hidden @ (2 * self.score)).where(rows.spread(regions.mask), -torch.inf)
         return rows.ungroup(rows.group(scores.softmax(1)) @ regions.values)
 
 

@@ -10,46 +10,49 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from cvlnm.models.kernels import Operand, summed_outer_products
 
 
 class SharedMatrix:
     """`x @ weight.T + bias`, for many `x`. It is valid until `weight` changes."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None, precision: torch.dtype) -> None:
-        self._sources = weight, bias
-        self._weight = weight.detach().to(precision)
-        self._bias = None if bias is None else bias.detach().to(precision)
-        self._uses: list[tuple[Tensor, Tensor]] = []
+        self._sources, self.precision = (weight, bias), precision
+        matrix = weight.detach().to(precision)
+        self.forward = Operand(matrix, None if bias is None else bias.detach().to(precision))
+        self.backward = Operand(matrix.T)
+        self.uses: list[tuple[Tensor, Tensor]] = []
         self._link: Tensor | None = None
 
     def __call__(self, x: Tensor) -> Tensor:
-        rows = x.flatten(0, -2).to(self._weight.dtype)
+        if x.dim() > 2:
+            return self(x.flatten(0, -2)).unflatten(0, x.shape[:-1])
         if not torch.is_grad_enabled():
-            product = F.linear(rows, self._weight, self._bias)
-        else:
-            if self._link is None:
-                self._link = _WeightGradient.apply(*self._sources, self._uses)
-            product = _Product.apply(rows, self._weight, self._bias, self._link, self._uses)
-        return product.to(x.dtype).unflatten(0, x.shape[:-1])
+            return self.forward(x.to(self.precision)).to(x.dtype)
+        if self._link is None:
+            self._link = _WeightGradient.apply(*self._sources, self.uses)
+        return _Product.apply(x, self._link, self)
 
 
 class _Product(torch.autograd.Function):
     """Passes the gradient to its input, and only notes what the weight's gradient needs."""
 
     @staticmethod
-    def forward(
-        ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, link: Tensor, uses: list
-    ) -> Tensor:
-        ctx.save_for_backward(rows, weight)
-        ctx.uses = uses
-        return F.linear(rows, weight, bias)
+    def forward(ctx: Any, x: Tensor, link: Tensor, matrix: SharedMatrix) -> Tensor:
+        rows = x.to(matrix.precision)
+        ctx.save_for_backward(rows)
+        ctx.transposed, ctx.uses = matrix.backward, matrix.uses
+        return matrix.forward(rows).to(x.dtype)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        rows, weight = ctx.saved_tensors
-        ctx.uses.append((rows, gradient))
-        return gradient @ weight if ctx.needs_input_grad[0] else None, None, None, None, None
+        (rows,) = ctx.saved_tensors
+        rounded = gradient.to(rows.dtype)
+        ctx.uses.append((rows, rounded))
+        of_x = ctx.transposed(rounded).to(gradient.dtype) if ctx.needs_input_grad[0] else None
+        del ctx.transposed  # Its last product frees it, before the weights' gradients are made.
+        return of_x, None, None
 
 
 class _WeightGradient(torch.autograd.Function):
@@ -68,7 +71,7 @@ class _WeightGradient(torch.autograd.Function):
         )
         ctx.uses.clear()
         of_bias = gradients.sum(0, dtype=ctx.dtype) if ctx.needs_input_grad[1] else None
-        return (gradients.T @ rows).to(ctx.dtype), of_bias, None
+        return summed_outer_products(gradients, rows).to(ctx.dtype), of_bias, None
 
 
 class Linear(nn.Linear):

@@ -39,7 +39,7 @@ class Trainer:
     def __post_init__(self) -> None:
         hardware, clip = self.train.hardware, self.settings.gradient_clip
         self._learner = Learner(self.model, self.objective, hardware.dtype, clip)
-        if hardware.on_gpu and hardware.fixed_shapes:
+        if hardware.records_graphs:
             with closing(self._batches(0, 0)) as batches:
                 example = next(batches)
             self._learner.capture(example)  # Now that no thread is pinning memory.

@@ -1,0 +1,71 @@
+"""Makes untrained models write captions of real length, which they would otherwise never end.
+
+A sample ends where the reference in its seat does. Greedy captions and beams end with the first.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from benchmarks.standard import CAPTIONS, MAX_WORDS, end_positions
+from cvlnm.data.vocabulary import END
+from cvlnm.models.decoder import Decoder
+from cvlnm.models.rows import Rows
+from cvlnm.training.batches import Batch
+
+DECISIVE_LOGIT = 50.0
+
+
+class Endings:
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._positions: dict[int, Tensor] = {}
+
+    def follow(self, batch: Batch) -> None:
+        """Writes in place, because a CUDA graph reads the memory that it was recorded with."""
+        empty = torch.full((len(batch.photos), CAPTIONS), MAX_WORDS, device=self._device)
+        self._ends = self._positions.setdefault(len(batch.photos), empty)
+        self._ends.copy_(end_positions(batch))
+
+    def impose(self, logits: Tensor, image: Tensor, seat: Tensor | int, position: int) -> Tensor:
+        due = self._ends[image, seat] == position
+        logits.detach()[:, END] = torch.where(due, DECISIVE_LOGIT, -DECISIVE_LOGIT)
+        return logits
+
+    def bind(self, decoder: Decoder) -> None:
+        """Wraps a decoder of the package."""
+        start, step, readout = decoder.start, decoder.step, decoder.readout
+        seen: list[Rows] = []
+
+        def starting(context: Any, rows: Rows) -> Any:
+            seen.clear()
+            return start(context, rows)
+
+        def stepping(context: Any, state: Any, embedded: Tensor) -> Any:
+            seen.append(state.rows)
+            return step(context, state, embedded)
+
+        def reading(hidden: Tensor) -> Tensor:
+            rows = seen[-1]
+            if len(hidden) > len(rows):  # Teacher forcing, which reads all steps out at once.
+                return readout(hidden)
+            seat = rows.places % rows.seats if decoder.training else 0
+            return self.impose(readout(hidden), rows.image, seat, len(seen) - 1)
+
+        vars(decoder).update(start=starting, step=stepping, readout=reading)
+
+    def bind_plain(self, decoders: Any, sampling: bool) -> None:
+        """Wraps the class of the transcription's decoders."""
+        predict = decoders.predict
+
+        def predicting(decoder: Any) -> Tensor:
+            if decoder.training and not sampling:
+                return predict(decoder)
+            decoder.position = getattr(decoder, "position", -1) + 1
+            row = torch.arange(len(decoder.h), device=self._device)
+            seats = len(row) // len(self._ends)
+            seat = row % seats if decoder.training else 0
+            return self.impose(predict(decoder), row // seats, seat, decoder.position)
+
+        decoders.predict = predicting

@@ -1,0 +1,57 @@
+"""Matrix products through oneDNN, where it applies.
+
+On AMD processors it has twice the fp32 rate of torch's default. It can also keep a matrix in its
+own layout, which a product with few rows would otherwise spend half its time making.
+"""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+THIN = 128
+"""The most rows for which the layout matters."""
+
+
+def uses_onednn(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype in _onednn_types()
+
+
+def multiply(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`x @ matrix.T + bias`, without a gradient."""
+    if uses_onednn(x):
+        return torch.ops.mkldnn._linear_pointwise(x, matrix, bias, "none", [], "")
+    return F.linear(x, matrix, bias)
+
+
+def summed_outer_products(a: Tensor, b: Tensor) -> Tensor:
+    """`a.T @ b`. In bf16, torch's own operator reaches oneDNN without copying `a.T`."""
+    return a.T @ b if a.dtype == torch.bfloat16 else multiply(a.T, b.T)
+
+
+class Operand:
+    """A matrix that is put into oneDNN's layout once thin products with it prove to recur."""
+
+    def __init__(self, matrix: Tensor, bias: Tensor | None = None) -> None:
+        self._matrix, self._bias, self._thin_uses = matrix, bias, 0
+        # oneDNN reads a transposed fp32 matrix at full speed as it is.
+        self._packs = uses_onednn(matrix) and (
+            matrix.is_contiguous() or matrix.dtype == torch.bfloat16
+        )
+
+    def __call__(self, x: Tensor) -> Tensor:
+        self._thin_uses += len(x) <= THIN
+        if self._packs and self._thin_uses == 2:
+            self._matrix = torch.ops.mkldnn._reorder_linear_weight(self._matrix, THIN)
+            self._packs = False
+        return multiply(x, self._matrix, self._bias)
+
+
+@cache
+def _onednn_types() -> set[torch.dtype]:
+    if not torch.backends.mkldnn.is_available():
+        return set()
+    return {torch.float32} | (
+        {torch.bfloat16} if torch.ops.mkldnn._is_mkldnn_bf16_supported() else set()
+    )
