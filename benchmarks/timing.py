@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import torch
 
 from benchmarks.flops import count_gflop
+from cvlnm.allocator import keep_freed_memory
 
 type Rounds = Callable[[int], Callable[[], Any]]
 """From a round's number, with its inputs made ready, to the call that is timed."""
@@ -42,10 +43,11 @@ _rounds: Rounds
 
 
 def compare(sides: Sequence[Side], rounds: int) -> tuple[list[Timing], float]:
-    """Each side's medians, and the mean GFLOP of the first one's products in a round."""
+    """Each side's medians, and the mean GFLOP of the products in a round of the first, ours."""
     numbers = range(WARM_UP_ROUNDS + rounds)
     with ExitStack() as stack:
         workers = [stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in sides]
+        workers[0].submit(keep_freed_memory).result()
         for started in [w.submit(_start, side) for w, side in zip(workers, sides, strict=True)]:
             started.result()
         turns = [[w.submit(_time, number).result() for w in workers] for number in numbers]

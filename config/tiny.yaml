@@ -20,6 +20,9 @@ model:
     attention_width: 8
     controller_width: 8
     memory_width: 8
+  att2in: {width: 16, attention_width: 8}
+  updown: {width: 16, region_width: 16, attention_width: 8}
+  aoanet: {width: 16}
   deliberator: {width: 16}
 xe: {epochs: 2, warm_up: 0}
 scst: {epochs: 1}

@@ -10,6 +10,7 @@ from cvlnm.data.vocabulary import END
 from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
+from cvlnm.models.layers import Dropout
 from cvlnm.models.products import one_pass
 from cvlnm.settings.model import DecodingSettings
 from tests.toys import SIZES, gradients, toy_batch, toy_images, toy_model, toy_objective
@@ -35,6 +36,7 @@ def repeatable_dropout(monkeypatch):
         return x * (1 + p * torch.arange(x.shape[-1]).cos()) if training else x
 
     monkeypatch.setattr(torch.nn.functional, "dropout", dropout)
+    monkeypatch.setattr(Dropout, "forward", torch.nn.Dropout.forward)
 
 
 def assert_same(model, fast_loss, plain_loss):

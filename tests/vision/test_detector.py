@@ -2,17 +2,21 @@ import numpy as np
 import pytest
 import timm
 import torch
+from detectron2.modeling.poolers import ROIPooler
 from detectron2.structures import Boxes
 from PIL import Image
 from safetensors.torch import save_file
 from torchvision.ops import nms
 
+from benchmarks.extraction import plain_regions
 from cvlnm.data.boxes import BoxedImage
 from cvlnm.errors import CvlnmError
 from cvlnm.hardware import Hardware
 from cvlnm.settings.vision import BranchSettings, DetectorSettings, FeatureSettings
 from cvlnm.vision.detector.examples import load_example
+from cvlnm.vision.detector.fusion import fuse
 from cvlnm.vision.detector.network import Detector
+from cvlnm.vision.detector.pooling import align_regions
 from cvlnm.vision.detector.regions import choose_regions, extract_regions, survivors
 from cvlnm.vision.detector.resnet import build_resnet
 from cvlnm.vision.detector.scoring import ap50, mean_average_precision
@@ -143,3 +147,39 @@ def test_average_precisions():
     scores = torch.tensor([[0.9, 0.5], [0.8, 0.5], [0.7, 0.5]])
     targets = torch.tensor([[True, False], [False, False], [True, False]])
     assert mean_average_precision(scores, targets) == pytest.approx((1 + 2 / 3) / 2)
+
+
+@pytest.mark.parametrize("side", [2, 7])
+def test_pooling_equals_detectron2s(side):
+    torch.manual_seed(0)
+    maps = torch.randn(3, 5, 9, 12, requires_grad=True)
+    corners = (torch.rand(40, 2, 2) * 240 - 30).sort(1).values.flatten(1)  # Some reach outside.
+    corners[0] = torch.tensor([20, 20, 20, 60])
+    boxes = [Boxes(part) for part in corners.split([35, 0, 5])]
+    ours, theirs = (
+        align_regions(maps, boxes, side),
+        ROIPooler(side, [1 / 16], 0, "ROIAlignV2")([maps], boxes),
+    )
+    torch.testing.assert_close(ours, theirs)
+    gradients = (torch.autograd.grad(x.square().sum(), maps) for x in (ours, theirs))
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("depth", "pooling"), [(18, 7), (50, 4)])
+@pytest.mark.parametrize("onednn", [True, False])
+def test_fused_extraction_equals_plain_inference(monkeypatch, depth, pooling, onednn):
+    monkeypatch.setattr("cvlnm.vision.detector.fusion.uses_onednn", lambda _: onednn)
+    torch.manual_seed(0)
+    settings = THIN.model_copy(update={"depth": depth, "pooling": pooling})
+    detector = Detector(settings, ["dog", "ball"], ["red"]).eval()
+    for norm in detector.modules():
+        if isinstance(norm, torch.nn.BatchNorm2d):
+            for values in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+                values.data.uniform_(0.3, 0.8)
+    images, features = [noise(), noise().rotate(180)], FeatureSettings(min_regions=4, max_regions=4)
+    expected = [plain_regions(detector, image, features) for image in images]
+
+    fused = fuse(detector, Hardware(torch.device("cpu"), torch.float32))
+    for regions, plain in zip(extract_regions(fused, images, features), expected, strict=True):
+        for name, values in zip(("object", "attribute"), plain, strict=True):
+            np.testing.assert_allclose(regions.columns[name], values, rtol=2e-3, atol=1e-4)

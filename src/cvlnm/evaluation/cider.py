@@ -23,13 +23,22 @@ class _Rows(NamedTuple):
     starts: np.ndarray
 
 
+class _Vectors(NamedTuple):
+    """Captions' tf-idf vectors, as rows with an entry for each occurrence of an n-gram."""
+
+    ids: np.ndarray
+    starts: np.ndarray
+    counts: np.ndarray  # of the entry's n-gram in its row
+    norms: np.ndarray  # [rows]
+
+
 class _NgramTable(NamedTuple):
     """The references' n-grams, for one n."""
 
     keys: np.ndarray  # [distinct n-grams], sorted
     idf: np.ndarray  # [distinct n-grams + 1]; the last serves all that no reference has
-    references: _Rows  # of n-gram ids
-    norms: np.ndarray  # [references]
+    references: _Vectors
+    scratch: np.ndarray  # like `idf`; one caption's counts while it is scored, else zeros
 
 
 class CiderD:
@@ -49,7 +58,7 @@ class CiderD:
         keys = _Rows(np.fromiter(chain.from_iterable(captions), np.int64), _starts(lengths))
         for _ in range(LONGEST_NGRAM):
             self._tables.append(_tabulate(keys, self._image_starts))
-            keys = _pair_neighbours(self._tables[-1].references)
+            keys = _pair_neighbours(_Rows(*self._tables[-1].references[:2]))
 
     def __call__(self, images: np.ndarray, tokens: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """The score [n] of each `tokens[i, : lengths[i]]` as a caption of `images[i]`."""
@@ -68,7 +77,8 @@ class CiderD:
         similarity = np.zeros(len(caption))
         for table in self._tables:
             ngrams = _look_up(keys, table.keys)
-            similarity += _similarities(ngrams, table, caption, reference) / LONGEST_NGRAM
+            vectors = _weigh(ngrams, table.idf)
+            similarity += _similarities(vectors, table, caption, reference) / LONGEST_NGRAM
             keys = _pair_neighbours(ngrams)
         length_gap = _bigram_counts(lengths)[caption] - self._bigram_counts[reference]
         similarity *= np.exp(-(length_gap**2) / (2 * LENGTH_SIGMA**2))
@@ -107,14 +117,14 @@ def _tabulate(keys: _Rows, image_starts: np.ndarray) -> _NgramTable:
     by_image = _Rows(references.values, references.starts[image_starts])
     frequencies = np.append(_document_frequencies(by_image, len(distinct)), 1)
     idf = np.log((len(image_starts) - 1) / frequencies)
-    return _NgramTable(distinct, idf, references, _norms(references, idf))
+    return _NgramTable(distinct, idf, _weigh(references, idf), np.zeros(len(idf), np.int32))
 
 
 def _look_up(keys: _Rows, known: np.ndarray) -> _Rows:
     """The ids of n-grams. Unknown ones get new ids, since their repeats count in the norm."""
     distinct, occurrences = np.unique(keys.values, return_inverse=True)
     ranks = np.searchsorted(known, distinct)
-    is_known = np.searchsorted(known, distinct, side="right") > ranks
+    is_known = known.take(ranks, mode="clip") == distinct if len(known) else False
     ids = np.where(is_known, ranks, len(known) + np.arange(len(distinct)))
     return _Rows(ids.astype(np.int32)[occurrences], keys.starts)
 
@@ -124,54 +134,41 @@ def _document_frequencies(documents: _Rows, ngram_count: int) -> np.ndarray:
     frequencies = np.zeros(ngram_count, np.int64)
     last_seen_in = np.full(ngram_count, -1)
     for document in range(len(documents.starts) - 1):
-        for ngram in _row(documents, document):
+        for ngram in documents.values[documents.starts[document] : documents.starts[document + 1]]:
             frequencies[ngram] += last_seen_in[ngram] != document
             last_seen_in[ngram] = document
     return frequencies
 
 
 @njit(cache=True)
+def _weigh(ngrams: _Rows, idf: np.ndarray) -> _Vectors:
+    ids, starts = ngrams
+    counts, norms = np.zeros(len(ids), np.int32), np.zeros(len(starts) - 1)
+    for row in range(len(norms)):
+        for place in range(starts[row], starts[row + 1]):
+            for other in range(starts[row], starts[row + 1]):
+                counts[place] += ids[other] == ids[place]
+            norms[row] += counts[place] * idf[min(ids[place], len(idf) - 1)] ** 2
+    return _Vectors(ids, starts, counts, np.sqrt(norms))
+
+
+@njit(cache=True)
 def _similarities(
-    captions: _Rows, table: _NgramTable, caption: np.ndarray, reference: np.ndarray
+    ours: _Vectors, table: _NgramTable, caption: np.ndarray, reference: np.ndarray
 ) -> np.ndarray:
-    """The clipped cosine of each pair (`caption[i]`, `reference[i]`)."""
-    norms = _norms(captions, table.idf)[caption] * table.norms[reference]
-    cosines = np.zeros(len(caption))
-    for i in np.flatnonzero(norms):
-        ours, theirs = _row(captions, caption[i]), _row(table.references, reference[i])
-        cosines[i] = _clipped_product(ours, theirs, table.idf) / norms[i]
+    """`sum(min(c, r) * r)` over the norms, for each pair (`caption[i]`, `reference[i]`)."""
+    _, idf, theirs, in_caption = table
+    cosines, unknown = np.zeros(len(caption)), len(idf) - 1
+    for i in range(len(caption)):
+        places = range(ours.starts[caption[i]], ours.starts[caption[i] + 1])
+        for place in places:
+            in_caption[min(ours.ids[place], unknown)] = ours.counts[place]
+        # Visiting each occurrence in the reference multiplies by r.
+        for place in range(theirs.starts[reference[i]], theirs.starts[reference[i] + 1]):
+            ngram = theirs.ids[place]
+            cosines[i] += min(in_caption[ngram], theirs.counts[place]) * idf[ngram] ** 2
+        for place in places:
+            in_caption[min(ours.ids[place], unknown)] = 0
+        if cosines[i]:
+            cosines[i] /= ours.norms[caption[i]] * theirs.norms[reference[i]]
     return cosines
-
-
-@njit(cache=True)
-def _norms(captions: _Rows, idf: np.ndarray) -> np.ndarray:
-    squares = np.empty(len(captions.starts) - 1)
-    for i in range(len(squares)):
-        squares[i] = _clipped_product(_row(captions, i), _row(captions, i), idf)
-    return np.sqrt(squares)
-
-
-@njit(cache=True)
-def _clipped_product(caption: np.ndarray, reference: np.ndarray, idf: np.ndarray) -> float:
-    """`sum(min(c, r) * r)` over two tf-idf vectors."""
-    total = 0.0
-    # Visiting each occurrence in the reference multiplies by the reference's count.
-    for ngram in reference:
-        in_caption = _count(ngram, caption)
-        if in_caption > 0:
-            weight = idf[min(ngram, len(idf) - 1)]
-            total += min(in_caption, _count(ngram, reference)) * weight**2
-    return total
-
-
-@njit(cache=True)
-def _count(ngram: int, ngrams: np.ndarray) -> int:
-    count = 0
-    for other in ngrams:
-        count += other == ngram
-    return count
-
-
-@njit(cache=True)
-def _row(rows: _Rows, i: int) -> np.ndarray:
-    return rows.values[rows.starts[i] : rows.starts[i + 1]]

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from cvlnm.models.decoder import Drafter, Images, LstmState, Trace
 from cvlnm.models.layers import Attended, Dropout, Lstm, MultiHeadAttention, masked_mean
-from cvlnm.models.products import Linear
+from cvlnm.models.products import Embedding, Linear
 from cvlnm.models.rows import Rows
 from cvlnm.settings.model import AoaNetSettings
 
@@ -52,7 +52,7 @@ class AoaNet(Drafter):
         self.region_projection = Linear(feature_width, width)
         self.layers = nn.ModuleList(RefiningLayer(settings) for _ in range(settings.layers))
         self.norm = nn.LayerNorm(width) if settings.layers else nn.Identity()
-        self.embedding = nn.Embedding(words, width)
+        self.embedding = Embedding(words, width)
         self.word_gates = Linear(width, 4 * width, bias=False)
         self.lstm = Lstm(width, width)
         self.query_norm = nn.LayerNorm(width)

@@ -1,11 +1,11 @@
 """Att2in: Rennie et al., "Self-critical Sequence Training for Image Captioning"."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from cvlnm.models.decoder import Drafter, Images, LstmState, Trace
 from cvlnm.models.layers import AdditiveAttention, Attended, Dropout
-from cvlnm.models.products import Linear
+from cvlnm.models.products import Embedding, Linear
 from cvlnm.models.rows import Rows
 from cvlnm.settings.model import Att2inSettings
 
@@ -19,7 +19,7 @@ class Att2in(Drafter):
         self.dropout = Dropout(settings.dropout)
         self.region_projection = Linear(feature_width, width)
         self.attention = AdditiveAttention(width, width, settings.attention_width)
-        self.embedding = nn.Embedding(words, width)
+        self.embedding = Embedding(words, width)
         self.word_gates = Linear(width, 5 * width, bias=False)
         self.hidden_gates = Linear(width, 5 * width)
         self.visual_input = Linear(width, 2 * width, bias=False)

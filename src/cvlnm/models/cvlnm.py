@@ -12,7 +12,7 @@ from cvlnm.models.controller import Basis, Controller
 from cvlnm.models.decoder import Drafter, Images, Trace, TwoLstmState
 from cvlnm.models.layers import AdditiveAttention, Attended, Dropout, Lstm, MultiHeadAttention
 from cvlnm.models.memory import Fact, Memory, Reason
-from cvlnm.models.products import Linear
+from cvlnm.models.products import Embedding, Linear
 from cvlnm.models.rows import Rows
 from cvlnm.settings.model import CvlnmSettings
 
@@ -56,7 +56,7 @@ class Cvlnm(Drafter):
         self.controller = Controller(settings, max_words)
         self.reason = Reason(settings, facts) if settings.memory else None
 
-        self.embedding = nn.Embedding(words, settings.embedding_width)
+        self.embedding = Embedding(words, settings.embedding_width)
         self.word_gates = Linear(settings.embedding_width, 4 * d_h, bias=False)
         self.lstm1 = Lstm(d_h, d_h)
         self.lstm2 = Lstm(4 * d_v + (settings.memory_width if self.reason else 0) + d_h, d_h)

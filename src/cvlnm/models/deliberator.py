@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from cvlnm.models.decoder import Decoder, Trace, TwoLstmState
 from cvlnm.models.layers import Attended, Dropout, Lstm, MultiHeadAttention, masked_mean
-from cvlnm.models.products import Linear
+from cvlnm.models.products import Embedding, Linear
 from cvlnm.models.rows import Rows
 from cvlnm.settings.model import DeliberatorSettings
 
@@ -51,10 +51,10 @@ class Deliberator(Decoder):
         width = settings.width
         self.dropout = Dropout(settings.dropout)
         self.region_projection = Linear(refined_width, width)
-        self.draft_embedding = nn.Embedding(words, width)
+        self.draft_embedding = Embedding(words, width)
         self.draft_projection = Linear(width, width)
         self.summary_gates = Linear(2 * width, 4 * width, bias=False)
-        self.embedding = nn.Embedding(words, width)
+        self.embedding = Embedding(words, width)
         self.word_gates = Linear(width, 4 * width, bias=False)
         self.lstm1 = Lstm(width, width)
         self.attention = CrossModificationAttention(width, settings.heads)

@@ -35,10 +35,8 @@ class Operand:
 
     def __init__(self, matrix: Tensor, bias: Tensor | None = None) -> None:
         self._matrix, self._bias, self._thin_uses = matrix, bias, 0
-        # oneDNN reads a transposed fp32 matrix at full speed as it is.
-        self._packs = uses_onednn(matrix) and (
-            matrix.is_contiguous() or matrix.dtype == torch.bfloat16
-        )
+        # Laying out a transposed matrix costs more than a caption's steps would save.
+        self._packs = uses_onednn(matrix) and matrix.is_contiguous()
 
     def __call__(self, x: Tensor) -> Tensor:
         self._thin_uses += len(x) <= THIN

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from cvlnm.models.kernels import Operand, summed_outer_products
 
@@ -90,14 +91,40 @@ class Linear(nn.Linear):
         return self.shared(x) if self.shared else super().forward(x)
 
 
+class Embedding(nn.Embedding):
+    """Inside `one_pass` on a CPU, each step's gradient is a few rows and not a whole table."""
+
+    shared: Tensor | None = None
+
+    def forward(self, words: Tensor) -> Tensor:
+        if self.shared is None or not words.is_cpu:
+            return super().forward(words)
+        return F.embedding(words, self.shared, sparse=True)
+
+
+class _DenseGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor) -> Tensor:
+        return weight.view_as(weight)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return gradient.to_dense()
+
+
 @contextmanager
 def one_pass(model: nn.Module, precision: torch.dtype) -> Iterator[None]:
     """Encloses one training step's forward pass, or any amount of decoding."""
     layers = [layer for layer in model.modules() if isinstance(layer, Linear)]
     for layer in layers:
         layer.shared, layer.precision = SharedMatrix(layer.weight, layer.bias, precision), precision
+    tables = [layer for layer in model.modules() if isinstance(layer, Embedding)]
+    for table in tables:
+        table.shared = _DenseGradient.apply(table.weight)
     try:
         yield
     finally:
+        for table in tables:
+            table.shared = None
         for layer in layers:
             layer.shared = layer.precision = None

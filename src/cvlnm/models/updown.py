@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from cvlnm.models.decoder import Drafter, Images, Trace, TwoLstmState
 from cvlnm.models.layers import AdditiveAttention, Attended, Dropout, Lstm, masked_mean
-from cvlnm.models.products import Linear
+from cvlnm.models.products import Embedding, Linear
 from cvlnm.models.rows import Rows
 from cvlnm.settings.model import UpDownSettings
 
@@ -27,7 +27,7 @@ class UpDown(Drafter):
         self.region_projection = Linear(feature_width, settings.region_width)
         self.summary_projection = Linear(feature_width, settings.region_width)
         self.summary_gates = Linear(settings.region_width, 4 * width, bias=False)
-        self.embedding = nn.Embedding(words, width)
+        self.embedding = Embedding(words, width)
         self.word_gates = Linear(width, 4 * width, bias=False)
         self.lstm1 = Lstm(width, width)
         self.attention = AdditiveAttention(settings.region_width, width, settings.attention_width)

@@ -15,14 +15,13 @@ from cvlnm.files import write_json
 from cvlnm.hardware import Hardware
 from cvlnm.pipeline.job import Job
 from cvlnm.settings.vision import BranchSettings
+from cvlnm.vision.detector.fusion import fuse
 from cvlnm.vision.detector.network import Detector
-from cvlnm.vision.detector.regions import extract_regions
+from cvlnm.vision.detector.regions import batch_size, extract_regions
 from cvlnm.vision.detector.scoring import score_detector
 from cvlnm.vision.detector.training import BranchTrainer
-from cvlnm.vision.images import read_or_skip
+from cvlnm.vision.images import read_or_skip, stated_size
 from cvlnm.vision.store import Regions, write_shard
-
-PROPOSALS_IN_A_BATCH = 256
 
 logger = logging.getLogger(__name__)
 
@@ -66,24 +65,21 @@ def trainer(
 def extract_features(job: Job) -> None:
     shard, shards = int(job.wildcards.shard), int(job.wildcards.shards)
     photos = load_photos(job.input.photos)[shard::shards]
-    detector = Detector.load(job.input.detector).place(Hardware.choose(job.settings.runtime))
-    regions = regions_of(photos, detector, job)
+    regions = regions_of(photos, job)
     write_shard(job.output.shard, tqdm(regions, f"Shard {shard}", len(photos), mininterval=1))
 
 
-def regions_of(
-    photos: Sequence[Photo], detector: Detector, job: Job
-) -> Iterator[tuple[str, Regions]]:
-    settings = job.settings.features
+def regions_of(photos: Sequence[Photo], job: Job) -> Iterator[tuple[str, Regions]]:
+    settings, hardware = job.settings.features, Hardware.choose(job.settings.runtime)
+    detector, folder = fuse(Detector.load(job.input.detector), hardware), job.source("images")
 
     def readable() -> Iterator[tuple[str, Image.Image]]:
-        for photo in photos:
-            path = job.source("images") / photo.file
+        for photo in sorted(photos, key=lambda photo: stated_size(folder / photo.file)):
+            path = folder / photo.file
             if image := read_or_skip(path, settings.skip_damaged, "features.skip_damaged"):
                 yield str(photo.id), image
 
-    batch_size = max(1, PROPOSALS_IN_A_BATCH // detector.settings.proposals)
     for _, same_size in groupby(readable(), key=lambda pair: pair[1].size):
-        for batch in batched(same_size, batch_size):
+        for batch in batched(same_size, batch_size(detector.settings, hardware)):
             ids, images = zip(*batch, strict=True)
             yield from zip(ids, extract_regions(detector, images, settings), strict=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from cvlnm.allocator import keep_freed_memory
 from cvlnm.errors import CvlnmError
 from cvlnm.pipeline.step import Step
 from cvlnm.settings import Settings
@@ -34,7 +35,9 @@ class Job:
 
 def run(work: Callable[[Job], None], snakemake: Any) -> None:
     logger = start_log(Path(snakemake.log[0]))
-    limit_threads(snakemake.threads)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(usable_threads(snakemake.threads))
+        keep_freed_memory()
     job = Job(
         snakemake.params.step,
         as_paths(snakemake.input),
@@ -61,11 +64,10 @@ def start_log(path: Path) -> logging.Logger:
     return logger
 
 
-def limit_threads(granted: int) -> None:
+def usable_threads(granted: int) -> int:
     """`--cores 8` grants eight threads even on two processors, where they would only collide."""
-    if torch := sys.modules.get("torch"):
-        available = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-        torch.set_num_threads(min(granted, available or 1))
+    available = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return min(granted, available or 1)
 
 
 def as_paths(files: Any) -> SimpleNamespace:

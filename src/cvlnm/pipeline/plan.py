@@ -56,7 +56,7 @@ class Plan:
         )
 
     def _add_training(self) -> None:
-        memory = ["triplets"] if self.settings.model.cvlnm.memory else []
+        memory = ["triplets"] if self.settings.model.has_memory else []
         self._add("xe", ["model", "xe", "seed"], after=[*LABELLED_DATA, *memory])
         if self.settings.scst.epochs:
             self._add("scst", ["scst", "seed"], after=LABELLED_DATA, model="xe")
@@ -95,7 +95,12 @@ class Plan:
         self, sections: list[str], sources: Mapping[str, Source]
     ) -> tuple[dict[str, Any], int | None]:
         """The sections' values that differ from the defaults, with the training length apart."""
-        values = self.settings.model_dump(mode="json", include=set(sections), exclude_defaults=True)
+        values = self.settings.model_dump(
+            mode="json",
+            include=set(sections),
+            exclude={"model": self.settings.model.unused_sections},
+            exclude_defaults=True,
+        )
         length = None
         for section in values.values():
             if isinstance(section, dict):
@@ -103,8 +108,6 @@ class Plan:
                 section.pop("shards", None)
                 if sections == ["features"]:  # Indexing checks it, so finished shards are kept.
                     section.pop("skip_damaged", None)
-                if section.get("deliberate") is False:
-                    section.pop("deliberator", None)
                 for file_setting in section.keys() & sources.keys():  # Its content counts instead.
                     del section[file_setting]
         return {name: value for name, value in values.items() if value != {}}, length

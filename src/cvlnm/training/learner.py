@@ -36,7 +36,7 @@ class Learner:
         return terms | {"gradient_norm": nn.utils.get_total_norm(gradients)}
 
     def update(self, rate: float) -> None:
-        nn.utils.clip_grad_value_(self.model.parameters(), self.clip)
+        nn.utils.clip_grad_value_(self.model.parameters(), self.clip, foreach=False)  # One pass.
         self.optimiser.param_groups[0]["lr"] = rate
         self.optimiser.step()
 

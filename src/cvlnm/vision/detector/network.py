@@ -10,7 +10,6 @@ from detectron2.layers import ShapeSpec
 from detectron2.modeling.anchor_generator import DefaultAnchorGenerator
 from detectron2.modeling.box_regression import Box2BoxTransform
 from detectron2.modeling.matcher import Matcher
-from detectron2.modeling.poolers import ROIPooler
 from detectron2.modeling.proposal_generator.rpn import RPN, StandardRPNHead
 from detectron2.modeling.roi_heads import FastRCNNOutputLayers, ROIHeads
 from detectron2.structures import Boxes, ImageList, Instances
@@ -23,10 +22,12 @@ from torch.nn import functional as F
 from cvlnm.files import check_format, read_json, write_json
 from cvlnm.hardware import Hardware
 from cvlnm.settings.vision import DetectorSettings
-from cvlnm.vision.detector.resnet import STRIDE, build_resnet
+from cvlnm.vision.detector.pooling import align_regions
+from cvlnm.vision.detector.resnet import STRIDE, Stages, build_resnet
 
 FORMAT = 1
 ASPECT_RATIOS = (0.5, 1.0, 2.0)
+CELLS_IN_THE_CACHE = 4_000_000
 
 
 class Detector(nn.Module):
@@ -49,7 +50,6 @@ class Detector(nn.Module):
             positive_fraction=0.5,
             proposal_matcher=Matcher([0.5], [0, 1]),
         )
-        self.pooler = ROIPooler(settings.pooling, [1 / STRIDE], 0, "ROIAlignV2")
         self.object_output = FastRCNNOutputLayers(
             ShapeSpec(channels=self.width),
             box2box_transform=Box2BoxTransform((10.0, 10.0, 5.0, 5.0)),
@@ -85,9 +85,12 @@ class Detector(nn.Module):
             [width / image.width, height / image.height] * 2
         )
 
+    def pad(self, pixels: Sequence[Tensor]) -> ImageList:
+        return ImageList.from_tensors(list(pixels)).to(self.device)
+
     def see(self, pixels: Sequence[Tensor]) -> tuple[ImageList, Tensor]:
         """The padded batch and its `res4` maps."""
-        images = ImageList.from_tensors(list(pixels)).to(self.device)
+        images = self.pad(pixels)
         return images, self.trunk(images.tensor)
 
     def propose(self, images: ImageList, maps: Tensor) -> list[Instances]:
@@ -95,11 +98,16 @@ class Detector(nn.Module):
 
     def object_features(self, maps: Tensor, boxes: list[Boxes]) -> Tensor:
         """R_O: [all boxes, width]."""
-        return self.object_head(self.pooler([maps], boxes)).mean((2, 3))
+        return self._features(self.object_head, maps, boxes)
 
     def attribute_features(self, maps: Tensor, boxes: list[Boxes]) -> Tensor:
         """R_A: [all boxes, width]."""
-        return self.attribute_head(self.pooler([maps], boxes)).mean((2, 3))
+        return self._features(self.attribute_head, maps, boxes)
+
+    def _features(self, head: Stages, maps: Tensor, boxes: list[Boxes]) -> Tensor:
+        pooled = align_regions(maps.to(head.precision), boxes, self.settings.pooling)
+        at_once = len(pooled) if maps.is_cuda else CELLS_IN_THE_CACHE // pooled[0].numel() + 1
+        return torch.cat([head(some).mean((2, 3)) for some in pooled.split(at_once)])
 
     def object_losses(self, pixels: Sequence[Tensor], truth: list[Instances]) -> dict[str, Tensor]:
         """Equation 1, with Faster R-CNN's losses for proposals and boxes."""

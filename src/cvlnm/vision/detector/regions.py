@@ -7,9 +7,15 @@ from detectron2.structures import Boxes, Instances, pairwise_iou
 from PIL import Image
 from torch import Tensor
 
-from cvlnm.settings.vision import FeatureSettings
+from cvlnm.hardware import Hardware
+from cvlnm.settings.vision import DetectorSettings, FeatureSettings
 from cvlnm.vision.detector.network import Detector
 from cvlnm.vision.store import Regions
+
+
+def batch_size(settings: DetectorSettings, hardware: Hardware) -> int:
+    """Photos whose proposals are enough to keep the device busy."""
+    return max(1, (2400 if hardware.on_gpu else 256) // settings.proposals)
 
 
 @torch.inference_mode()
@@ -72,7 +78,7 @@ def choose_regions(
 def survivors(boxes: Boxes, scores: Tensor, threshold: float) -> Tensor:
     """Non-maximum suppression for all classes at once, which share their boxes and overlaps."""
     overlaps = (pairwise_iou(boxes, boxes) > threshold).fill_diagonal_(False)
-    alive = torch.ones_like(scores, dtype=torch.bool)
+    alive = torch.ones(scores.T.shape, dtype=torch.bool, device=scores.device)
     for next_best in scores.argsort(dim=0, descending=True, stable=True):
-        alive &= ~(overlaps[:, next_best] & alive.gather(0, next_best[None]))
-    return alive
+        alive &= ~(overlaps.index_select(0, next_best) & alive.gather(1, next_best[:, None]))
+    return alive.T
