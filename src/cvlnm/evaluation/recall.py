@@ -1,0 +1,68 @@
+"""Recall by part of speech (section 4.2.2 of the CVLNM paper)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from cvlnm.data.text import tokenize
+from cvlnm.evaluation.corpus import Corpus, ImageId, References
+from cvlnm.evaluation.measures import Outcome, ratio
+from cvlnm.language.tagging import tag_captions
+from cvlnm.settings.data import TagSettings
+
+# How the Penn tags of each part of speech begin.
+PARTS_OF_SPEECH = {
+    "noun": ("NN",),
+    "adjective": ("JJ",),
+    "verb": ("VB",),
+    "preposition": ("IN", "TO"),
+    "quantifier": ("CD",),
+}
+RECALLS = tuple(f"{part}_recall" for part in PARTS_OF_SPEECH)
+
+
+@dataclass(frozen=True)
+class ReferenceTags:
+    tagger: str
+    words: Mapping[ImageId, set[tuple[str, str]]]
+    """Each word of an image's references, with its tag."""
+
+    @classmethod
+    def of(
+        cls,
+        tokens: Mapping[ImageId, Sequence[Sequence[str]]],
+        tags: Sequence[Sequence[str]],
+        settings: TagSettings,
+    ) -> Self:
+        """`tags` has a row for each reference in `tokens`, as the tags stage stores them."""
+        rows = iter(tags)
+        words = {
+            image: {pair for text in texts for pair in zip(text, next(rows), strict=True)}
+            for image, texts in tokens.items()
+        }
+        return cls(f"{settings.tagger} {settings.model}".strip(), words)
+
+
+def tag_references(references: References, settings: TagSettings) -> ReferenceTags:
+    tokens = {image: list(map(tokenize, texts)) for image, texts in references.items()}
+    tags = tag_captions([text for texts in tokens.values() for text in texts], settings)
+    return ReferenceTags.of(tokens, tags, settings)
+
+
+def measure_recall(corpus: Corpus, tags: ReferenceTags) -> dict[str, Outcome]:
+    """Of the distinct words of one kind in each image's references, the share in its caption."""
+    # A corpus's own tokens may hold punctuation, as "t-shirt" does.
+    said = [{*tokenize(entry.raw_caption), *entry.raw_caption.lower().split()} for entry in corpus]
+    outcomes: dict[str, Outcome] = {}
+    for metric, (part, beginnings) in zip(RECALLS, PARTS_OF_SPEECH.items(), strict=True):
+        wanted = [
+            {word for word, tag in tags.words[entry.image] if tag.startswith(beginnings)}
+            for entry in corpus
+        ]
+        counts = [(len(want & have), len(want)) for want, have in zip(wanted, said, strict=True)]
+        outcomes[metric] = (
+            ratio(counts, tags.tagger)
+            if any(wanted)
+            else f"The references have no {part}. Score more images, with Penn tags."
+        )
+    return outcomes

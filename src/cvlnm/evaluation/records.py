@@ -1,0 +1,25 @@
+"""Reading a JSON file into a typed record."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from cvlnm.errors import CvlnmError
+from cvlnm.files import check_format, read_json
+
+
+def read_record[Record: BaseModel](
+    path: Path, kind: type[Record], remedy: str, format: int | None = None
+) -> Record:
+    content = read_json(path)
+    if not isinstance(content, dict):
+        raise CvlnmError(f"{path} holds no JSON object. {remedy}")
+    if format is not None and "format" in content:
+        check_format(path, content["format"], format)
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = f", {'.'.join(map(str, fault['loc']))}" if fault["loc"] else ""
+        message = fault["msg"].removeprefix("Value error, ")
+        raise CvlnmError(f"{path}{place}: {message}. {remedy}") from error
