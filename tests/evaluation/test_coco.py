@@ -1,4 +1,3 @@
-import os
 import tempfile
 from pathlib import Path
 
@@ -7,7 +6,8 @@ from pycocoevalcap.tokenizer import ptbtokenizer
 
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation import java
-from cvlnm.evaluation.coco import score_captions, score_passes
+from cvlnm.evaluation.bootstrap import FORMULAS
+from cvlnm.evaluation.scoring import score_passes
 from cvlnm.evaluation.tokenizers import tokenize_ptb, tokenize_simple
 
 CAPTIONS = {1: "a man riding a horse", "dogs.jpg": "two dogs in the snow", 3: "a pizza on a plate"}
@@ -25,12 +25,17 @@ PASSES = {
     "broken lines": {
         image: text.replace(" ", "\r\n\u2028\x85") for image, text in CAPTIONS.items()
     },
+    "one exact": CAPTIONS | {3: REFERENCES[3][0]},
     "one image": {1: CAPTIONS[1]},
     "empty": {1: "", "dogs.jpg": "...", 3: " "},
     # The tokenizer keeps a tag whole, so its bars reach METEOR, whose field separator they are.
     "bars": {1: '<a href="x|||y"> ||| café 犬 😀 \ud83d', 3: CAPTIONS[3]},
     "no bars": {1: '<a href="xy"> ||| café 犬', 3: CAPTIONS[3]},
 }
+
+
+def score_captions(captions, *arguments, **options):
+    return score_passes({"only": captions}, *arguments, **options)["only"]
 
 
 @pytest.fixture(scope="module")
@@ -43,19 +48,10 @@ def passes():
         return score_passes(PASSES, REFERENCES)
 
 
-@pytest.fixture
-def fake_java(tmp_path, monkeypatch):
-    def install(script):
-        (tmp_path / "java").write_text(script)
-        (tmp_path / "java").chmod(0o755)
-        monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-
-    return install
-
-
 def test_known_scores_of_three_images(passes):
     scores = passes["plain"].scores
-    assert list(scores) == ["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr"]
+    bleus = ["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4"]
+    assert list(scores) == [*bleus, "METEOR", "ROUGE_L", "CIDEr", "bad_endings"]
     assert {metric: scores[metric] for metric in EXPECTED} == pytest.approx(EXPECTED, abs=1e-6)
     assert passes["plain"].skipped == {}
 
@@ -69,11 +65,17 @@ def test_one_image_has_every_score_but_cider(passes):
 
 
 def test_line_breaks_score_as_spaces(passes):
-    assert passes["broken lines"] == passes["plain"]
+    assert passes["broken lines"].scores == passes["plain"].scores
 
 
 def test_empty_captions_score_zero(passes):
-    assert list(passes["empty"].scores.values()) == pytest.approx([0] * 7)
+    assert list(passes["empty"].scores.values()) == pytest.approx([0] * 8)
+
+
+@pytest.mark.parametrize("name", PASSES)
+def test_the_images_counts_add_up_to_each_score(passes, name):
+    for measure in passes[name].measures.values():
+        assert FORMULAS[measure.formula](measure.counts.sum(0)) == pytest.approx(measure.score)
 
 
 def test_bars_and_emoji_do_not_derail_meteor(passes):

@@ -11,17 +11,20 @@ from typing import Any
 
 from cvlnm.data.photos import naming_faults, photo_id, text_of
 from cvlnm.errors import CvlnmError
-from cvlnm.evaluation.coco import ImageId
+from cvlnm.evaluation.corpus import ImageId
 from cvlnm.files import read_json
+
+FINAL, DRAFT = "caption", "draft"
 
 _SWAPPED = "Give the generated captions first, and the references after --references."
 
 
 def read_scoring_files(
     captions_path: Path, references_path: Path
-) -> tuple[dict[ImageId, str], dict[ImageId, list[str]]]:
-    """The captions, and references that cover them all."""
-    captions, references = read_captions(captions_path), read_references(references_path)
+) -> tuple[dict[str, dict[ImageId, str]], dict[ImageId, list[str]]]:
+    """The passes, and the references of their images."""
+    passes, references = read_passes(captions_path), read_references(references_path)
+    captions = passes[FINAL]
     lacking = [image for image in captions if not "".join(references.get(image, [])).strip()]
     if lacking:
         raise CvlnmError(
@@ -29,11 +32,11 @@ def read_scoring_files(
             f"images in {captions_path}, the first being {lacking[0]!r}. Give the references of "
             f"the same split, with the same ids (its first is {next(iter(references))!r})."
         )
-    return captions, references
+    return passes, {image: references[image] for image in captions}
 
 
-def read_captions(path: Path) -> dict[ImageId, str]:
-    """Reads COCO's result format."""
+def read_passes(path: Path) -> dict[str, dict[ImageId, str]]:
+    """Reads COCO's result format: the FINAL captions, and DRAFT ones if the entries have them."""
     content = read_json(path)
     if isinstance(content, dict) and content.keys() & {"annotations", "images"}:
         raise CvlnmError(f"{path} looks like a file of references. {_SWAPPED}")
@@ -42,13 +45,15 @@ def read_captions(path: Path) -> dict[ImageId, str]:
             f"{path} holds no list of captions. "
             'Use COCO\'s result format: [{"image_id": 1, "caption": "a dog"}, ...].'
         )
-    captions: dict[ImageId, str] = {}
+    has_drafts = any(isinstance(entry, dict) and DRAFT in entry for entry in content)
+    passes: dict[str, dict[ImageId, str]] = {FINAL: {}, DRAFT: {}} if has_drafts else {FINAL: {}}
     for place, entry in _numbered(content, f"{path}, entry"):
         image = _image_id(entry, "image_id", place)
-        if image in captions:
+        if image in passes[FINAL]:
             raise CvlnmError(f"{place}: a second caption for image {image!r}. Keep one an image.")
-        captions[image] = _field(entry, "caption", place, str, "text")
-    return captions
+        for key, captions in passes.items():
+            captions[image] = _field(entry, key, place, str, "text")
+    return passes
 
 
 def read_references(path: Path) -> dict[ImageId, list[str]]:

@@ -1,105 +1,54 @@
-"""BLEU, METEOR, ROUGE-L and CIDEr-D, with pycocoevalcap's keys and scale."""
+"""BLEU, ROUGE-L and CIDEr-D, with pycocoevalcap's keys and scale."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
-
-from pycocoevalcap.bleu.bleu import Bleu
+import numpy as np
+from pycocoevalcap.bleu.bleu_scorer import BleuScorer
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from cvlnm.errors import CvlnmError
-from cvlnm.evaluation.java import INSTALL_JAVA, JavaError
-from cvlnm.evaluation.meteor import Corpus, meteor_scores
-from cvlnm.evaluation.tokenizers import TOKENIZERS, Tokenizer
+from cvlnm.evaluation.corpus import Corpus
+from cvlnm.evaluation.measures import Measure, Outcome, mean
 
-type ImageId = int | str
+# pycocoevalcap adds these above and below each of BLEU's fractions.
+_TINY, _SMALL = 1e-15, 1e-9
 
-METRICS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
-
-_METEOR_IS_OFF = "It is switched off. Set `scoring.meteor: true` to score it."
 _CIDER_NEEDS_IMAGES = (
     "It weighs words by their rarity among the scored images, so one image alone always gets 0. "
     "Score all the images together."
 )
 
 
-@dataclass(frozen=True)
-class Scores:
-    scores: dict[str, float]
-    skipped: dict[str, str]  # the reason and the remedy, for each metric without a score
-
-
-def score_captions(
-    captions: Mapping[ImageId, str],
-    references: Mapping[ImageId, Sequence[str]],
-    tokenizer: Tokenizer = "ptb",
-    meteor: bool = True,
-) -> Scores:
-    """Scores raw captions. The references of images without a caption play no part."""
-    return score_passes({"only": captions}, references, tokenizer, meteor)["only"]
-
-
-def score_passes(
-    passes: Mapping[str, Mapping[ImageId, str]],
-    references: Mapping[ImageId, Sequence[str]],
-    tokenizer: Tokenizer = "ptb",
-    meteor: bool = True,
-) -> dict[str, Scores]:
-    """Scores several sets of captions, such as drafts and final ones, starting METEOR once."""
-    corpora = {name: _corpus(captions, references, tokenizer) for name, captions in passes.items()}
-    meteors = _meteor_outcomes(corpora) if meteor else dict.fromkeys(corpora, _METEOR_IS_OFF)
+def measure_overlap(corpus: Corpus) -> dict[str, Outcome]:
+    captions = {i: [entry.caption] for i, entry in enumerate(corpus)}
+    references = {i: list(entry.references) for i, entry in enumerate(corpus)}
+    _, rouges = Rouge().compute_score(references, captions)
+    _, ciders = Cider().compute_score(references, captions)
     return {
-        name: _as_scores(_ngram_outcomes(corpus) | {"METEOR": meteors[name]})
-        for name, corpus in corpora.items()
+        **_bleus(corpus),
+        "ROUGE_L": mean(rouges),
+        "CIDEr": mean(ciders) if len(corpus) > 1 else _CIDER_NEEDS_IMAGES,
     }
 
 
-def _corpus(
-    captions: Mapping[ImageId, str],
-    references: Mapping[ImageId, Sequence[str]],
-    tokenizer: Tokenizer,
-) -> Corpus:
-    if not captions:
-        raise CvlnmError("There are no captions to score. Choose a split that has images.")
-    for image in captions:
-        if not references.get(image):
-            raise CvlnmError(f"Image {image!r} has no references. Add some, or leave it out.")
-    tokenize = TOKENIZERS[tokenizer]
-    tokenized = tokenize([text for image in captions for text in references[image]])
-    if not any(tokenized):
-        raise CvlnmError("The references have no words, only punctuation. Check their text.")
-    remaining = iter(tokenized)
-    by_image = [list(islice(remaining, len(references[image]))) for image in captions]
-    return list(zip(tokenize(list(captions.values())), by_image, strict=True))
+def bleu_of_sums(sums: np.ndarray) -> np.ndarray:
+    """The columns are the caption's length, the reference's, n of matches and n of n-grams."""
+    matches, ngrams = np.split(sums[..., 2:], 2, axis=-1)
+    precision = np.exp(np.log((matches + _TINY) / (ngrams + _SMALL)).mean(-1))
+    shortfall = (sums[..., 1] + _SMALL) / (sums[..., 0] + _TINY)
+    return precision * np.exp(np.minimum(0, 1 - shortfall))
 
 
-type _Outcome = float | str  # a score, or why there is none
-
-
-def _meteor_outcomes(corpora: Mapping[str, Corpus]) -> Mapping[str, _Outcome]:
-    try:
-        return meteor_scores(corpora)
-    except JavaError as error:
-        return dict.fromkeys(corpora, f"{error}. {INSTALL_JAVA}, and allow it 2 GB of memory.")
-
-
-def _ngram_outcomes(corpus: Corpus) -> dict[str, _Outcome]:
-    captions = {i: [caption] for i, (caption, _) in enumerate(corpus)}
-    references = {i: list(of_image) for i, (_, of_image) in enumerate(corpus)}
-    bleus, _ = Bleu().compute_score(references, captions, verbose=0)
-    rouge, _ = Rouge().compute_score(references, captions)
-    cider, _ = Cider().compute_score(references, captions)
+def _bleus(corpus: Corpus) -> dict[str, Measure]:
+    scorer = BleuScorer()
+    for entry in corpus:
+        scorer += (entry.caption, list(entry.references))
+    scores, _ = scorer.compute_score(option="closest")
     return {
-        **{f"Bleu_{n}": bleu for n, bleu in enumerate(bleus, start=1)},
-        "ROUGE_L": float(rouge),
-        "CIDEr": float(cider) if len(corpus) > 1 else _CIDER_NEEDS_IMAGES,
+        f"Bleu_{n}": Measure(score, "bleu", np.array([_bleu_row(of, n) for of in scorer.ctest]))
+        for n, score in enumerate(scores, start=1)
     }
 
 
-def _as_scores(outcomes: Mapping[str, _Outcome]) -> Scores:
-    ordered = [(metric, outcomes[metric]) for metric in METRICS]
-    return Scores(
-        scores={metric: score for metric, score in ordered if not isinstance(score, str)},
-        skipped={metric: reason for metric, reason in ordered if isinstance(reason, str)},
-    )
+def _bleu_row(counted: dict, n: int) -> list[int]:
+    length = counted["testlen"]
+    closest = min(counted["reflen"], key=lambda other: (abs(other - length), other))
+    return [length, closest, *counted["correct"][:n], *counted["guess"][:n]]

@@ -3,6 +3,7 @@
 Its own wrappers write into the install, follow the user's locale and wait for ever on a stuck Java.
 """
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -40,7 +41,7 @@ class JavaProgram:
 
     process: Popen[str]
     log: Path
-    timed_out: bool = False
+    timed_out_after: float | None = None
 
     def convert(self, lines: list[str]) -> list[str]:
         """Sends the whole input, and reads one line back for each."""
@@ -60,13 +61,22 @@ class JavaProgram:
                 raise self._failure()
         return [answer.strip() for answer in answers]
 
+    def finish(self, result: Path, extra_seconds: float) -> None:
+        """Waits for a program that answers in a file."""
+        with self._deadline(extra_seconds):
+            self.process.communicate()
+            if self.process.returncode != 0 or not result.is_file():
+                raise self._failure()
+
     @contextmanager
-    def _deadline(self) -> Iterator[None]:
+    def _deadline(self, extra_seconds: float = 0) -> Iterator[None]:
+        seconds = TIMEOUT_SECONDS + extra_seconds
+
         def give_up() -> None:
-            self.timed_out = True
+            self.timed_out_after = seconds
             self.process.kill()
 
-        watchdog = Timer(TIMEOUT_SECONDS, give_up)
+        watchdog = Timer(seconds, give_up)
         watchdog.start()
         try:
             yield
@@ -75,9 +85,12 @@ class JavaProgram:
 
     def _failure(self) -> JavaError:
         status = self.process.wait()
-        if self.timed_out:
-            return JavaError(f"Java gave no answer in {TIMEOUT_SECONDS:g} seconds")
-        complaint = " ".join(self.log.read_text("utf-8", "replace").split())[:300] or "no message"
+        if self.timed_out_after is not None:
+            return JavaError(f"Java gave no answer in {self.timed_out_after:g} seconds")
+        log = self.log.read_text("utf-8", "replace")
+        # Reports of progress may come before the fault.
+        fault = re.search("^.*(Error|Exception)", log, re.MULTILINE)
+        complaint = " ".join(log[fault.start() if fault else 0 :].split())[:300] or "no message"
         return JavaError(f"Java ended with status {status} and no full answer ({complaint})")
 
 

@@ -1,26 +1,25 @@
 """The job that scores a split's captions."""
 
 from cvlnm.data.photos import load_photos
-from cvlnm.evaluation.coco import score_passes
-from cvlnm.files import read_json, write_json
+from cvlnm.evaluation import image_scores
+from cvlnm.evaluation.caption_files import DRAFT, FINAL, read_passes
+from cvlnm.evaluation.corpus import References
+from cvlnm.evaluation.scoring import score_passes, summary
+from cvlnm.files import write_json
 from cvlnm.pipeline.job import Job
 
 
 def score_captions(job: Job) -> None:
-    entries = read_json(job.input.captions)
-    references = {photo.id: photo.references for photo in load_photos(job.input.photos)}
-    passes = {
-        name: {entry["image_id"]: entry[field] for entry in entries}
-        for name, field in (("scores", "caption"), ("draft_scores", "draft"))
-        if field in entries[0]
-    }
+    passes, photos = read_passes(job.input.captions), load_photos(job.input.photos)
+    references: References = {str(photo.id): photo.references for photo in photos}
     settings = job.settings.scoring
     results = score_passes(passes, references, settings.tokenizer, settings.meteor)
     content = {
         "split": job.step.choices["split"],
-        "images": len(entries),
-        **{name: result.scores for name, result in results.items()},
-        "skipped": results["scores"].skipped,
+        "images": len(passes[FINAL]),
+        **summary(results[FINAL], results.get(DRAFT)),
         "tokenizer": settings.tokenizer,
     }
+    per_image = job.output.scores.with_name(image_scores.FILE_NAME)
+    image_scores.write_image_scores(per_image, results[FINAL])
     write_json(job.output.scores, content)

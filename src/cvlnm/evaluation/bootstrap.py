@@ -1,0 +1,40 @@
+"""The paired bootstrap over images (Koehn 2004)."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cvlnm.evaluation.coco import bleu_of_sums
+from cvlnm.evaluation.measures import Formula, ratio_of_sums
+from cvlnm.evaluation.meteor import meteor_of_sums
+
+RESAMPLES = 10_000
+CONFIDENCE = 0.95
+FORMULAS: dict[Formula, Callable[[np.ndarray], np.ndarray]] = {
+    "ratio": ratio_of_sums,
+    "bleu": bleu_of_sums,
+    "meteor": meteor_of_sums,
+}
+
+_AT_ONCE = 250
+
+
+def resampled_sums(tables: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """[RESAMPLES, columns] for each table of [images, columns], all over the same draws."""
+    joined = np.hstack(tables)
+    images, random = len(joined), np.random.default_rng(0)
+    sums = []
+    for _ in range(RESAMPLES // _AT_ONCE):
+        draws = random.integers(images, size=(_AT_ONCE, images))
+        sums.append(np.array([np.bincount(draw, minlength=images) for draw in draws]) @ joined)
+    return np.hsplit(np.vstack(sums), np.cumsum([table.shape[1] for table in tables])[:-1])
+
+
+def difference_interval(formula: Formula, a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
+    """The percentile interval of b's score minus a's, from their resampled sums."""
+    # Rounded, or the noise of floating point could put zero outside the interval of equal runs.
+    differences = (FORMULAS[formula](b) - FORMULAS[formula](a)).round(12)
+    tail = (1 - CONFIDENCE) / 2
+    # A draw with nothing to count, such as no quantifier, has no score.
+    low, high = np.nanquantile(differences, [tail, 1 - tail])
+    return float(low), float(high)

@@ -1,0 +1,108 @@
+"""The difference between two experiments' scores, with its uncertainty."""
+
+from dataclasses import dataclass
+from math import isclose
+from pathlib import Path
+
+import numpy as np
+
+from cvlnm.errors import CvlnmError
+from cvlnm.evaluation.bootstrap import difference_interval, resampled_sums
+from cvlnm.evaluation.experiments import Experiment, check_same_data, check_same_images
+from cvlnm.evaluation.image_scores import FILE_NAME, PUBLISH_AGAIN, ImageScores, read_image_scores
+
+
+@dataclass(frozen=True)
+class Difference:
+    a: float
+    b: float
+    difference: float
+    """b minus a."""
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    a: str
+    b: str
+    dataset: str
+    synthetic: bool
+    split: str
+    images: int
+    scores: dict[str, Difference]
+    skipped: dict[str, str]
+
+
+def compare_experiments(folder_a: Path, folder_b: Path) -> Comparison:
+    first, second = Experiment.read(folder_a), Experiment.read(folder_b)
+    check_same_data(first, second)
+    _check_same_tokenizer(first, second)
+    a, b = _image_scores(first), _image_scores(second)
+    _check_paired(folder_a, a, folder_b, b)
+    skipped = _unmatched_metrics(folder_a, a, folder_b, b)
+    return Comparison(
+        str(folder_a),
+        str(folder_b),
+        first.metrics.dataset,
+        first.metrics.synthetic,
+        first.metrics.split,
+        len(a.images),
+        _differences(a, b, [name for name in a.metrics if name not in skipped]),
+        skipped,
+    )
+
+
+def _differences(a: ImageScores, b: ImageScores, names: list[str]) -> dict[str, Difference]:
+    tables = [np.array(run.metrics[name].counts) for name in names for run in (a, b)]
+    sums = iter(resampled_sums(tables))
+    differences = {}
+    for name in names:
+        of_a, of_b = a.metrics[name], b.metrics[name]
+        interval = difference_interval(of_a.formula, next(sums), next(sums))
+        differences[name] = Difference(of_a.score, of_b.score, of_b.score - of_a.score, interval)
+    return differences
+
+
+def _image_scores(experiment: Experiment) -> ImageScores:
+    path = experiment.folder / FILE_NAME
+    if not path.is_file():
+        raise CvlnmError(f"{path} does not exist. {PUBLISH_AGAIN}")
+    stored, published = read_image_scores(path), experiment.metrics.scores
+    if stored.metrics.keys() != published.keys() or not all(
+        isclose(stored.metrics[name].score, score) for name, score in published.items()
+    ):
+        raise CvlnmError(f"{path} has the scores of another run. {PUBLISH_AGAIN}")
+    return stored
+
+
+def _check_same_tokenizer(a: Experiment, b: Experiment) -> None:
+    if a.metrics.tokenizer != b.metrics.tokenizer:
+        raise CvlnmError(
+            f"{a.folder} was scored with the tokenizer {a.metrics.tokenizer!r}, and {b.folder} "
+            f"with {b.metrics.tokenizer!r}. Score both with the same `scoring.tokenizer`."
+        )
+
+
+def _check_paired(folder_a: Path, a: ImageScores, folder_b: Path, b: ImageScores) -> None:
+    check_same_images(folder_a, a.images, folder_b, b.images)
+    for image, of_a, of_b in zip(a.images, a.references, b.references, strict=True):
+        if of_a != of_b:
+            raise CvlnmError(
+                f"{folder_a} and {folder_b} have different references for image {image!r}. "
+                "Run both on the same captions file."
+            )
+    if len(a.images) < 2:
+        raise CvlnmError(f"{folder_a} covers one image, too few to resample. Score more images.")
+
+
+def _unmatched_metrics(
+    folder_a: Path, a: ImageScores, folder_b: Path, b: ImageScores
+) -> dict[str, str]:
+    skipped = {}
+    for name in a.metrics | b.metrics:
+        if name not in a.metrics or name not in b.metrics:
+            lacking = folder_b if name in a.metrics else folder_a
+            skipped[name] = f"{lacking} has no such score. See `skipped` in its metrics.json."
+        elif (of_a := a.metrics[name].source) != (of_b := b.metrics[name].source):
+            skipped[name] = f"{folder_a} used {of_a}, and {folder_b} {of_b}. Score both with one."
+    return skipped

@@ -1,0 +1,68 @@
+"""`image_scores.json`: each image's part in each score, which is all that a comparison needs."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, FiniteFloat, model_validator
+
+from cvlnm.evaluation.measures import Formula
+from cvlnm.evaluation.records import read_record
+from cvlnm.evaluation.scoring import Scores
+from cvlnm.files import fingerprint, write_json
+
+FILE_NAME = "image_scores.json"
+FORMAT = 1
+PUBLISH_AGAIN = "Delete the metrics.json beside it, and ask the workflow for that file again."
+
+_WIDTHS = {"ratio": {2}, "bleu": {4, 6, 8, 10}, "meteor": {23}}
+
+
+class StoredMeasure(BaseModel):
+    score: FiniteFloat
+    formula: Formula
+    source: str | None
+    counts: list[list[FiniteFloat]]
+
+
+class ImageScores(BaseModel):
+    format: int
+    images: list[str]
+    """Sorted, so that the rows of two runs over the same images are pairs."""
+    references: list[str]
+    """A digest of each image's references."""
+    metrics: dict[str, StoredMeasure]
+
+    @model_validator(mode="after")
+    def _has_a_row_for_each_image(self) -> Self:
+        if self.images != sorted(set(self.images)) or len(self.references) != len(self.images):
+            raise ValueError("the images are out of order, or do not match their references")
+        for name, measure in self.metrics.items():
+            widths = set(map(len, measure.counts))
+            is_regular = len(widths) == 1 and widths <= _WIDTHS[measure.formula]
+            if len(measure.counts) != len(self.images) or not is_regular:
+                raise ValueError(f"{name} lacks a whole row of counts for each image")
+        return self
+
+
+def write_image_scores(path: Path, scores: Scores) -> None:
+    corpus = scores.corpus
+    order = sorted(range(len(corpus)), key=lambda row: str(corpus[row].image))
+    content = ImageScores(
+        format=FORMAT,
+        images=[str(corpus[row].image) for row in order],
+        references=[fingerprint(sorted(corpus[row].references)) for row in order],
+        metrics={
+            name: StoredMeasure(
+                score=measure.score,
+                formula=measure.formula,
+                source=measure.source,
+                counts=measure.counts[order].tolist(),
+            )
+            for name, measure in scores.measures.items()
+        },
+    )
+    write_json(path, content.model_dump(), indent=None)
+
+
+def read_image_scores(path: Path) -> ImageScores:
+    return read_record(path, ImageScores, PUBLISH_AGAIN, FORMAT)
