@@ -34,6 +34,9 @@ def test_the_id_of_a_coco_photo_is_its_cocoid(tmp_path, shared_data):
     (record,) = json.loads((shared_data / "coco/karpathy_first_record.json").read_text())["images"]
     photo = read(tmp_path, [record, *records()])[0]
     assert (photo.id, photo.file) == (391895, "val2014/COCO_val2014_000000391895.jpg")
+    assert (photo.split, len(photo.tokens), len(photo.references)) == ("test", 5, 5)
+    assert photo.references[2].startswith("A man riding on the back")
+    assert " ".join(photo.tokens[2]) == "a man riding on the back of a motorcycle"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -6,7 +6,7 @@ from PIL import Image
 
 from cvlnm.data.boxes import BoxSet, drop_leaks, filter_boxes
 from cvlnm.data.photos import Photo
-from cvlnm.data.visual_genome import AnnotatedImage, read_aliases, read_visual_genome
+from cvlnm.data.visual_genome import FILES, AnnotatedImage, Region, read_aliases, read_visual_genome
 from cvlnm.errors import CvlnmError
 from cvlnm.settings.vision import VisualGenomeSettings
 
@@ -33,8 +33,12 @@ def write(folder, objects, attributes, encoding="utf-8"):
         Image.new("RGB", (10, 8)).save(folder / f"VG_100K/{i}.jpg")
 
 
+def read(folder, aliases=None):
+    return read_visual_genome([folder / file for file in FILES], aliases or {})
+
+
 def filtered(folder, photos=(), **settings):
-    images = read_visual_genome(folder, {})
+    images = read(folder)
     return filter_boxes(images, folder, photos, VisualGenomeSettings(**settings))
 
 
@@ -53,7 +57,7 @@ def test_labels_are_cleaned_and_attributes_join_their_boxes(tmp_path, encoding):
     ]
     write(tmp_path, [objects], [attributes], encoding)
     (tmp_path / "aliases.txt").write_text("\r\nDog, dogs\r\n", encoding)
-    (image,) = read_visual_genome(tmp_path, read_aliases(tmp_path / "aliases.txt"))
+    (image,) = read(tmp_path, read_aliases(tmp_path / "aliases.txt"))
     assert [(region.names, region.attributes) for region in image.regions] == [
         (("dog",), ("red",)),
         (("tall tree",), ("green", "old")),
@@ -61,15 +65,41 @@ def test_labels_are_cleaned_and_attributes_join_their_boxes(tmp_path, encoding):
     ]
 
 
+def official(shared_data, objects, rest, aliases=None):
+    versions = zip((rest, objects, rest), FILES, strict=True)
+    files = [shared_data / "visual_genome" / version / file for version, file in versions]
+    return read_visual_genome(files, aliases or {})
+
+
 @pytest.mark.parametrize(
-    ("objects", "rest"), [("v1.0", "v1.0"), ("v1.2", "v1.2"), ("v1.4", "v1.2")]
+    ("objects", "rest", "clock"),
+    [
+        ("v1.0", "v1.0", Region((421, 91, 500, 430), ("clock",), ("green",))),
+        ("v1.2", "v1.2", Region((421, 91, 500, 430), ("clock",), ("green", "tall"))),
+        ("v1.4", "v1.2", Region((422, 63, 499, 426), ("clock",), ("green", "tall"))),
+    ],
 )
-def test_the_official_files_of_each_version(tmp_path, shared_data, objects, rest):
-    for name, version in (("image_data", rest), ("objects", objects), ("attributes", rest)):
-        (tmp_path / f"{name}.json").symlink_to(shared_data / f"visual_genome/{version}/{name}.json")
-    images = read_visual_genome(tmp_path, {})
-    assert len(images) == 5
-    assert any("clock" in r.names and "green" in r.attributes for r in images[0].regions)
+def test_the_official_files_of_each_version(shared_data, objects, rest, clock):
+    images = official(shared_data, objects, rest)
+    assert [image.url.name for image in images] == [f"{n}.jpg" for n in range(1, 6)]
+    assert clock in images[0].regions
+    assert all(region.names for image in images for region in image.regions)
+    settings = VisualGenomeSettings(seen_over=0, skip_damaged=True)
+    _, counts = filter_boxes(images, shared_data / "visual_genome/images", [], settings)
+    assert (counts["training_images"], counts["dropped_as_damaged"]) == (3, 1), "3.jpg is absent"
+
+
+def test_official_boxes_are_joined_and_not_repeated(shared_data):
+    images = official(shared_data, "v1.2", "v1.2")
+    assert [len(image.regions) for image in images] == [40, 27, 52, 24, 34]
+    merged = official(shared_data, "v1.4", "v1.2")[0].regions
+    assert [r.names for r in merged if "sidewalk" in r.attributes] == [("sidewalk",)]
+
+
+def test_the_official_aliases(shared_data):
+    aliases = read_aliases(shared_data / "visual_genome/object_alias.txt")
+    plain, aliased = (official(shared_data, "v1.4", "v1.2", given) for given in ({}, aliases))
+    assert (plain[0].regions[0].names, aliased[0].regions[0].names) == (("trees",), ("tree",))
 
 
 def test_leaks_are_found_by_coco_id_flickr_id_and_file_name():
@@ -119,7 +149,7 @@ def test_a_damaged_photo_is_named_or_skipped(tmp_path, caplog):
 def test_a_bad_record_and_a_cut_file_are_named(tmp_path):
     write(tmp_path, [[box(1, "dog")], [{"object_id": 2}]], [[], []])
     with pytest.raises(CvlnmError, match=r"objects\.json, record 1: it lacks 'x'"):
-        read_visual_genome(tmp_path, {})
+        read(tmp_path)
     (tmp_path / "image_data.json").write_text('[{"image_id": 1, "ur')
     with pytest.raises(CvlnmError, match=r"image_data\.json, record 0"):
-        read_visual_genome(tmp_path, {})
+        read(tmp_path)

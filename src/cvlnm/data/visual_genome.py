@@ -2,7 +2,7 @@
 
 import codecs
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -36,8 +36,9 @@ class AnnotatedImage:
         return nested if nested.exists() else folder / self.url.name
 
 
-def read_visual_genome(folder: Path, aliases: Mapping[str, str]) -> list[AnnotatedImage]:
-    image_data, objects, attributes = (folder / name for name in FILES)
+def read_visual_genome(files: Sequence[Path], aliases: Mapping[str, str]) -> list[AnnotatedImage]:
+    """`files` are in the order of `FILES`."""
+    image_data, objects, attributes = files
     images = dict(parsed(image_data, parse_image))
     regions: dict[int, dict[int, Region]] = {image_id: {} for image_id in images}
     merged_into: dict[int, int] = {}
@@ -66,7 +67,9 @@ def parsed[T](path: Path, parse: Callable[[Record], T]) -> Iterator[T]:
     """Streams the records of a file, which can be far larger than memory once parsed."""
     index = 0
     try:
-        with codecs.EncodedFile(path.open("rb"), "utf-8", "utf-8-sig") as file:
+        with path.open("rb") as file:
+            if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+                file.seek(0)
             for record in ijson.items(file, "item", use_float=True):
                 yield parse(record)
                 index += 1

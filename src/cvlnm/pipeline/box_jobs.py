@@ -4,7 +4,7 @@ import logging
 
 from cvlnm.data.boxes import filter_boxes
 from cvlnm.data.photos import load_photos
-from cvlnm.data.visual_genome import read_aliases, read_visual_genome
+from cvlnm.data.visual_genome import FILES, read_aliases, read_visual_genome
 from cvlnm.files import write_json
 from cvlnm.pipeline.job import Job
 
@@ -15,7 +15,7 @@ def filter_visual_genome(job: Job) -> None:
     alias_file = job.optional_source("aliases")
     aliases = read_aliases(alias_file) if alias_file else {}
     boxes, counts = filter_boxes(
-        read_visual_genome(job.source("image_data.json").parent, aliases),
+        read_visual_genome([job.source(file) for file in FILES], aliases),
         job.source("visual_genome_images"),
         load_photos(job.input.photos),
         job.settings.visual_genome,
