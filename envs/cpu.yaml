@@ -11,6 +11,7 @@ dependencies:
   - h5py=3
   - numba
   - openjdk=8 # the PTB tokenizer and METEOR
+  - aria2=1.37 # resumable downloads
   - spacy=3.8
   - spacy-model-en_core_web_md=3.8
   - setuptools<81 # detectron2 imports pkg_resources

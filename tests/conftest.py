@@ -2,6 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.loopback import serving
+from tests.toy_tagger import train_toy_tagger
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -9,3 +12,14 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data is not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def stanza_model(tmp_path_factory):
+    return train_toy_tagger(tmp_path_factory.mktemp("stanza"))
+
+
+@pytest.fixture
+def server():
+    with serving() as server:
+        yield server

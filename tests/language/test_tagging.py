@@ -1,5 +1,5 @@
 import sys
-from itertools import chain, product
+from itertools import chain
 from statistics import mean
 from unittest.mock import Mock
 
@@ -10,31 +10,9 @@ from cvlnm.language import tagging
 from cvlnm.language.modules import module_of
 from cvlnm.language.tagging import tag_captions
 from cvlnm.settings.data import ModuleTable, TagSettings
+from tests.toy_tagger import TOY_TAGS
 
 SPACY = TagSettings(tagger="spacy")
-TOY_TAGS = {"a": "DT", "red": "JJ", "wet": "JJ", "dog": "NN", "cat": "NN", "sleeps": "VBZ"}
-
-
-@pytest.fixture(scope="module")
-def stanza_model(tmp_path_factory):
-    tagger = pytest.importorskip("stanza.models.tagger")
-    folder = tmp_path_factory.mktemp("stanza")
-    treebank = folder / "toy.conllu"
-    with treebank.open("w") as file:
-        for words in product(["a"], ["red", "wet", ""], ["dog", "cat"], ["sleeps", ""]):
-            for index, word in enumerate(filter(None, words), 1):
-                columns = [index, word, word, "X", TOY_TAGS[word], "_", index - 1, "dep", "_", "_"]
-                print(*columns, sep="\t", file=file)
-            print(file=file)
-    options = """
-        --lang en --shorthand en_toy --save_name toy.pt --no_pretrain --no_char --cpu
-        --hidden_dim 16 --deep_biaff_hidden_dim 16 --composite_deep_biaff_hidden_dim 16
-        --num_layers 1 --word_cutoff 0 --dropout 0 --word_dropout 0 --augment_nopunct 0
-        --lr 0.03 --max_steps 60 --eval_interval 60
-    """
-    paths = ["--train_file", treebank, "--eval_file", treebank, "--save_dir", folder]
-    tagger.main([*options.split(), *map(str, paths)])
-    return str(folder / "toy.pt")
 
 
 def test_stanza_tags_from_a_file_across_batches(stanza_model, monkeypatch):
@@ -58,6 +36,12 @@ def test_a_missing_or_wrong_stanza_file_is_named(tmp_path):
     (tmp_path / "tagger.pt").write_text("not a model")
     with pytest.raises(CvlnmError, match=r"cannot load .*tagger\.pt"):
         tag_captions([["dog"]], settings)
+
+
+def test_a_folder_without_stanzas_models_is_named(tmp_path):
+    pytest.importorskip("stanza")
+    with pytest.raises(CvlnmError, match=f"no English tagger in {tmp_path}"):
+        tag_captions([["dog"]], TagSettings(model=str(tmp_path)))
 
 
 def test_a_failed_stanza_download_says_how_to_work_offline(monkeypatch):

@@ -18,6 +18,7 @@ from cvlnm.settings.data import TagSettings
 SPACY_MODEL = "en_core_web_md"
 SPACY_UNUSED = ("parser", "senter", "attribute_ruler", "lemmatizer", "ner")
 STANZA_BATCH = 2000
+STANZA_PROCESSORS = "tokenize,pos"
 
 
 def tag_captions(
@@ -37,6 +38,19 @@ def tag_captions(
     progress = tqdm(tagged, desc="Tagging", total=len(distinct), unit=" captions")
     tags = dict(zip(distinct, progress, strict=True))
     return [list(tags[tuple(caption)]) if caption else [] for caption in captions]
+
+
+def download_stanza_english(folder: Path, release: str) -> None:
+    """stanza checks each file against the MD5 in its index."""
+    try:
+        _library("stanza").download(
+            "en", str(folder), processors=STANZA_PROCESSORS, resources_version=release
+        )
+    except (OSError, ValueError) as error:
+        raise CvlnmError(
+            f"stanza cannot download its English tagger: {error}. Run again, or set tags.model "
+            "to a folder that stanza.download('en', FOLDER) has filled."
+        ) from error
 
 
 def _spacy_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list[str]]:
@@ -60,11 +74,16 @@ def _stanza_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list
     load = partial(
         stanza.Pipeline,
         "en",
-        processors="tokenize,pos",
+        processors=STANZA_PROCESSORS,
         tokenize_pretokenized=True,
         logging_level="ERROR",
     )
-    pipeline = _stanza_from_file(load, model) if model else _stanza_english(load)
+    if not model:
+        pipeline = _stanza_english(load)
+    elif Path(model).is_dir():
+        pipeline = _stanza_from_folder(load, model)
+    else:
+        pipeline = _stanza_from_file(load, model)
     for batch in batched(captions, STANZA_BATCH):
         for sentence in pipeline([list(caption) for caption in batch]).sentences:
             tags = [word.xpos for word in sentence.words]
@@ -81,6 +100,16 @@ def _stanza_english(load: Callable[..., Any]) -> Any:
         raise CvlnmError(
             f"stanza cannot get its English tagger: {error}. Run stanza.download('en') where there "
             "is a network and point STANZA_RESOURCES_DIR at the result, or change tags.tagger."
+        ) from error
+
+
+def _stanza_from_folder(load: Callable[..., Any], folder: str) -> Any:
+    try:
+        return load(dir=folder, download_method=None)
+    except (OSError, ValueError) as error:
+        raise CvlnmError(
+            f"stanza finds no English tagger in {folder}: {error}. Set tags.model to a folder "
+            "that stanza.download('en', FOLDER) has filled, or to ''."
         ) from error
 
 
