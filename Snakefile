@@ -4,6 +4,7 @@ min_version("9.27")
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/downloads.smk"
 include: "workflow/rules/corpus.smk"
 include: "workflow/rules/visual_genome.smk"
 include: "workflow/rules/detector.smk"
@@ -13,6 +14,7 @@ include: "workflow/rules/triplets.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/evaluation.smk"
 include: "workflow/rules/publish.smk"
+include: "workflow/rules/test_server.smk"
 
 
 rule scores:

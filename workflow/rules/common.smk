@@ -70,6 +70,11 @@ def upstream(name, file):
     return path
 
 
+def downloaded(wildcards):
+    """A download's key fixes its content, so one that is fetched again outdates nothing."""
+    return [ancient(step.folder / "data") for step in this_step(wildcards).downloads]
+
+
 def current(name, file):
     """A file of the experiment that the setting `experiment` names."""
     return request.plans[request.settings.experiment].steps[name].folder / file

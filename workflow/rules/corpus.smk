@@ -20,6 +20,7 @@ rule draw_demo:
 rule read_captions:
     input:
         demo=upstream("demo", "data"),
+        downloads=downloaded,
     output:
         photos=stored("photos", "photos.json"),
     log:

@@ -4,6 +4,7 @@
 rule train_object_branch:
     input:
         demo=upstream("demo", "data"),
+        downloads=downloaded,
         boxes=upstream("visual_genome", "boxes.json"),
     output:
         detector=directory(stored("object_branch", "detector")),
@@ -25,6 +26,7 @@ rule train_object_branch:
 rule train_attribute_branch:
     input:
         demo=upstream("demo", "data"),
+        downloads=downloaded,
         boxes=upstream("visual_genome", "boxes.json"),
         detector=upstream("object_branch", "detector"),
     output:

@@ -18,6 +18,7 @@ def shards(wildcards):
 rule extract_features:
     input:
         demo=upstream("demo", "data"),
+        downloads=downloaded,
         photos=upstream("photos", "photos.json"),
         detector=upstream("detector", "detector"),
     output:

@@ -3,6 +3,7 @@
 
 rule tag_captions:
     input:
+        downloads=downloaded,
         photos=upstream("photos", "photos.json"),
     output:
         tags=stored("tags", "tags.json"),

@@ -4,6 +4,7 @@
 rule mine_triplets:
     input:
         demo=upstream("demo", "data"),
+        downloads=downloaded,
         vocabulary=upstream("corpus", "vocabulary.json"),
     output:
         triplets=stored("triplets", "triplets.json"),

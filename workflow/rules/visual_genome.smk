@@ -4,6 +4,7 @@
 rule filter_visual_genome:
     input:
         demo=upstream("demo", "data"),
+        downloads=downloaded,
         photos=upstream("photos", "photos.json"),
     output:
         boxes=stored("visual_genome", "boxes.json"),

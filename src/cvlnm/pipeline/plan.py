@@ -1,8 +1,10 @@
 """The steps of one experiment: what each one reads, and which settings shape it."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
+from cvlnm.data.coco import SERVER_SETS
 from cvlnm.pipeline.inputs import Inputs
 from cvlnm.pipeline.sources import Source
 from cvlnm.pipeline.step import Step
@@ -26,12 +28,13 @@ class Plan:
             self._add("demo", ["demo"], after=[])
         demo_folder = self.steps["demo"].folder / "data" if settings.demo else None
         self._inputs = Inputs(settings, demo_folder)
-        self._add("photos", [], after=[], sources=self._inputs.file("captions"))
+        self._add("photos", [], after=[], sources=self._inputs.captions())
         self._add_vision()
         self._add_language()
         self._add_training()
         for view in VIEWS:
             self._add_evaluation(view)
+        self._add_test_server()
 
     def _add_vision(self) -> None:
         box_photos = self._inputs.box_photos()
@@ -64,10 +67,25 @@ class Plan:
             self.steps["scst"] = self.steps["xe"]
 
     def _add_evaluation(self, view: str) -> None:
-        model, _ = VIEWS[view]
-        self._add("captions", ["decoding"], after=["photos", "features"], model=model, view=view)
-        self._add("scores", ["scoring"], after=["photos", f"{view}captions"], view=view)
-        self._add("diagnostics", [], after=LABELLED_DATA, model=model, view=view)
+        model, split = VIEWS[view]
+        if self.settings.corpus.split == "official":  # Only the server has its test captions.
+            split = "val"
+        add = partial(self._add, prefix=view, split=split)
+        add("captions", ["decoding"], after=["photos", "features"], model=model)
+        add("scores", ["scoring"], after=["photos", f"{view}captions"])
+        add("diagnostics", [], after=LABELLED_DATA, model=model)
+
+    def _add_test_server(self) -> None:
+        """The corpus has the features of val2014 already. Those of test2014 are stored apart."""
+        for part in SERVER_SETS:
+            self._add("photo_list", [], [], self._inputs.server_list(part), prefix=f"{part}/")
+        after = ["test2014/photo_list", "detector"]
+        self._add("features", ["features"], after, self._inputs.server_photos(), prefix="test2014/")
+        for part, features in (("val2014", "features"), ("test2014", "test2014/features")):
+            after = [f"{part}/photo_list", features]
+            self._add(
+                "captions", ["decoding"], after, model="scst", prefix=f"{part}/", split="test"
+            )
 
     def _add(
         self,
@@ -76,20 +94,23 @@ class Plan:
         after: list[str],
         sources: Mapping[str, Source] | None = None,
         model: str | None = None,
-        view: str | None = None,
+        prefix: str = "",
+        split: str | None = None,
     ) -> None:
         """Adds a step that `sections` of the settings shape, and that reads earlier steps."""
         sources = sources or {}
         choices, length = self._choices(sections, sources)
         upstream = {self.steps[earlier].name: self.steps[earlier] for earlier in after}
+        if "photo_list" in upstream:  # Jobs read it as they read the corpus's photos.
+            upstream["photos"] = upstream.pop("photo_list")
         if sources and self.settings.demo:
             upstream["demo"] = self.steps["demo"]
         if model:
             upstream["model"] = self.steps[model]
-        if view is not None:
-            _, choices["split"] = VIEWS[view]
+        if split:
+            choices["split"] = split
         step = Step(name, self.settings, choices, length, upstream, sources, self._takes)
-        self.steps[(view or "") + name] = step
+        self.steps[prefix + name] = step
 
     def _choices(
         self, sections: list[str], sources: Mapping[str, Source]

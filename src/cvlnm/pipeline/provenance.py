@@ -24,7 +24,15 @@ def provenance(step: Step) -> dict[str, Any]:
         },
         "settings": step.settings.model_dump(
             mode="json",
-            exclude={"data_dir", "results_dir", "experiment", "redo", "runtime", "data"},
+            exclude={
+                "data_dir",
+                "results_dir",
+                "experiment",
+                "redo",
+                "runtime",
+                "data",
+                "downloads",
+            },
         ),
     }
 

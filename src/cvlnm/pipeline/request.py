@@ -5,8 +5,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from cvlnm.data.coco import SERVER_SETS
 from cvlnm.errors import CvlnmError
 from cvlnm.files import read_json, write_json
+from cvlnm.pipeline.downloads import Downloads
 from cvlnm.pipeline.plan import Plan
 from cvlnm.pipeline.provenance import model_source_digest
 from cvlnm.pipeline.step import Step
@@ -41,7 +43,9 @@ class Request:
         self._listing = config_folder / "experiments.yaml"
         self.settings = next(iter(self._experiments.values()))
         self._check_experiment(self.settings.experiment)
-        self._targets = [found for t in targets or ["scores"] if (found := self._parse(str(t)))]
+        self._check_one_table_of_downloads()
+        self.downloads = Downloads(self.settings)
+        self._targets = [found for t in targets or ["scores"] for found in self._parse(str(t))]
         self._redo_file = self.settings.results_dir / "store" / "redone.json"
         self._redos = read_json(self._redo_file) if self._redo_file.exists() else []
         self._plan()
@@ -89,28 +93,30 @@ class Request:
             step.key: step
             for plan in self.plans.values()
             for last in plan.steps.values()
-            for step in last.ancestry()
+            for step in (*last.ancestry(), *last.downloads)
         }
 
     def _needed(self) -> list[Step]:
         asked = (self.plans[experiment].steps[name] for experiment, name in self._targets)
         return [step for last in asked for step in last.ancestry()]
 
-    def _parse(self, target: str) -> tuple[str, str] | None:
-        """The experiment and step of a stage's name or a published file."""
+    def _parse(self, target: str) -> list[tuple[str, str]]:
+        """The experiments and steps of a stage's name or a published file."""
         if target in STAGES:
-            return self.settings.experiment, STAGES[target][-1]
+            return [(self.settings.experiment, STAGES[target][-1])]
         results = self.settings.results_dir
         if not Path(target).is_relative_to(results):
             if "results" in Path(target).parts:
                 raise CvlnmError(f"{target} does not start with results_dir. Ask for {results}/...")
-            return None
+            return []
         experiment, *rest = Path(target).relative_to(results).parts or ["store"]
         if experiment == "store":
-            return None
+            return []
         self._check_experiment(experiment)
+        if rest == ["test_server.zip"]:
+            return [(experiment, f"{part}/captions") for part in SERVER_SETS]
         view = "".join(f"{part}/" for part in ("xe", "val") if part in rest)
-        return experiment, view + ("diagnostics" if "diagnostics.json" in rest else "scores")
+        return [(experiment, view + ("diagnostics" if "diagnostics.json" in rest else "scores"))]
 
     def _check_experiment(self, name: str) -> None:
         if name not in self._experiments:
@@ -118,6 +124,14 @@ class Request:
                 f"There is no experiment {name!r} in {self._listing}. "
                 + suggest(name, self._experiments)
             )
+
+    def _check_one_table_of_downloads(self) -> None:
+        for name, settings in self._experiments.items():
+            if settings.downloads != self.settings.downloads:
+                raise CvlnmError(
+                    f"{self._listing}, {name}: its downloads differ from another experiment's. "
+                    "All experiments share them, so give them in your config file."
+                )
 
     def _protect(self, inputs: Iterable[Path]) -> None:
         published = [(self.settings.results_dir / name).resolve() for name in self.plans]

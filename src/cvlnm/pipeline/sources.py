@@ -5,12 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
 from cvlnm.data.photos import read_karpathy
 from cvlnm.files import file_digest, fingerprint, read_json, write_json
+
+if TYPE_CHECKING:
+    from cvlnm.pipeline.step import Step
 
 REMEMBERED = Path(".snakemake/cvlnm-inputs")
 
@@ -24,6 +27,8 @@ class Source:
     """Of the content. A generated file has none: the key of the step that writes it stands in."""
     fault: str = ""
     """Why it cannot be read, with the remedy."""
+    made_by: tuple["Step", ...] = ()
+    """The steps that download it. A file of the user's has none."""
 
 
 @cache
@@ -34,13 +39,16 @@ def user_file(setting: str, path: Path | None) -> Source:
 
 
 @cache
-def user_folder(setting: str, path: Path | None, photos_only: bool = False) -> Source:
+def user_folder(
+    setting: str, path: Path | None, photos_only: bool = False, without: Path | None = None
+) -> Source:
     if path is None or not path.is_dir():
         return absent(setting, path, "folder")
     files = files_in(path)
     if photos_only:
-        suffixes = Image.registered_extensions()
-        files = [file for file in files if file.suffix.lower() in suffixes]
+        files = list(filter(is_photo, files))
+    if without:
+        files = [file for file in files if file.parent != without]
     if not files:
         return absent(setting, path, "photo in" if photos_only else "file in")
     return Source(path, content_digest(path, files))
@@ -76,6 +84,10 @@ def absent(setting: str, path: Path | None, noun: str) -> Source:
     return Source(path, fault=f"{setting}: there is no {noun} {path}. {remedy}")
 
 
+def is_photo(file: Path) -> bool:
+    return file.suffix.lower() in Image.registered_extensions()
+
+
 def files_in(folder: Path) -> list[Path]:
     return sorted(
         file
@@ -93,6 +105,12 @@ def content_digest(root: Path, files: list[Path]) -> str:
         [str(root), stamps],
         lambda: fingerprint([(os.path.relpath(file, root), file_digest(file)) for file in files]),
     )
+
+
+def remembered_digest(file: Path) -> str:
+    stat = file.stat()
+    stamp = str(file.absolute()), stat.st_size, stat.st_ctime_ns
+    return remembered(stamp, lambda: file_digest(file))
 
 
 def remembered[T](question: Any, answer: Callable[[], T]) -> T:

@@ -13,6 +13,10 @@ from cvlnm.settings import Settings
 # Raise a step's version when its code, or a default of its settings, changes its result.
 VERSIONS = {
     "demo": 1,
+    "download": 1,
+    "stanza": 1,
+    "links": 1,
+    "photo_list": 1,
     "photos": 1,
     "corpus": 1,
     "visual_genome": 1,
@@ -57,6 +61,11 @@ class Step:
     @property
     def folder(self) -> Path:
         return self.settings.results_dir / "store" / self.name / self.key
+
+    @property
+    def downloads(self) -> list["Step"]:
+        """The steps that fetch its sources."""
+        return list(dict.fromkeys(step for s in self.sources.values() for step in s.made_by))
 
     def run_folder(self, *inputs: Path) -> Path:
         """Where checkpoints go. Snakemake does not know this folder, so it never empties it.

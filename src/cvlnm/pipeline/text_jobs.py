@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 from safetensors.numpy import save_file
 
+from cvlnm.data.coco import OFFICIAL_SPLIT, read_coco_captions
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.demo import write_demo
 from cvlnm.data.photos import all_captions, load_photos, read_karpathy, save_photos
@@ -24,7 +25,14 @@ def draw_demo(job: Job) -> None:
 
 
 def read_captions(job: Job) -> None:
-    photos = read_karpathy(job.source("captions"))
+    if job.settings.corpus.split == "karpathy":
+        photos = read_karpathy(job.source("captions"))
+    else:
+        photos = [
+            photo
+            for split, (file, subfolder) in OFFICIAL_SPLIT.items()
+            for photo in read_coco_captions(job.source(file), split, subfolder)
+        ]
     save_photos(job.output.photos, photos)
     logger.info("Photos by split: %s", dict(Counter(photo.split for photo in photos)))
 

@@ -1,14 +1,23 @@
 """Typed settings. The papers' values are the defaults, and an unknown key is an error."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    field_validator,
+    model_validator,
+)
 
 from cvlnm.settings.data import (
     CorpusSettings,
     DataFiles,
     DemoSettings,
+    Download,
     ModuleTable,
     TagSettings,
     TripletSettings,
@@ -65,6 +74,7 @@ class Settings(Section):
     """Seed of the captioner's weights, batches, dropout and samples."""
     runtime: RuntimeSettings = RuntimeSettings()
     data: DataFiles = DataFiles()
+    downloads: dict[str, Download] = Field(default_factory=dict)
     demo: DemoSettings | None = None
     corpus: CorpusSettings = CorpusSettings()
     visual_genome: VisualGenomeSettings = VisualGenomeSettings()
@@ -80,6 +90,17 @@ class Settings(Section):
     scst: ScstSettings = ScstSettings()
     decoding: DecodingSettings = DecodingSettings()
     scoring: ScoringSettings = ScoringSettings()
+
+    @field_validator("downloads")
+    @classmethod
+    def _rows_are_distinct(cls, rows: dict[str, Download]) -> dict[str, Download]:
+        owners: dict[str, str] = {}
+        for name, row in rows.items():
+            if name == "stanza" or not re.fullmatch("[a-z0-9_]+", name):
+                raise ValueError(f"rename {name!r} with a to z, digits and _, but not as stanza")
+            if (owner := owners.setdefault(row.file_name, name)) != name:
+                raise ValueError(f"{owner} and {name} both fetch {row.file_name}. Keep one")
+        return rows
 
     @model_validator(mode="after")
     def _has_one_set_of_photos(self) -> Self:

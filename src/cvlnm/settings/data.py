@@ -1,9 +1,10 @@
 """Settings of the input files and of the stages that read text."""
 
-from pathlib import Path
-from typing import Literal
+from pathlib import Path, PurePosixPath
+from typing import Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from cvlnm.settings.section import Section
 
@@ -15,6 +16,10 @@ class DataFiles(Section):
     """Captions and splits, as Karpathy JSON."""
     images: Path | None = None
     """The folder of the captioned photos."""
+    annotations: Path | None = None
+    """The folder of COCO's 2014 annotation files, for its official split and its test server."""
+    test_images: Path | None = None
+    """The folder of COCO's test2014 photos, for its test server."""
     visual_genome: Path | None = None
     """The folder of `image_data.json`, `objects.json` and `attributes.json`."""
     visual_genome_images: Path | None = None
@@ -25,6 +30,29 @@ class DataFiles(Section):
     """The ConceptNet dump (`.csv` or `.csv.gz`) or a conceptnet-lite database (`.db`)."""
     conllu: Path | None = None
     """The captions' Penn tags, for `tags.tagger: conllu`."""
+
+
+class Download(Section):
+    """Named rows, each a file to fetch if `data_dir` lacks what it provides."""
+
+    url: str = Field(pattern=r"^https?://\S+$")
+    """Its address. A file of that name in `data_dir`/`downloads` is used instead."""
+    sha256: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
+    """Its checksum. Without one, it is held to that of its first use."""
+    members: tuple[str, ...] = ()
+    """The files or folders of a zip that it provides. With none, it provides itself."""
+    folder: Path
+    """The folder of `data_dir` in which they are looked for, each by the last part of its name."""
+
+    @property
+    def file_name(self) -> str:
+        return PurePosixPath(urlsplit(self.url).path).name
+
+    @model_validator(mode="after")
+    def _names_a_file(self) -> Self:
+        if not self.file_name.strip("."):
+            raise ValueError("url must end in a file's name")
+        return self
 
 
 class DemoSettings(Section):
@@ -41,8 +69,10 @@ class DemoSettings(Section):
 
 
 class CorpusSettings(Section):
-    """The vocabulary and the encoded captions."""
+    """The splits, the vocabulary and the encoded captions."""
 
+    split: Literal["karpathy", "official"] = "karpathy"
+    """The splits of `data.captions`, or COCO's own from `data.annotations`."""
     min_count: PositiveInt = 5
     """A word seen fewer times becomes UNK."""
     count_in: Literal["train", "all"] = "train"
@@ -57,7 +87,7 @@ class TagSettings(Section):
     tagger: Literal["stanza", "spacy", "conllu"] = "stanza"
     """`conllu` reads `data.conllu` in place of running a tagger."""
     model: str = ""
-    """A spaCy pipeline's name or folder, or a stanza tagger's file. Empty means the English one."""
+    """A spaCy pipeline, a stanza tagger's file or stanza's folder. Empty means the English one."""
 
 
 class ModuleTable(Section):

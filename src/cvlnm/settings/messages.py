@@ -26,7 +26,11 @@ def explain(fault: ErrorDetails) -> str:
     name = ".".join(keys)
     match fault["type"]:
         case "extra_forbidden":
-            return f"{name} is not a setting. {instead_of(keys[-1], name.removesuffix(keys[-1]))}"
+            # All rows of downloads have the same keys, whatever their names.
+            prefix = "downloads." if keys[0] == "downloads" else name.removesuffix(keys[-1])
+            return f"{name} is not a setting. {instead_of(keys[-1], prefix)}"
+        case "missing":
+            return f"{name} is missing. Add it, or check the spelling of {'.'.join(keys[:-1])}."
         case "value_error":
             return f"in {name or 'these settings'}, {fault['ctx']['error']}."
         case "model_type":

@@ -33,6 +33,8 @@ def reference() -> str:
 
 
 def default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
     return json.dumps(to_jsonable_python(field.default)).replace('"', "")
 
 

@@ -1,0 +1,52 @@
+"""The jobs that download inputs, verify them and unpack them into the store."""
+
+import logging
+import os
+
+from cvlnm.data.archives import fetch, unpack
+from cvlnm.errors import CvlnmError
+from cvlnm.files import file_digest
+from cvlnm.language.tagging import download_stanza_english
+from cvlnm.pipeline.downloads import archive_of, first_checksum, record_first_checksum
+from cvlnm.pipeline.job import Job
+
+logger = logging.getLogger(__name__)
+
+
+def download_file(job: Job) -> None:
+    name, content = job.step.choices["row"], job.step.choices["content"]
+    row = job.settings.downloads[name]
+    archive = archive_of(job.settings, row)
+    logger.info("%s %s", "Using" if archive.exists() else f"Downloading {row.url} to", archive)
+    fetch(row.url, archive)
+    expected = first_checksum(job.settings, row) if content == row.url else content
+    found = file_digest(archive)
+    if expected not in (None, found):
+        origin, to_accept = (
+            (f"downloads.{name}.sha256", "change that setting")
+            if row.sha256
+            else ("its first use", "run again, which redoes the steps that read it")
+        )
+        raise CvlnmError(
+            f"{archive} has the SHA-256 {found}, but {expected} was expected from {origin}. "
+            f"The file is kept. Delete it to download it again. To accept it, {to_accept}."
+        )
+    unpack(archive, row.members, job.output.data)
+    if expected is None:  # Only now, so that an error page is not taken for the archive.
+        record_first_checksum(job.settings, row, found)
+    logger.info("%s has the SHA-256 %s.", archive, found)
+
+
+def download_stanza(job: Job) -> None:
+    download_stanza_english(job.output.data, job.step.choices["release"])
+    logger.info("stanza's English tagger is in %s", job.output.data)
+
+
+def link_parts(job: Job) -> None:
+    folder = job.output.data
+    folder.mkdir()
+    for name, part in job.step.sources.items():
+        # Relative links within the store let the results folder move.
+        target = os.path.relpath(part.path, folder) if part.made_by else part.path.absolute()
+        (folder / name).symlink_to(target)
+    logger.info("Linked %s.", ", ".join(job.step.sources))
