@@ -51,13 +51,20 @@ SIZES = {  # Every width differs, so that swapped inputs show.
 
 
 def toy_model(
-    deliberate=True, drafter="cvlnm", words=WORDS, max_words=5, seed=0, sharpen=1.7, **switches
+    deliberate=True,
+    drafter="cvlnm",
+    words=WORDS,
+    max_words=5,
+    seed=0,
+    sharpen=1.7,
+    deliberator=(),
+    **switches,
 ):
     """`sharpen` makes captions vary."""
     settings = ModelSettings(
         drafter=drafter,
         deliberate=deliberate,
-        deliberator={"width": 10, "heads": 2, "dropout": 0.15},
+        deliberator={"width": 10, "heads": 2, "dropout": 0.15} | dict(deliberator),
         **{drafter: SIZES[drafter] | switches},
     )
     torch.manual_seed(seed)

@@ -15,6 +15,7 @@ from transcription.layers import (
     glu,
     layer_norm,
     mean,
+    with_positions,
 )
 
 
@@ -88,18 +89,39 @@ class PlainDeliberator(PlainDecoder):
         w, mask = model.deliberator, drafter.mask
         super().__init__(w, model.settings.deliberator, mask, drafter.training)
         v = self.drop(F.relu(fc(w.region_projection, drafter.refined)))
-        s = self.drop(F.relu(fc(w.draft_projection, F.embedding(draft, w.draft_embedding.weight))))
+        words = F.embedding(draft, w.draft_embedding.weight)
+        words = with_positions(words) if self.settings.positions else words
+        s = self.drop(F.relu(fc(w.draft_projection, words)))
+        sides = {"image": (v, mask), "draft": (s, draft_mask)}
         self.means = mean(v, mask), mean(s, draft_mask)
-        self.visual_attention = MultiHeadAttention(w.attention.visual_attention, v, mask)
-        self.draft_attention = MultiHeadAttention(w.attention.draft_attention, s, draft_mask)
+        self.attentions = [
+            MultiHeadAttention(layer, *sides[side])
+            for side, layer in w.attention.attentions.items()
+        ]
         self.lstm1, self.lstm2 = LstmCell(w.lstm1, w.summary_gates, w.word_gates), LstmCell(w.lstm2)
 
     def __call__(self, words: Tensor) -> tuple[Tensor, None]:
-        cma = self.w.attention
         h1 = self.lstm1(*self.means, self.drop(F.embedding(words, self.w.embedding.weight)), self.h)
-        c_v, c_s = self.visual_attention(h1), self.draft_attention(h1)
-        g_v, g_s = glu(fc(cma.visual_filter, h1, c_v)), glu(fc(cma.draft_filter, h1, c_s))
-        o_v = torch.sigmoid(fc(cma.visual_gate, h1, g_s)) * g_v + c_v
-        o_s = torch.sigmoid(fc(cma.draft_gate, h1, g_v)) * g_s
-        self.h = self.lstm2(o_v, o_s, h1)
+        attended = [attention(h1) for attention in self.attentions]
+        if self.settings.gating != "plain":
+            attended = self.modify(h1, *attended)
+        self.h = self.lstm2(*attended, h1)
         return self.predict(), None
+
+    def modify(self, h1: Tensor, c_v: Tensor, c_s: Tensor) -> list[Tensor]:
+        filters, gates = self.w.attention.filters, self.w.attention.gates
+        g_v, g_s = glu(fc(filters[0], h1, c_v)), glu(fc(filters[1], h1, c_s))
+        match self.settings.gating:
+            case "none":
+                s_v = s_s = torch.ones_like(h1)
+            case "cross":
+                s_v, s_s = fc(gates[0], h1, g_s).sigmoid(), fc(gates[1], h1, g_v).sigmoid()
+            case "cross-without-query":
+                s_v, s_s = fc(gates[0], g_s).sigmoid(), fc(gates[1], g_v).sigmoid()
+            case "joint":
+                s_v, s_s = (fc(gate, h1, g_v, g_s).sigmoid() for gate in gates)
+            case "complementary":
+                s_v = fc(gates[0], h1, g_v, g_s).sigmoid()
+                s_s = 1 - s_v
+        r_v, r_s = (self.settings.residual in (side, "both") for side in ("image", "draft"))
+        return [s_v * g_v + r_v * c_v, s_s * g_s + r_s * c_s]

@@ -8,32 +8,59 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from transcription.layers import AdditiveAttention, LstmCell, MultiHeadAttention, PlainDecoder, fc
+from transcription.layers import (
+    AdditiveAttention,
+    LstmCell,
+    MultiHeadAttention,
+    PlainDecoder,
+    fc,
+    layer_norm,
+    mean,
+    with_positions,
+)
 
 
-def position(t: int, like: Tensor) -> Tensor:
-    width = like.shape[-1]
-    waves = (math.sin, math.cos)
-    return like.new_tensor(
-        [waves[i % 2](t / 10_000 ** (2 * (i // 2) / width)) for i in range(width)]
-    )
+def mlp(layers: Any, x: Tensor) -> Tensor:
+    return fc(layers[2], F.relu(fc(layers[0], x)))
 
 
 class PlainCvlnm(PlainDecoder):
     def __init__(self, model: Any, r_o: Tensor, r_a: Tensor, mask: Tensor, training: bool) -> None:
         super().__init__(w := model.drafter, model.settings.cvlnm, mask, training)
-        related = MultiHeadAttention(w.relation_attention, r_o, mask)(r_o)
-        mlp = fc(w.relation_module[2], F.relu(fc(w.relation_module[0], related)))
-        outputs = fc(w.object_module, r_o), fc(w.attribute_module, r_a), mlp
-        visual = [self.drop(F.leaky_relu(x, 0.1)) for x in outputs]
+        visual = [self.activate(self.module(name, r_o, r_a)) for name in w.visual_modules]
         self.refined = torch.cat(visual, 2)
         self.attentions = [
             AdditiveAttention(layer, v, mask) for layer, v in zip(w.attentions, visual, strict=True)
         ]
         self.m = self.memory(model.facts) if self.settings.memory else None
-        self.lstm1, self.lstm2 = LstmCell(w.lstm1, w.word_gates), LstmCell(w.lstm2)
-        start = w.controller.start_embedding
-        self.z = (start + position(0, start)).expand(len(r_o), 1, -1)
+        self.summary, first_inputs = [], [w.word_gates]
+        if self.settings.mean_features:
+            self.summary = [self.activate(fc(w.summary_projection, mean(self.refined, mask)))]
+            first_inputs = [w.summary_gates, w.word_gates]
+        self.lstm1, self.lstm2 = LstmCell(w.lstm1, *first_inputs), LstmCell(w.lstm2)
+        self.z = None
+        if w.controller and self.settings.layout:
+            self.z = w.controller.start_embedding.expand(len(r_o), 1, -1)
+        if w.controller and self.settings.controller == "lstm":
+            self.controller_lstm = LstmCell(w.controller.lstm)
+
+    def activate(self, x: Tensor) -> Tensor:
+        return self.drop(F.leaky_relu(x, 0.1))
+
+    def module(self, name: str, r_o: Tensor, r_a: Tensor) -> Tensor:
+        w = self.w.visual_modules[name]
+        if name == "object":
+            return fc(w.projection, r_o)
+        if name == "attribute":
+            return fc(w.projection, r_a if self.settings.attribute_features else r_o)
+        if self.settings.relation == "attention":
+            return mlp(w.mlp, MultiHeadAttention(w.attention, r_o, self.mask)(r_o))
+        x = fc(w.projection, r_o)
+        for layer in w.layers:
+            n = layer_norm(layer.attention_norm, x)
+            x = x + self.drop(MultiHeadAttention(layer.attention, n, self.mask)(n))
+            x = x + self.drop(mlp(layer.mlp, layer_norm(layer.mlp_norm, x)))
+        return layer_norm(w.norm, x)
 
     def memory(self, facts: list[tuple[str, str, str]]) -> Tensor:
         terms = [term.split() for fact in facts for term in fact]
@@ -46,27 +73,48 @@ class PlainCvlnm(PlainDecoder):
         weight = torch.cat([layer.weight for layer in layers], 1)
         return F.relu(F.linear(embedded.view(len(facts), -1), weight, layers[0].bias))
 
-    def __call__(self, words: Tensor) -> tuple[Tensor, Tensor]:
-        w, controller, z = self.w, self.w.controller, self.z
-        residual = self.settings.controller == "residual"
-        h1 = self.lstm1(self.drop(F.embedding(words, w.embedding.weight)), self.h)
-        v_o, v_a, v_r = (attention(h1) for attention in self.attentions)
-        v_f = self.drop(F.leaky_relu(fc(w.function_module, self.h), 0.1))
-        x = F.relu(fc(controller.query, v_o, v_a, v_r, self.h))
-        z_hat = MultiHeadAttention(controller.layout_attention, z)(z) + residual * z
-        x_hat = MultiHeadAttention(controller.query_attention, z_hat)(x) + residual * x
-        module_logits = fc(controller.output, x_hat)
-        w_o, w_a, w_r, w_f = module_logits.softmax(1).split(1, 1)
-        e_o, e_a, e_r, e_f = controller.module_embeddings
-        z_t = w_o * e_o + w_a * e_a + w_r * e_r + w_f * e_f + position(z.shape[1], z)
-        self.z = torch.cat([z, z_t[:, None]], 1)
-        parts = [torch.cat([w_o * v_o, w_a * v_a, w_r * v_r, w_f * v_f], 1)]
+    def __call__(self, words: Tensor) -> tuple[Tensor, Tensor | None]:
+        w, module_logits = self.w, None
+        h1 = self.lstm1(*self.summary, self.drop(F.embedding(words, w.embedding.weight)), self.h)
+        outputs = [attention(h1) for attention in self.attentions]
+        if self.settings.modules == "all":
+            outputs.append(self.activate(fc(w.function_module, self.h)))
+        if w.controller:
+            module_logits = self.control(*outputs)
+            weights = self.weights(module_logits)
+            outputs = [w_m * v_m for w_m, v_m in zip(weights.split(1, 1), outputs, strict=True)]
+            if self.z is not None:
+                z_t = weights @ w.controller.module_embeddings
+                self.z = torch.cat([self.z, z_t[:, None]], 1)
+        parts = [torch.cat(outputs, 1)]
         if self.m is not None:
             scale = math.sqrt(self.m.shape[1]) if self.settings.scale_memory else 1
             parts.append((fc(w.reason.query, parts[0]) @ self.m.T / scale).softmax(1) @ self.m)
         self.h = self.lstm2(*parts, h1)
-        return self.predict(), module_logits
+        hidden = self.h + h1 if self.settings.lstm_residual else self.h
+        return fc(w.output, self.drop(hidden)), module_logits
+
+    def control(self, v_o: Tensor, v_a: Tensor, v_r: Tensor, v_f: Tensor) -> Tensor:
+        w, residual = self.w.controller, self.settings.controller == "residual"
+        x = F.relu(fc(w.query, v_o, v_a, v_r, self.h))
+        if self.settings.controller == "lstm":
+            inputs = [x] if self.z is None else [x, self.z[:, -1]]
+            return fc(w.output, self.controller_lstm(*inputs))
+        if self.z is None:
+            outputs = fc(w.projection, torch.stack([v_o, v_a, v_r, v_f], 1))
+            return fc(w.output, MultiHeadAttention(w.attention, outputs)(x) + residual * x)
+        z = with_positions(self.z)
+        z_hat = MultiHeadAttention(w.layout_attention, z)(z) + residual * z
+        return fc(w.output, MultiHeadAttention(w.query_attention, z_hat)(x) + residual * x)
+
+    def weights(self, logits: Tensor) -> Tensor:
+        if self.settings.fusion == "soft":
+            return logits.softmax(1)
+        if self.training:
+            return F.gumbel_softmax(logits, hard=True)
+        return F.one_hot(logits.argmax(1), 4).to(logits)
 
     def reorder(self, parents: Tensor) -> None:
         super().reorder(parents)
-        self.z = self.z[parents]
+        if self.z is not None:
+            self.z = self.z[parents]

@@ -34,11 +34,16 @@ def stacked(steps: list[Any]) -> Any:
     return None if steps[0] is None else torch.stack(steps, 1)
 
 
-def follow(decoder: Any, tokens: Tensor) -> tuple[Tensor, Any]:
+def follow(decoder: Any, tokens: Tensor, sampled: Tensor | None = None) -> tuple[Tensor, Any]:
     """Word and module logits, [captions, length, classes]."""
-    inputs = [torch.full_like(tokens[:, 0], START), *tokens.T[:-1]]
-    words, modules = zip(*map(decoder, inputs), strict=True)
-    return stacked(words), stacked(modules)
+    steps = [decoder(torch.full_like(tokens[:, 0], START))]
+    for t, words in enumerate(tokens.T[:-1]):
+        if sampled is not None:
+            own = at_random(allowed(steps[-1][0].detach(), t).log_softmax(1))
+            words = torch.where(sampled[:, t + 1], own, words)
+        steps.append(decoder(words))
+    logits, modules = zip(*steps, strict=True)
+    return stacked(logits), stacked(modules)
 
 
 def allowed(logits: Tensor, t: int) -> Tensor:

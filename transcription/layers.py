@@ -67,6 +67,14 @@ def mean(items: Tensor, mask: Tensor) -> Tensor:
     return items.masked_fill(~mask[..., None], 0).sum(1) / mask.sum(1)[:, None]
 
 
+def with_positions(items: Tensor) -> Tensor:
+    """Adds the Transformer's sinusoids to [sets, items, width]."""
+    _, count, width = items.shape
+    t, i = (torch.arange(n, device=items.device).to(items) for n in (count, width))
+    angles = t[:, None] / 10_000 ** (2 * (i // 2) / width)
+    return items + torch.sin(angles + i % 2 * math.pi / 2)
+
+
 def glu(x: Tensor) -> Tensor:
     a, b = x.chunk(2, -1)
     return a * torch.sigmoid(b)

@@ -22,13 +22,14 @@ def xe_loss(model: Any, batch: Any, settings: Any) -> Tensor:
     length = int((batch.words != PAD).sum(1).max())
     targets, labels = batch.words[:, :length], batch.modules[:, :length]
     drafter = decoding.drafter_of(model, batch.images, len(targets) // len(batch.photos), True)
-    words, modules = decoding.follow(drafter, targets)
+    words, modules = decoding.follow(drafter, targets, batch.sampled)
     loss = mean_loss(words, targets, targets, settings.label_smoothing)
     if modules is not None:
         loss = loss + settings.syntax_weight * mean_loss(modules, labels, targets)
     if model.deliberator:
         (draft,) = decoding.describe(model, batch.images, revise=False)
-        words, _ = decoding.follow(decoding.deliberator_of(model, drafter, draft), targets)
+        deliberator = decoding.deliberator_of(model, drafter, draft)
+        words, _ = decoding.follow(deliberator, targets, batch.sampled)
         loss = loss + settings.trade_off * mean_loss(
             words, targets, targets, settings.label_smoothing
         )

@@ -7,6 +7,7 @@ import torch
 from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import END
+from cvlnm.decoding import teacher_forcing
 from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
@@ -23,6 +24,35 @@ VARIANTS = {
     "no memory": {"memory": False},
     "unscaled memory": {"scale_memory": False},
     "unrefined aoanet": {"drafter": "aoanet", "layers": 0},
+    **{
+        f"{name} module": {"modules": name, "memory": False}
+        for name in ("object", "attribute", "relation")
+    },
+    "hard fusion": {"fusion": "hard"},
+    "no fusion": {"fusion": "ones"},
+    "lstm controller": {"controller": "lstm", "layout": False},
+    "lstm controller with Z": {"controller": "lstm"},
+    "attention without Z": {"layout": False},
+    "printed attention without Z": {"layout": False, "controller": "printed"},
+    "one feature set": {"attribute_features": False},
+    "transformer": {"relation": "transformer", "module_width": 10},
+    "mean features": {"mean_features": True},
+    "lstm residual": {"lstm_residual": True},
+    **{
+        " ".join(map(str, switches.values())): {"drafter": "att2in", "deliberator": switches}
+        for switches in (
+            *(
+                {"attends": side, "gating": "plain", "residual": "none"}
+                for side in ("image", "draft", "both")
+            ),
+            *(
+                {"gating": kind}
+                for kind in ("none", "cross-without-query", "joint", "complementary")
+            ),
+            *({"gating": "cross", "residual": side} for side in ("draft", "both", "none")),
+            {"positions": True},
+        )
+    },
 }
 every_variant = pytest.mark.parametrize("variant", VARIANTS.values(), ids=VARIANTS)
 both_shapes = pytest.mark.parametrize("fixed", [False, True], ids=["shrinking", "fixed"])
@@ -37,6 +67,17 @@ def repeatable_dropout(monkeypatch):
 
     monkeypatch.setattr(torch.nn.functional, "dropout", dropout)
     monkeypatch.setattr(Dropout, "forward", torch.nn.Dropout.forward)
+
+
+@pytest.fixture(autouse=True)
+def repeatable_gumbel(monkeypatch):
+    """The draw follows from the logits, so both sides draw the same in any order of rows."""
+
+    def gumbel_softmax(logits, hard):
+        soft, drawn = logits.softmax(1), (1000 * logits[:, 0]).long() % 4
+        return F.one_hot(drawn, 4) - soft.detach() + soft if hard else soft
+
+    monkeypatch.setattr(F, "gumbel_softmax", gumbel_softmax)
 
 
 def assert_same(model, fast_loss, plain_loss):
@@ -65,6 +106,19 @@ def test_xe_loss_and_gradients(variant, fixed, smoothing):
     batch = toy_batch(model, fixed=fixed)
     objective = toy_objective("xe", model, label_smoothing=smoothing, syntax_weight=0.7)
     _, loss = compute(objective, model, batch)
+    assert_same(model, loss, losses.xe_loss(model, batch, objective.settings))
+
+
+@pytest.mark.parametrize("drafter", SIZES)
+@both_shapes
+def test_scheduled_sampling(drafter, fixed, monkeypatch):
+    for place in (teacher_forcing, decoding):
+        monkeypatch.setattr(place, "at_random", decoding.most_likely)
+    model = toy_model(drafter=drafter)
+    forced, objective = toy_batch(model, fixed=fixed), toy_objective("xe", model)
+    batch = forced._replace(sampled=torch.rand(forced.words.shape) < 0.5)
+    _, loss = compute(objective, model, batch)
+    assert loss != compute(objective, model, forced)[1]
     assert_same(model, loss, losses.xe_loss(model, batch, objective.settings))
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cvlnm.models.caption_model import CaptionModel
+from cvlnm.decoding.ensemble import Captioner
 from cvlnm.models.decoder import Decoder, Images
 from cvlnm.models.rows import Rows
 
@@ -33,7 +33,7 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         model.train(was_training)
 
 
-def describe(model: CaptionModel, images: Images, search: Search, revise: bool = True) -> Captions:
+def describe(model: Captioner, images: Images, search: Search, revise: bool = True) -> Captions:
     rows = images.rows()
     with evaluating(model):
         drafting = model.drafter.prepare(images)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import PAD, START
+from cvlnm.decoding.sampling import at_random, forbid_
 from cvlnm.models.decoder import Decoder, Trace
 from cvlnm.models.rows import Rows
 
@@ -28,8 +29,10 @@ class Predictions(NamedTuple):
         return labels[self.caption, self.position].where(self.present, IGNORED)
 
 
-def teacher_force(decoder: Decoder, context: Any, rows: Rows, targets: Tensor) -> Predictions:
-    """`targets` is [rows, length]."""
+def teacher_force(
+    decoder: Decoder, context: Any, rows: Rows, targets: Tensor, sampled: Tensor | None = None
+) -> Predictions:
+    """`targets` is [rows, length]. Where `sampled` is true, the input word is the model's own."""
     if rows.fixed:
         sizes = [len(rows)] * targets.shape[1]
         token = torch.arange(targets.numel(), device=targets.device)
@@ -44,15 +47,25 @@ def teacher_force(decoder: Decoder, context: Any, rows: Rows, targets: Tensor) -
 
     previous_words = F.pad(targets, (1, 0), value=START)[caption, position]
     state = decoder.start(context, rows)
-    hiddens, traces = [], []
-    for embedded in decoder.embed(previous_words).split(sizes):
+    swaps = sampled[caption, position].split(sizes) if sampled is not None else ()
+    hiddens: list[Tensor] = []
+    traces = []
+    for step, embedded in enumerate(decoder.embed(previous_words).split(sizes)):
         if len(embedded) < len(state.rows):
             state = state.select(slice(len(embedded)))
+        if step and swaps and (rows.fixed or swaps[step].any()):
+            own = own_words(decoder, hiddens[-1][: len(embedded)], step - 1)
+            embedded = decoder.embed(own).where(swaps[step][:, None], embedded)
         state, hidden, trace = decoder.step(context, state, embedded)
         hiddens.append(hidden)
         traces.append(trace)
     logits = decoder.readout(torch.cat(hiddens))
     return Predictions(logits, traces, caption, position, targets[caption, position] != PAD)
+
+
+@torch.no_grad()
+def own_words(decoder: Decoder, hidden: Tensor, position: int) -> Tensor:
+    return at_random(forbid_(decoder.readout(hidden), position).log_softmax(1))
 
 
 def traced(traces: list[Trace], name: str) -> Tensor:

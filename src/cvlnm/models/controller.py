@@ -4,7 +4,9 @@ Every row of the paper's Z mixes the same few vectors: four module embeddings an
 So Z is kept as the coefficients of that basis, and only the basis is ever projected.
 """
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -25,8 +27,35 @@ class Basis(NamedTuple):
     values: Tensor
 
 
-class Controller(nn.Module):
-    """The layout, Z, is [rows, steps so far + 1, modules + positions]."""
+class Controller(nn.Module, ABC):
+    """What a controller keeps of a caption's earlier steps is its history, one row a caption."""
+
+    query: nn.Linear
+
+    def prepare(self) -> Any:
+        """All that is computed once a pass."""
+
+    @abstractmethod
+    def start(self, rows: int) -> Tensor:
+        """The history before the first word."""
+
+    @abstractmethod
+    def forward(
+        self, outputs: Sequence[Tensor], h2: Tensor, history: Tensor, prepared: Any
+    ) -> tuple[Tensor, Tensor]:
+        """The modules' logits, and the history for `extend`. `outputs` is v_O, v_A, v_R and v_F."""
+
+    def extend(self, history: Tensor, weights: Tensor) -> Tensor:
+        """The next step's history, given the weights that the modules got."""
+        return history
+
+    def x(self, outputs: Sequence[Tensor], h2: Tensor) -> Tensor:
+        """Equation 12."""
+        return self.query(torch.cat([*outputs[:-1], h2], 1)).relu()
+
+
+class LayoutController(Controller):
+    """MH-ATT+Z. Its history is the layout, Z: [rows, steps so far + 1, modules + positions]."""
 
     def __init__(self, settings: CvlnmSettings, max_words: int) -> None:
         super().__init__()
@@ -53,18 +82,19 @@ class Controller(nn.Module):
     def start(self, rows: int) -> Tensor:
         return self._coefficients(self.start_embedding.new_zeros(rows, MODULE_COUNT), 0)
 
-    def forward(self, clues: Tensor, layout: Tensor, basis: Basis) -> Tensor:
-        """The modules' logits, from `clues`, which is [v_O; v_A; v_R; h2]."""
+    def forward(
+        self, outputs: Sequence[Tensor], h2: Tensor, layout: Tensor, basis: Basis
+    ) -> tuple[Tensor, Tensor]:
         scores = torch.einsum("rta,hab,rsb->rths", layout, basis.affinity, layout)
         z_hat = torch.einsum("rths,rsb->rthb", scores.softmax(3), layout).flatten(2)  # Equation 11
         if self.residual:
             z_hat = torch.cat([z_hat, layout], 2)
 
-        x = self.query(clues).relu()  # Equation 12
+        x = self.x(outputs, h2)
         matches = self.query_attention.queries(x) @ basis.keys.mT * self.scale
         mixed = (matches.transpose(0, 1) @ z_hat.mT).softmax(2) @ z_hat
         x_hat = self.query_attention.join(mixed.transpose(0, 1) @ basis.values)
-        return self.output(x_hat + x if self.residual else x_hat)  # Equation 13
+        return self.output(x_hat + x if self.residual else x_hat), layout  # Equation 13
 
     def extend(self, layout: Tensor, weights: Tensor) -> Tensor:
         """Equation 14."""

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cvlnm.models.controller import Basis, Controller
+from cvlnm.models.controller import Controller, LayoutController
 from cvlnm.models.decoder import Drafter, Images, Trace, TwoLstmState
-from cvlnm.models.layers import AdditiveAttention, Attended, Dropout, Lstm, MultiHeadAttention
+from cvlnm.models.layers import AdditiveAttention, Attended, Dropout, Lstm, masked_mean
 from cvlnm.models.memory import Fact, Memory, Reason
+from cvlnm.models.modules import visual_modules
 from cvlnm.models.products import Embedding, Linear
+from cvlnm.models.rival_controllers import LstmController, OutputController
 from cvlnm.models.rows import Rows
 from cvlnm.settings.model import CvlnmSettings
 
@@ -22,16 +24,22 @@ LEAKY_SLOPE = 0.1
 class Context(NamedTuple):
     visual: list[Attended]
     """V_O, V_A and V_R."""
-    basis: Basis
+    controller: Any
     memory: Memory | None
+    summary_gates: Tensor | None
+    """The share of the mean region in the first LSTM's gates."""
 
 
 @dataclass
 class CvlnmState(TwoLstmState):
-    layout: Tensor
+    history: Tensor
+    """The controller's."""
 
 
 class Cvlnm(Drafter):
+    cut_off: int | None = None
+    """A module whose part of v is zero, as in the paper's Table 4."""
+
     def __init__(
         self,
         settings: CvlnmSettings,
@@ -41,47 +49,49 @@ class Cvlnm(Drafter):
         facts: Sequence[Fact],
     ) -> None:
         super().__init__()
-        d_r, d_v, d_h = feature_width, settings.module_width, settings.hidden_width
-        self.refined_width = 3 * d_v
+        d_v, d_h = settings.module_width, settings.hidden_width
+        self.settings = settings
         self.dropout = Dropout(settings.dropout)
 
-        self.object_module = Linear(d_r, d_v)
-        self.attribute_module = Linear(d_r, d_v)
-        self.relation_attention = MultiHeadAttention(d_r, settings.relation_heads)
-        self.relation_module = nn.Sequential(Linear(d_r, d_r), nn.ReLU(), Linear(d_r, d_v))
-        self.function_module = Linear(d_h, d_v)
-        self.attentions = nn.ModuleList(
-            AdditiveAttention(d_v, d_h, settings.attention_width) for _ in range(3)
+        self.visual_modules = visual_modules(settings, feature_width)
+        self.refined_width = len(self.visual_modules) * d_v
+        self.function_module = Linear(d_h, d_v) if settings.modules == "all" else None
+        self.attentions: Any = nn.ModuleList(
+            AdditiveAttention(d_v, d_h, settings.attention_width) for _ in self.visual_modules
         )
-        self.controller = Controller(settings, max_words)
+        self.controller = build_controller(settings, max_words)
         self.reason = Reason(settings, facts) if settings.memory else None
 
         self.embedding = Embedding(words, settings.embedding_width)
         self.word_gates = Linear(settings.embedding_width, 4 * d_h, bias=False)
+        if settings.mean_features:
+            self.summary_projection = Linear(self.refined_width, d_v)
+            self.summary_gates = Linear(d_v, 4 * d_h, bias=False)
+        v_width = self.refined_width + (d_v if self.function_module else 0)
         self.lstm1 = Lstm(d_h, d_h)
-        self.lstm2 = Lstm(4 * d_v + (settings.memory_width if self.reason else 0) + d_h, d_h)
+        self.lstm2 = Lstm(v_width + (settings.memory_width if self.reason else 0) + d_h, d_h)
         self.output = Linear(d_h, words)
 
     def prepare(self, images: Images) -> Context:
-        related = self.relation_attention.among(images.objects, images.mask)
-        modules = (
-            self.object_module(images.objects),  # Equation 2
-            self.attribute_module(images.attributes),  # Equation 4
-            self.relation_module(related),  # Equation 5
+        sets = [self._activate(module(images)) for module in self.visual_modules.values()]
+        summary_gates = None
+        if self.settings.mean_features:
+            summary = self.summary_projection(masked_mean(torch.cat(sets, 2), images.mask))
+            summary_gates = self.summary_gates(self._activate(summary))
+        return Context(
+            [each.prepare(v, images.mask) for each, v in zip(self.attentions, sets, strict=True)],
+            self.controller.prepare() if self.controller else None,
+            self.reason.prepare() if self.reason else None,
+            summary_gates,
         )
-        visual = [
-            attention.prepare(self._activate(module), images.mask)  # type: ignore[operator]
-            for attention, module in zip(self.attentions, modules, strict=True)
-        ]
-        memory = self.reason.prepare() if self.reason else None
-        return Context(visual, self.controller.prepare(), memory)
 
     def refined(self, context: Context) -> Tensor:
         return torch.cat([module.values for module in context.visual], 2)
 
     def start(self, context: Context, rows: Rows) -> CvlnmState:
         zeros = self.zeros(rows)
-        return CvlnmState(rows, zeros, zeros, zeros, zeros, self.controller.start(len(rows)))
+        history = self.controller.start(len(rows)) if self.controller else zeros[:, :0]
+        return CvlnmState(rows, zeros, zeros, zeros, zeros, history)
 
     def embed(self, words: Tensor) -> Tensor:
         return self.word_gates(self.dropout(self.embedding(words)))
@@ -90,25 +100,55 @@ class Cvlnm(Drafter):
         self, context: Context, state: CvlnmState, embedded: Tensor
     ) -> tuple[CvlnmState, Tensor, Trace]:
         """Equation 18. Equations 8 and 12 take the h2 of the step before."""
+        if context.summary_gates is not None:
+            embedded = embedded + state.rows.spread(context.summary_gates)
         h1, c1 = self.lstm1([state.h2], state.h1, state.c1, known=embedded)
-        visual = [
+        outputs = [
             attention(h1, module, state.rows)  # Equation 9
             for attention, module in zip(self.attentions, context.visual, strict=True)
         ]
-        function = self._activate(self.function_module(state.h2))  # Equation 8
+        if self.function_module:
+            outputs.append(self._activate(self.function_module(state.h2)))  # Equation 8
 
-        clues = torch.cat([*visual, state.h2], 1)
-        trace = {"modules": self.controller(clues, state.layout, context.basis)}
-        weights = trace["modules"].softmax(1)
-        v = (weights[..., None] * torch.stack([*visual, function], 1)).flatten(1)  # Equation 13
+        v, history, trace = self._collocate(outputs, context, state)
         inputs = [v, h1]
         if self.reason:
             recalled, trace["memory"] = self.reason(v, context.memory)
             inputs = [v, recalled, h1]
 
         h2, c2 = self.lstm2(inputs, state.h2, state.c2)
-        layout = self.controller.extend(state.layout, weights)
-        return CvlnmState(state.rows, h1, c1, h2, c2, layout), h2, trace
+        hidden = h2 + h1 if self.settings.lstm_residual else h2
+        return CvlnmState(state.rows, h1, c1, h2, c2, history), hidden, trace
+
+    def _collocate(
+        self, outputs: list[Tensor], context: Context, state: CvlnmState
+    ) -> tuple[Tensor, Tensor, Trace]:
+        """Equation 13's v, the controller's next history, and its logits as a trace."""
+        parts, history, trace = torch.stack(outputs, 1), state.history, {}
+        if self.controller:
+            trace["modules"], history = self.controller(
+                outputs, state.h2, history, context.controller
+            )
+            weights = self._weights(trace["modules"])
+            parts, history = weights[..., None] * parts, self.controller.extend(history, weights)
+        if self.cut_off is not None:
+            parts[:, self.cut_off] = 0
+        return parts.flatten(1), history, trace
+
+    def _weights(self, logits: Tensor) -> Tensor:
+        if self.settings.fusion == "soft":
+            return logits.softmax(1)
+        if self.training:
+            return F.gumbel_softmax(logits, hard=True)
+        return torch.zeros_like(logits).scatter_(1, logits.argmax(1, keepdim=True), 1)
 
     def _activate(self, module_output: Tensor) -> Tensor:
         return self.dropout(F.leaky_relu(module_output, LEAKY_SLOPE))
+
+
+def build_controller(settings: CvlnmSettings, max_words: int) -> Controller | None:
+    if not settings.has_controller:
+        return None
+    if settings.controller == "lstm":
+        return LstmController(settings)
+    return LayoutController(settings, max_words) if settings.layout else OutputController(settings)

@@ -113,8 +113,9 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _heads_divide_features(self) -> Self:
-        heads = self.model.cvlnm.relation_heads
-        if self.model.drafter == "cvlnm" and self.detector.feature_width % heads:
+        cvlnm = self.model.cvlnm
+        attends = self.model.drafter == "cvlnm" and cvlnm.relation == "attention"
+        if attends and self.detector.feature_width % cvlnm.relation_heads:
             raise ValueError(
                 "model.cvlnm.relation_heads must divide the features' width, "
                 f"{self.detector.feature_width}"

@@ -28,17 +28,43 @@ class CvlnmSettings(Section):
     """j, of the controller. It must divide `controller_width`."""
     dropout: Dropout = 0.5
     """The rate of every dropout."""
-    controller: Literal["residual", "printed"] = "residual"
-    """Equations 11 and 13 with residual connections, or as printed."""
+    modules: Literal["all", "object", "attribute", "relation"] = "all"
+    """One module alone has no controller, FUNCTION module or memory."""
+    fusion: Literal["soft", "hard", "ones"] = "soft"
+    """The modules' weights: Col/S, Col/H, or Col/1, which has no controller."""
+    controller: Literal["residual", "printed", "lstm"] = "residual"
+    """Equations 11 and 13 with residual connections, or as printed, or an LSTM in their place."""
+    layout: bool = True
+    """The controller reads Z, the modules of the words so far."""
     memory: bool = True
     """Use the REASON module and its ConceptNet triplets."""
     scale_memory: bool = True
     """Divide the memory's attention scores by the root of `memory_width`."""
+    attribute_features: bool = True
+    """The ATTRIBUTE module reads R_A. Otherwise it reads R_O."""
+    relation: Literal["attention", "transformer"] = "attention"
+    """Equation 5, or the released code's two-layer Transformer, `module_width` wide."""
+    mean_features: bool = False
+    """As in the released code, the first LSTM also reads the mean region."""
+    lstm_residual: bool = False
+    """As in the released code, words are predicted from h1 + h2."""
+
+    @property
+    def has_controller(self) -> bool:
+        return self.modules == "all" and self.fusion != "ones"
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
         if self.controller_width % self.controller_heads:
             raise ValueError("controller_width must be a multiple of controller_heads")
+        if self.relation == "transformer" and self.module_width % self.relation_heads:
+            raise ValueError("module_width must be a multiple of relation_heads")
+        return self
+
+    @model_validator(mode="after")
+    def _memory_has_its_query(self) -> Self:
+        if self.memory and self.modules != "all":
+            raise ValueError("the memory needs all modules. Add `memory: false`")
         return self
 
 
@@ -97,6 +123,25 @@ class AoaNetSettings(MultiHeadSettings):
 class DeliberatorSettings(MultiHeadSettings):
     """CMA-DM, the second pass."""
 
+    attends: Literal["both", "image", "draft"] = "both"
+    """What the attention reads. One side alone needs `gating: plain`."""
+    gating: Literal["cross", "none", "cross-without-query", "joint", "complementary", "plain"] = (
+        "cross"
+    )
+    """How the sides modify each other. `none` keeps their GLUs, and `plain` drops those too."""
+    residual: Literal["image", "draft", "both", "none"] = "image"
+    """The sides whose attention also bypasses the GLU and the gate."""
+    positions: bool = False
+    """Add positions to the draft's words."""
+
+    @model_validator(mode="after")
+    def _switches_agree(self) -> Self:
+        if self.attends != "both" and self.gating != "plain":
+            raise ValueError("one side has no other to be gated by. Add `gating: plain`")
+        if self.gating == "plain" and self.residual != "none":
+            raise ValueError("plain attention has nothing to bypass. Add `residual: none`")
+        return self
+
 
 class ModelSettings(Section):
     """The captioner."""
@@ -114,6 +159,10 @@ class ModelSettings(Section):
     @property
     def has_memory(self) -> bool:
         return self.drafter == "cvlnm" and self.cvlnm.memory
+
+    @property
+    def has_controller(self) -> bool:
+        return self.drafter == "cvlnm" and self.cvlnm.has_controller
 
     @property
     def unused_sections(self) -> set[str]:
@@ -138,6 +187,8 @@ class TrainingSettings(Section):
     """A factor on the rate."""
     decay_every: PositiveInt = 5
     """Epochs between applications of `decay`."""
+    patience: PositiveInt | None = None
+    """If given, `decay` applies only after this many epochs without a better validation CIDEr."""
     gradient_clip: PositiveFloat = 0.1
     """The limit of each gradient value."""
 
@@ -155,6 +206,12 @@ class XeSettings(TrainingSettings):
     """The weight of the deliberator's loss."""
     label_smoothing: Share = 0.0
     """The probability spread evenly over the vocabulary."""
+    sampling_rise: Share = 0.0
+    """Scheduled sampling: each rise in the share of input words that are the model's own."""
+    sampling_every: PositiveInt = 5
+    """Epochs between those rises."""
+    sampling_limit: Share = 0.5
+    """The share at which they stop."""
 
 
 class ScstSettings(TrainingSettings):
@@ -185,3 +242,5 @@ class DecodingSettings(Section):
     """Captions kept at each step."""
     length_penalty: NonNegativeFloat = 0.0
     """Finished captions are ranked by log-probability over length to this power."""
+    without_module: Literal["object", "attribute", "relation", "function"] | None = None
+    """A module of CVLNM that is cut off, after training with it."""

@@ -25,6 +25,8 @@ class Batch(NamedTuple):
     """[images x seats, length], the targets. A seat without a caption is all padding."""
     modules: Tensor
     """Likewise, the targets' modules."""
+    sampled: Tensor | None = None
+    """Likewise, under scheduled sampling: whether the word before is to be the model's own."""
 
     def rows(self) -> Rows:
         return self.images.rows(len(self.words) // len(self.photos))
@@ -82,7 +84,13 @@ class Targets(NamedTuple):
             yield self._batch(some, images, rows, max(map(len, rows)))
 
     def shuffled(
-        self, split: PhotoSplit, batch_images: int, captions: int, seed: Sequence[int], skip: int
+        self,
+        split: PhotoSplit,
+        batch_images: int,
+        captions: int,
+        seed: Sequence[int],
+        skip: int,
+        sampled_share: float | None = None,
     ) -> Generator[Batch, None, None]:
         """An epoch, less its first `skip` batches. The seed alone decides what each one holds."""
         order = np.random.default_rng(seed).permutation(len(split)).tolist()
@@ -91,7 +99,11 @@ class Targets(NamedTuple):
         for number, (some, images) in enumerate(zip(places, split.images(places), strict=True)):
             random = np.random.default_rng([*seed, skip + number + 1])
             rows = [random.permutation(split.caption_rows[i])[:seats] for i in some]
-            yield self._batch(some, images, rows, seats)
+            batch = self._batch(some, images, rows, seats)
+            if sampled_share is not None:
+                sampled = torch.from_numpy(random.random(batch.words.shape) < sampled_share)
+                batch = batch._replace(sampled=sampled.to(batch.words.device))
+            yield batch
 
     def _batch(
         self, places: Sequence[int], images: Images, rows: Sequence[np.ndarray], seats: int

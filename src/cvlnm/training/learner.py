@@ -53,11 +53,12 @@ class _Forward(nn.Module):
         self.model, self._forward, self._photos = learner.model, learner.forward, example.photos
 
     def forward(self, *tensors: Tensor) -> Terms:
-        objects, attributes, mask, words, modules = tensors
+        objects, attributes, mask, *targets = tensors
         images = Images(objects, attributes, mask, fixed=True)
-        return self._forward(Batch(self._photos, images, words, modules))
+        return self._forward(Batch(self._photos, images, *targets))
 
 
 def _tensors(batch: Batch) -> tuple[Tensor, ...]:
     images = batch.images
-    return images.objects, images.attributes, images.mask, batch.words, batch.modules
+    targets = (x for x in (batch.words, batch.modules, batch.sampled) if x is not None)
+    return images.objects, images.attributes, images.mask, *targets

@@ -20,6 +20,7 @@ from cvlnm.settings.model import TrainingSettings
 from cvlnm.training.batches import Batch, PhotoSplit, Targets
 from cvlnm.training.learner import Learner
 from cvlnm.training.objectives import Objective
+from cvlnm.training.schedules import epoch_rate, sampled_share
 
 logger = logging.getLogger(__name__)
 
@@ -75,16 +76,14 @@ class Trainer:
         return {**origin, "best_epoch": best["epoch"], "validation": history}
 
     def _train_epoch(self, epoch: int, run: Run, bar: tqdm) -> None:
-        settings = self.settings
-        decayed = settings.learning_rate * settings.decay ** (epoch // settings.decay_every)
+        decayed = epoch_rate(self.settings, [scores["CIDEr"] for scores in run.progress["epochs"]])
         self.model.train()
         for batch in self._batches(epoch, skip=run.step - epoch * self._epoch_steps):
-            rate = decayed * min(1.0, (run.step + 1) / (settings.warm_up + 1))
+            rate = decayed * min(1.0, (run.step + 1) / (self.settings.warm_up + 1))
             tensors = self._learner.backpropagate(batch)
             run.check_finite(tensors["loss"], tensors["gradient_norm"])
-            terms = {name: value.item() for name, value in tensors.items()} | {
-                "learning_rate": rate
-            }
+            terms = {name: value.item() for name, value in tensors.items()}
+            terms["learning_rate"] = rate
             self._learner.update(rate)
             run.advance({f"train/{name}": value for name, value in terms.items()})
             bar.set_postfix(loss=f"{terms['loss']:.3f}", refresh=False)
@@ -92,7 +91,8 @@ class Trainer:
 
     def _batches(self, epoch: int, skip: int) -> Generator[Batch, None, None]:
         sizes = self.settings.batch_images, self.settings.captions_per_image
-        return self.targets.shuffled(self.train, *sizes, seed=(self.seed, epoch), skip=skip)
+        share = sampled_share(self.settings, epoch)
+        return self.targets.shuffled(self.train, *sizes, (self.seed, epoch), skip, share)
 
     def _judge(self, title: str, epoch: int, run: Run) -> dict[str, float]:
         """Validates, and keeps the weights if they are the best so far."""

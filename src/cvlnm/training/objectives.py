@@ -40,7 +40,8 @@ class CrossEntropy:
 
     def forward(self, model: CaptionModel, batch: Batch) -> Terms:
         drafting = model.drafter.prepare(batch.images)
-        drafted = teacher_force(model.drafter, drafting, batch.rows(), batch.words)
+        references = batch.rows(), batch.words, batch.sampled
+        drafted = teacher_force(model.drafter, drafting, *references)
         terms = {"draft": self._language_loss(drafted, batch)}
         if "modules" in drafted.traces[0]:
             modules = drafted.aligned(batch.modules)
@@ -48,7 +49,7 @@ class CrossEntropy:
         if model.deliberator:
             draft = describe(model, batch.images, greedy, revise=False).draft
             deliberation = model.prepare_deliberation(batch.images, drafting, draft)
-            revised = teacher_force(model.deliberator, deliberation, batch.rows(), batch.words)
+            revised = teacher_force(model.deliberator, deliberation, *references)
             terms["deliberation"] = self._language_loss(revised, batch)
         return terms
 

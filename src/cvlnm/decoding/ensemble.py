@@ -1,0 +1,101 @@
+"""Several models as one, by the mean of their word probabilities at each step."""
+
+import math
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from cvlnm.files import check_format, read_json, write_json
+from cvlnm.models.caption_model import CaptionModel
+from cvlnm.models.decoder import Decoder, Images, State, Trace
+from cvlnm.models.rows import Rows
+
+FORMAT = 1
+
+
+@dataclass
+class JointState(State):
+    members: list[State]
+
+    def select(self, index: Tensor | slice) -> Self:
+        return replace(self, rows=self.rows[index], members=[s.select(index) for s in self.members])
+
+
+class JointDecoder(Decoder):
+    """Its context is a list of its members', and its hidden vector is already the logits."""
+
+    def __init__(self, members: Sequence[Any]) -> None:
+        super().__init__()
+        self.members: Any = nn.ModuleList(members)
+
+    def prepare(self, images: Images) -> list[Any]:
+        return [member.prepare(images) for member in self.members]
+
+    def start(self, context: list[Any], rows: Rows) -> JointState:
+        starts = [
+            member.start(own, rows) for member, own in zip(self.members, context, strict=True)
+        ]
+        return JointState(rows, starts)
+
+    def embed(self, words: Tensor) -> Tensor:
+        return words
+
+    def step(
+        self, context: list[Any], state: JointState, embedded: Tensor
+    ) -> tuple[JointState, Tensor, Trace]:
+        states, votes = [], []
+        for member, own, before in zip(self.members, context, state.members, strict=True):
+            seated = replace(before, rows=state.rows)
+            after, hidden, _ = member.step(own, seated, member.embed(embedded))
+            states.append(after)
+            votes.append(member.readout(hidden).log_softmax(1))
+        mean = torch.stack(votes).logsumexp(0) - math.log(len(votes))
+        return JointState(state.rows, states), mean, {}
+
+    def readout(self, hidden: Tensor) -> Tensor:
+        return hidden
+
+
+class Ensemble(nn.Module):
+    """The members share a vocabulary and features. All of them revise the one joint draft."""
+
+    def __init__(self, members: Sequence[CaptionModel]) -> None:
+        super().__init__()
+        self._members, first = members, members[0]
+        self.vocabulary, self.max_words = first.vocabulary, first.max_words
+        self.check_features = first.check_features
+        self.drafter = JointDecoder([member.drafter for member in members])
+        self.deliberator = (
+            JointDecoder([member.deliberator for member in members]) if first.deliberator else None
+        )
+
+    def prepare_deliberation(self, images: Images, drafting: Any, draft: Tensor) -> list[Any]:
+        return [
+            member.prepare_deliberation(images, own, draft)
+            for member, own in zip(self._members, drafting, strict=True)
+        ]
+
+
+type Captioner = CaptionModel | Ensemble
+
+
+def save_ensemble(folder: Path, members: Sequence[Path]) -> None:
+    """Copies the members' model folders into one."""
+    for number, member in enumerate(members):
+        shutil.copytree(member, folder / f"member-{number}", ignore=shutil.ignore_patterns(".*"))
+    write_json(folder / "ensemble.json", {"format": FORMAT, "members": len(members)})
+
+
+def load_captioner(folder: Path) -> Captioner:
+    listing = folder / "ensemble.json"
+    if not listing.exists():
+        return CaptionModel.load(folder)
+    content = read_json(listing)
+    check_format(listing, content["format"], FORMAT)
+    members = [CaptionModel.load(folder / f"member-{n}") for n in range(content["members"])]
+    return Ensemble(members).eval()

@@ -1,0 +1,25 @@
+"""What changes from epoch to epoch. Each is a function of the past, so a resumed run agrees."""
+
+import math
+from collections.abc import Sequence
+
+from cvlnm.settings.model import TrainingSettings, XeSettings
+
+
+def epoch_rate(settings: TrainingSettings, ciders: Sequence[float]) -> float:
+    """The learning rate of the epoch after those whose validation scores are `ciders`."""
+    if settings.patience is None:
+        return settings.learning_rate * settings.decay ** (len(ciders) // settings.decay_every)
+    best, waited, decays = -math.inf, 0, 0
+    for cider in ciders:
+        best, waited = (cider, 0) if cider > best else (best, waited + 1)
+        if waited == settings.patience:
+            waited, decays = 0, decays + 1
+    return settings.learning_rate * settings.decay**decays
+
+
+def sampled_share(settings: TrainingSettings, epoch: int) -> float | None:
+    """Of the input words that are the model's own, or None if the run never samples any."""
+    if not (isinstance(settings, XeSettings) and settings.sampling_rise):
+        return None
+    return min(settings.sampling_limit, settings.sampling_rise * (epoch // settings.sampling_every))
