@@ -8,6 +8,11 @@ data:
   visual_genome: visual_genome
   visual_genome_images: visual_genome/images
   conceptnet: conceptnet/conceptnet-assertions-5.7.0.csv.gz
+  corenlp: spice
+  word_vectors: wmd/word2vec-google-news-300.gz
+  stop_words: wmd/stopwords.txt
+  instances: [coco/annotations/instances_val2014.json]
+  synonyms: chair/synonyms.txt
 
 detector: {weights: imagenet/resnet101_a1_0-cdcb52a9.pth}
 
@@ -95,6 +100,10 @@ downloads:
   word_vectors:
     url: https://github.com/piskvorky/gensim-data/releases/download/word2vec-google-news-300/word2vec-google-news-300.gz
     sha256: cdd97c3b73abcd8e1437ad3837b8faf98fc21258f61f031721fe3e2096ed89d9
+    folder: wmd
+  stop_words:
+    url: https://raw.githubusercontent.com/ruotianluo/coco-caption/ea20010419a955fed9882f9dcc53f2dc1ac65092/pycocoevalcap/wmd/data/stopwords.txt
+    sha256: 990bbbe788d4e191f84116d965d6fd9b2815aa9d04d81bf8a46c16e68dc294f8
     folder: wmd
   chair_synonyms:
     url: https://raw.githubusercontent.com/LisaAnne/Hallucination/6e4d33c4bedf6dfcd24c61bf527f40714717be47/data/synonyms.txt

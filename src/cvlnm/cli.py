@@ -117,11 +117,16 @@ def page(
 def tally(
     key: Annotated[Path, typer.Argument(help="The .key.json file written beside the page.")],
     answers: Annotated[list[Path], typer.Argument(help="The files that the raters saved.")],
+    plot: Annotated[Path | None, typer.Option(help="Also draw pie charts, as this PNG.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Count the raters' answers as the study's paper does."""
     with _reporting_errors():
         result = tally_answers(key, answers)
+    if plot:
+        from cvlnm.reporting.plots import plot_tally  # Importing it takes a second.
+
+        plot_tally(result, plot)
     typer.echo(json.dumps(asdict(result), indent=2) if as_json else tally_table(result))
 
 

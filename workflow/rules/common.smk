@@ -10,6 +10,7 @@ from snakemake.cli import get_argument_parser
 from cvlnm.errors import CvlnmError
 from cvlnm.pipeline.plan import VIEWS
 from cvlnm.pipeline.request import Request
+from cvlnm.settings.experiments import RUN_SUFFIX
 
 # Snakemake hands this path to the shell unquoted, which fails in a folder with a space in its name.
 sys.executable = shlex.quote(sys.executable)
@@ -26,6 +27,7 @@ try:
         workflow.config_settings.config,
         arguments.targets,
     )
+    request.plans[request.settings.experiment]  # The stages' rules name its files.
     if workflow.is_main_process:
         request.redo()
         for warning in request.warnings():
@@ -47,7 +49,7 @@ wildcard_constraints:
     key="[0-9a-f]+",
     shard="[0-9]+",
     shards="[0-9]+",
-    experiment="|".join(map(re.escape, request.plans)),
+    experiment=f"(?:{'|'.join(map(re.escape, request.catalogue.entries))}){RUN_SUFFIX}",
     view="|".join(VIEWS),
 
 
@@ -57,7 +59,7 @@ def stored(name, file):
 
 
 def this_step(wildcards):
-    return request.step(wildcards.key)
+    return request.plans.step(wildcards.key)
 
 
 def upstream(name, file):

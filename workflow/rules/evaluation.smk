@@ -10,6 +10,7 @@ rule decode_captions:
         features=upstream("features", "features.json"),
     output:
         captions=stored("captions", "captions.json"),
+        layouts=stored("captions", "layouts.json"),
     log:
         stored("captions", "log.txt"),
     benchmark:
@@ -28,16 +29,20 @@ rule decode_captions:
 rule score_captions:
     input:
         photos=upstream("photos", "photos.json"),
+        tags=upstream("tags", "tags.json"),
         captions=upstream("captions", "captions.json"),
+        layouts=upstream("captions", "layouts.json"),
+        downloads=downloaded,
     output:
         scores=stored("scores", "scores.json"),
+        image_scores=stored("scores", "image_scores.json"),
     log:
         stored("scores", "log.txt"),
     benchmark:
         stored("scores", "benchmark.tsv")
     resources:
-        mem_mb=4_000,
-        runtime="30m",
+        mem_mb=12_000,
+        runtime="2h",
     params:
         step=this_step,
         has_java=bool(shutil.which("java")),

@@ -28,6 +28,11 @@ def published_model(wildcards):
     return [] if wildcards.view else RESULTS / wildcards.experiment / "model"
 
 
+def metrics_of_seeds(wildcards):
+    folder, seeds = RESULTS / wildcards.experiment, request.plans[wildcards.experiment].settings.seeds
+    return [folder / f"seed-{seed}" / wildcards.view / "metrics.json" for seed in seeds]
+
+
 localrules:
     publish_scores,
     publish_model,
@@ -38,11 +43,14 @@ rule publish_scores:
     input:
         RECORDS_BEGAN,
         scores=planned_file("scores", "scores.json"),
+        image_scores=planned_file("scores", "image_scores.json"),
         captions=planned_file("captions", "captions.json"),
+        seeds=metrics_of_seeds,
         model=published_model,
     output:
         metrics=RESULTS / "{experiment}/{view}metrics.json",
         captions=RESULTS / "{experiment}/{view}captions.json",
+        image_scores=RESULTS / "{experiment}/{view}image_scores.json",
     log:
         RESULTS / "{experiment}/{view}logs/scores.txt",
     params:

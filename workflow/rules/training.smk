@@ -52,11 +52,25 @@ rule train_scst:
         "../scripts/train_scst.py"
 
 
+rule join_ensemble:
+    input:
+        members=lambda wildcards: [m.folder / "model" for m in this_step(wildcards).upstream.values()],
+    output:
+        model=directory(stored("ensemble", "model")),
+    log:
+        stored("ensemble", "log.txt"),
+    localrule: True
+    params:
+        step=this_step,
+    script:
+        "../scripts/join_ensemble.py"
+
+
 rule xe:
     input:
-        current("xe", "training.json"),
+        current("xe", "model"),
 
 
 rule scst:
     input:
-        current("scst", "training.json"),
+        current("scst", "model"),

@@ -9,27 +9,27 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from cvlnm.data.vocabulary import PAD
+from cvlnm.data.vocabulary import END, PAD
+from cvlnm.decoding.ensemble import Captioner
 from cvlnm.decoding.passes import Captions, Search, describe, evaluating
 from cvlnm.decoding.sampling import greedy
 from cvlnm.decoding.teacher_forcing import teacher_force, traced
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.language.modules import MODULES
-from cvlnm.models.caption_model import CaptionModel
 from cvlnm.training.batches import PhotoSplit, Targets
 
 BATCH_IMAGES = 50
 
 
 def describe_all(
-    model: CaptionModel, split: PhotoSplit, places: Iterable[int], search: Search
+    model: Captioner, split: PhotoSplit, places: Iterable[int], search: Search
 ) -> Captions:
     parts = [describe(model, x, search) for x in split.images(batched(places, BATCH_IMAGES))]
     return Captions(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def greedy_cider(
-    model: CaptionModel, split: PhotoSplit, scorer: TokenScorer, shuffle: bool = False
+    model: Captioner, split: PhotoSplit, scorer: TokenScorer, shuffle: bool = False
 ) -> dict[str, float]:
     """With `shuffle`, each photo's references judge the caption of another photo."""
     places = np.random.default_rng(0).permutation(len(split)) if shuffle else np.arange(len(split))
@@ -40,7 +40,7 @@ def greedy_cider(
     return scores
 
 
-def follow_references(model: CaptionModel, split: PhotoSplit, targets: Targets) -> dict[str, float]:
+def follow_references(model: Captioner, split: PhotoSplit, targets: Targets) -> dict[str, float]:
     """Means over the references' tokens, with the drafter given the words before each."""
     values: dict[str, list[Tensor]] = defaultdict(list)
     top_triplets: set[int] = set()
@@ -61,6 +61,22 @@ def follow_references(model: CaptionModel, split: PhotoSplit, targets: Targets) 
                 top_triplets.update(attention.argmax(1).tolist())
     means = {name: torch.cat(parts).double().mean().item() for name, parts in values.items()}
     return means | ({"distinct_top_triplets": len(top_triplets)} if top_triplets else {})
+
+
+def module_weights(model: Captioner, split: PhotoSplit, drafts: Tensor) -> list[Tensor]:
+    """[words, modules] for each draft: what the controller gave as it wrote them, if any."""
+    weights = []
+    batches = split.images(batched(range(len(split)), BATCH_IMAGES))
+    with evaluating(model):
+        for images, tokens in zip(batches, drafts.split(BATCH_IMAGES), strict=True):
+            context = model.drafter.prepare(images)
+            drafted = teacher_force(model.drafter, context, images.rows(), tokens)
+            if "modules" not in drafted.traces[0]:
+                break
+            logits, is_word = traced(drafted.traces, "modules"), drafted.aligned(tokens) > END
+            own = (is_word & (drafted.caption == caption) for caption in range(len(tokens)))
+            weights += [logits[rows].softmax(1) for rows in own]
+    return weights
 
 
 def position_guess_accuracy(train: PhotoSplit, split: PhotoSplit, targets: Targets) -> float:

@@ -1,9 +1,9 @@
 """Reading what an experiment has published, and checking that two can be set side by side."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel
 
@@ -13,13 +13,50 @@ from cvlnm.evaluation.records import read_record
 _METRICS_FORMAT = 1
 
 
-class Metrics(BaseModel):
+class Figures(BaseModel):
+    scores: dict[str, float]
+    draft_scores: dict[str, float] = {}
+    deliberation: dict[str, float] = {}
+    layout: dict[str, float] = {}
+
+
+class OverSeeds(BaseModel):
+    seeds: list[int]
+    mean: Figures
+    deviation: Figures
+
+
+class Metrics(Figures):
     format: int
     dataset: str
     synthetic: bool
     split: str
+    images: int
     tokenizer: str
-    scores: dict[str, float]
+    skipped: dict[str, str] = {}
+    over_seeds: OverSeeds | None = None
+
+    @property
+    def seed_count(self) -> int:
+        return len(self.over_seeds.seeds) if self.over_seeds else 1
+
+    @property
+    def conditions(self) -> dict[str, object]:
+        """What scores must share to stand in one table."""
+        return {
+            "data set": self.dataset + " (synthetic)" * self.synthetic,
+            "split": self.split,
+            "tokenizer": self.tokenizer,
+            "number of images": self.images,
+        }
+
+    def figures(self, draft: bool, deviations: bool = False) -> dict[str, float]:
+        """Of one pass, by name: the means over seeds, or their deviations."""
+        if deviations and not self.over_seeds:
+            return {}
+        spread = self.over_seeds
+        of = (spread.deviation if deviations else spread.mean) if spread else self
+        return (of.draft_scores if draft else of.scores | of.deliberation) | of.layout
 
 
 @dataclass(frozen=True)
@@ -42,13 +79,18 @@ class Experiment:
 
 
 def check_same_data(a: Experiment, b: Experiment) -> None:
-    for label, of_a, of_b in (
-        ("data set", a.metrics.dataset, b.metrics.dataset),
-        ("split", a.metrics.split, b.metrics.split),
-    ):
-        if of_a != of_b:
+    check_alike(
+        {x.folder: {"data set": x.metrics.dataset, "split": x.metrics.split} for x in (a, b)}
+    )
+
+
+def check_alike(runs: Mapping[Any, Mapping[str, object]]) -> None:
+    """Refuses runs that differ in any of their named conditions."""
+    (a, of_a), *others = runs.items()
+    for b, of_b in others:
+        for label in (label for label in of_a if of_a[label] != of_b[label]):
             raise CvlnmError(
-                f"{a.folder} is on the {label} {of_a!r}, and {b.folder} on {of_b!r}. "
+                f"{a} is on the {label} {of_a[label]!r}, and {b} on {of_b[label]!r}. "
                 f"Choose runs on the same {label}."
             )
 

@@ -10,10 +10,13 @@ from cvlnm.evaluation.diagnostics import (
     describe_all,
     follow_references,
     greedy_cider,
+    module_weights,
     position_guess_accuracy,
 )
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.files import write_json
+from cvlnm.language.modules import MODULES
+from cvlnm.models.cvlnm import Cvlnm
 from cvlnm.models.products import one_pass
 from cvlnm.pipeline.job import Job
 from cvlnm.pipeline.model_inputs import ModelInputs
@@ -25,9 +28,18 @@ def decode_captions(job: Job) -> None:
     inputs = ModelInputs(job)
     model, split = inputs.model(), inputs.split(job.step.choices["split"])
     search = partial(beam_search, settings=job.settings.decoding)
+    if without := job.settings.decoding.without_module:
+        for drafter in (part for part in model.modules() if isinstance(part, Cvlnm)):
+            drafter.cut_off = MODULES.index(without)
     with one_pass(model, inputs.hardware.dtype):
         places = tqdm(range(len(split)), "Decoding", mininterval=1)
         captions = describe_all(model, split, places, search)
+        weights = module_weights(model, split, captions.draft)
+    layouts = [
+        {"words": model.vocabulary.decode(draft).split(" "), "weights": own.tolist()}
+        for draft, own in zip(captions.draft.tolist(), weights, strict=bool(weights))
+    ]
+    write_json(job.output.layouts, layouts, indent=None)
     entries = []
     for photo, draft, final in zip(split.photos, *(x.tolist() for x in captions), strict=True):
         entry = {"image_id": photo.id, "caption": model.vocabulary.decode(final)}

@@ -1,7 +1,7 @@
 """Finds the files that the settings name, under the names by which jobs ask for them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -115,6 +115,16 @@ class Inputs:
         if tags.tagger == "stanza" and not path.is_dir():
             return {"model": self.named_file("tags.model", tags.model)}
         return {"model": user_folder("tags.model", path)} if tags.model and path.is_dir() else {}
+
+    def metric_files(self) -> dict[str, Source]:
+        """A missing one is no fault: its metric is skipped, and scored once the file is there."""
+        data = self.settings.data
+        files = {name: getattr(data, name) for name in ("word_vectors", "stop_words", "synonyms")}
+        files |= {f"instances {number}": path for number, path in enumerate(data.instances)}
+        sources = {name: self.named_file(name, path) for name, path in files.items() if path}
+        if data.corenlp:
+            sources["corenlp"] = self.named_folder("data.corenlp", data.corenlp)
+        return {name: replace(source, fault="") for name, source in sources.items()}
 
     def _in_data_dir(self, path: Path | str) -> Path:
         return self.settings.data_dir / Path(path).expanduser()

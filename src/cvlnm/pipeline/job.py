@@ -17,10 +17,14 @@ from cvlnm.settings import Settings
 
 @dataclass(frozen=True)
 class Job:
-    step: Step
+    params: SimpleNamespace
     input: SimpleNamespace
     output: SimpleNamespace
     wildcards: SimpleNamespace
+
+    @property
+    def step(self) -> Step:
+        return self.params.step
 
     @property
     def settings(self) -> Settings:
@@ -39,7 +43,7 @@ def run(work: Callable[[Job], None], snakemake: Any) -> None:
         torch.set_num_threads(usable_threads(snakemake.threads))
         keep_freed_memory()
     job = Job(
-        snakemake.params.step,
+        SimpleNamespace(**dict(snakemake.params.items())),
         as_paths(snakemake.input),
         as_paths(snakemake.output),
         SimpleNamespace(**dict(snakemake.wildcards.items())),

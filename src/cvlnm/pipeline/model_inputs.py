@@ -3,8 +3,8 @@
 from safetensors.torch import load_file
 
 from cvlnm.data.photos import load_photos
+from cvlnm.decoding.ensemble import Captioner, load_captioner
 from cvlnm.hardware import Hardware
-from cvlnm.models.caption_model import CaptionModel
 from cvlnm.pipeline.job import Job
 from cvlnm.training.batches import PhotoSplit, Targets
 from cvlnm.vision.store import FeatureStore
@@ -12,20 +12,23 @@ from cvlnm.vision.store import FeatureStore
 
 class ModelInputs:
     def __init__(self, job: Job) -> None:
-        self._files = job.input
+        self._files, self._settings = job.input, job.settings
         self._photos = load_photos(job.input.photos)
         self.store = FeatureStore(job.input.features)
         self.hardware = Hardware.choose(job.settings.runtime)
 
     def split(self, name: str) -> PhotoSplit:
-        return PhotoSplit(self._photos, name, self.store, self.hardware)
+        split = PhotoSplit(self._photos, name, self.store, self.hardware)
+        if name == "train" and self._settings.training_captions:
+            split.keep_captions(self._settings.training_captions, self._settings.seed)
+        return split
 
     def targets(self) -> Targets:
         return Targets(
             load_file(self._files.words)["words"], load_file(self._files.modules)["modules"]
         )
 
-    def model(self) -> CaptionModel:
-        model = CaptionModel.load(self._files.model)
+    def model(self) -> Captioner:
+        model = load_captioner(self._files.model)
         model.check_features(self.store.extractor, self._files.features)
         return model.to(self.hardware.device)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from cvlnm.data.coco import SERVER_SETS
+from cvlnm.errors import CvlnmError
 from cvlnm.pipeline.inputs import Inputs
 from cvlnm.pipeline.sources import Source
 from cvlnm.pipeline.step import Step
@@ -21,7 +22,9 @@ VIEWS = {
 
 
 class Plan:
-    def __init__(self, settings: Settings, takes: Mapping[str, str]) -> None:
+    def __init__(
+        self, settings: Settings, takes: Mapping[str, str], members: Mapping[str, "Plan"]
+    ) -> None:
         self.settings, self._takes = settings, takes
         self.steps: dict[str, Step] = {}
         if settings.demo:
@@ -31,7 +34,10 @@ class Plan:
         self._add("photos", [], after=[], sources=self._inputs.captions())
         self._add_vision()
         self._add_language()
-        self._add_training()
+        if members:
+            self._add_ensemble(members)
+        else:
+            self._add_training()
         for view in VIEWS:
             self._add_evaluation(view)
         self._add_test_server()
@@ -60,11 +66,27 @@ class Plan:
 
     def _add_training(self) -> None:
         memory = ["triplets"] if self.settings.model.has_memory else []
-        self._add("xe", ["model", "xe", "seed"], after=[*LABELLED_DATA, *memory])
+        common = ["seed", "training_captions"]
+        self._add("xe", ["model", "xe", *common], after=[*LABELLED_DATA, *memory])
         if self.settings.scst.epochs:
-            self._add("scst", ["scst", "seed"], after=LABELLED_DATA, model="xe")
+            self._add("scst", ["scst", *common], after=LABELLED_DATA, model="xe")
         else:
             self.steps["scst"] = self.steps["xe"]
+
+    def _add_ensemble(self, members: Mapping[str, "Plan"]) -> None:
+        for name, member in members.items():
+            if member._decodes_with != self._decodes_with:
+                raise CvlnmError(
+                    f"{name} cannot join this ensemble. Members must share their corpus, their "
+                    "features and model.deliberate."
+                )
+        for stage in ("xe", "scst"):
+            models = {f"member-{n}": plan.steps[stage] for n, plan in enumerate(members.values())}
+            self.steps[stage] = Step("ensemble", self.settings, {}, None, models, {}, self._takes)
+
+    @property
+    def _decodes_with(self) -> tuple[str, str, bool]:
+        return self.steps["corpus"].key, self.steps["features"].key, self.settings.model.deliberate
 
     def _add_evaluation(self, view: str) -> None:
         model, split = VIEWS[view]
@@ -72,7 +94,9 @@ class Plan:
             split = "val"
         add = partial(self._add, prefix=view, split=split)
         add("captions", ["decoding"], after=["photos", "features"], model=model)
-        add("scores", ["scoring"], after=["photos", f"{view}captions"])
+        tagger = self._inputs.tagger() if self.settings.model.has_controller else {}
+        sources = self._inputs.metric_files() | tagger
+        add("scores", ["scoring", "modules"], ["photos", "tags", f"{view}captions"], sources)
         add("diagnostics", [], after=LABELLED_DATA, model=model)
 
     def _add_test_server(self) -> None:

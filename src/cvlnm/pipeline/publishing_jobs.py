@@ -4,6 +4,7 @@ import logging
 import shutil
 from typing import Any
 
+from cvlnm.evaluation.seeds import over_seeds
 from cvlnm.files import read_json, write_json
 from cvlnm.pipeline.job import Job
 from cvlnm.pipeline.provenance import provenance
@@ -15,14 +16,18 @@ logger = logging.getLogger(__name__)
 
 def publish_scores(job: Job) -> None:
     shutil.copyfile(job.input.captions, job.output.captions)
+    shutil.copyfile(job.input.image_scores, job.output.image_scores)
     scores = read_json(job.input.scores)
+    if job.input.seeds:
+        runs = [read_json(file) for file in job.input.seeds]
+        scores["over_seeds"] = over_seeds(job.settings.seeds, runs)
     write_json(job.output.metrics, labelled(job, scores))
     for key, title in (("draft_scores", "Drafts"), ("scores", "Final captions")):
         if key in scores:
             row = ", ".join(f"{name} {100 * value:.1f}" for name, value in scores[key].items())
             logger.info("%s (%s, %s): %s", title, job.settings.dataset, scores["split"], row)
-    for metric, reason in scores["skipped"].items():
-        logger.warning("%s was skipped. %s To retry, add redo=scores to --config.", metric, reason)
+    if skipped := ", ".join(scores["skipped"]):
+        logger.info("Skipped: %s. %s says why.", skipped, job.output.metrics)
 
 
 def publish_model(job: Job) -> None:

@@ -5,28 +5,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from cvlnm.data.coco import SERVER_SETS
 from cvlnm.errors import CvlnmError
 from cvlnm.files import read_json, write_json
 from cvlnm.pipeline.downloads import Downloads
-from cvlnm.pipeline.plan import Plan
+from cvlnm.pipeline.plans import Plans
 from cvlnm.pipeline.provenance import model_source_digest
 from cvlnm.pipeline.step import Step
-from cvlnm.settings.layers import load_experiments
-from cvlnm.settings.messages import suggest
-
-# The stages that have a name on the command line, and their steps.
-STAGES = {
-    "corpus": ("corpus",),
-    "visual_genome": ("visual_genome",),
-    "detector": ("object_branch", "detector"),
-    "features": ("features",),
-    "tags": ("tags", "modules"),
-    "triplets": ("triplets",),
-    "xe": ("xe",),
-    "scst": ("scst",),
-    "scores": ("captions", "scores"),
-}
+from cvlnm.pipeline.targets import STAGES, needs_of
+from cvlnm.settings.experiments import Catalogue
 
 
 class Request:
@@ -39,13 +25,11 @@ class Request:
         overrides: Mapping[str, Any],
         targets: Iterable[str],
     ) -> None:
-        self._experiments = load_experiments(config_folder, presets, overrides)
-        self._listing = config_folder / "experiments.yaml"
-        self.settings = next(iter(self._experiments.values()))
-        self._check_experiment(self.settings.experiment)
-        self._check_one_table_of_downloads()
+        self.catalogue = Catalogue(config_folder, presets, overrides)
+        self.settings = self.catalogue.common
+        self.catalogue.run(self.settings.experiment, "experiment: ")
         self.downloads = Downloads(self.settings)
-        self._targets = [found for t in targets or ["scores"] for found in self._parse(str(t))]
+        self._needs = [n for t in targets or ["scores"] for n in needs_of(str(t), self.catalogue)]
         self._redo_file = self.settings.results_dir / "store" / "redone.json"
         self._redos = read_json(self._redo_file) if self._redo_file.exists() else []
         self._plan()
@@ -76,6 +60,7 @@ class Request:
     def warnings(self) -> Iterator[str]:
         if self.settings.demo and "data_dir" in self.settings.model_fields_set:
             yield "This is the demo, which draws its own photos. Is --configfile missing?"
+        yield from self.catalogue.idle_overrides(list({need.run for need in self._needs}))
         for record in {step.folder / "training.json" for step in self._needed()}:
             if record.exists() and read_json(record)["model_source"] != model_source_digest():
                 yield (
@@ -83,60 +68,18 @@ class Request:
                     "To train it again, add redo=xe to --config."
                 )
 
-    def step(self, key: str) -> Step:
-        return self._by_key[key]
-
     def _plan(self) -> None:
-        takes = {redo["lineage"]: redo["time"] for redo in self._redos}
-        self.plans = {name: Plan(s, takes) for name, s in self._experiments.items()}
-        self._by_key = {
-            step.key: step
-            for plan in self.plans.values()
-            for last in plan.steps.values()
-            for step in (*last.ancestry(), *last.downloads)
-        }
+        self.plans = Plans(self.catalogue, {redo["lineage"]: redo["time"] for redo in self._redos})
 
     def _needed(self) -> list[Step]:
-        asked = (self.plans[experiment].steps[name] for experiment, name in self._targets)
-        return [step for last in asked for step in last.ancestry()]
-
-    def _parse(self, target: str) -> list[tuple[str, str]]:
-        """The experiments and steps of a stage's name or a published file."""
-        if target in STAGES:
-            return [(self.settings.experiment, STAGES[target][-1])]
-        results = self.settings.results_dir
-        if not Path(target).is_relative_to(results):
-            if "results" in Path(target).parts:
-                raise CvlnmError(f"{target} does not start with results_dir. Ask for {results}/...")
-            return []
-        experiment, *rest = Path(target).relative_to(results).parts or ["store"]
-        if experiment == "store":
-            return []
-        self._check_experiment(experiment)
-        if rest == ["test_server.zip"]:
-            return [(experiment, f"{part}/captions") for part in SERVER_SETS]
-        view = "".join(f"{part}/" for part in ("xe", "val") if part in rest)
-        return [(experiment, view + ("diagnostics" if "diagnostics.json" in rest else "scores"))]
-
-    def _check_experiment(self, name: str) -> None:
-        if name not in self._experiments:
-            raise CvlnmError(
-                f"There is no experiment {name!r} in {self._listing}. "
-                + suggest(name, self._experiments)
-            )
-
-    def _check_one_table_of_downloads(self) -> None:
-        for name, settings in self._experiments.items():
-            if settings.downloads != self.settings.downloads:
-                raise CvlnmError(
-                    f"{self._listing}, {name}: its downloads differ from another experiment's. "
-                    "All experiments share them, so give them in your config file."
-                )
+        asked = (self.plans[str(run)].steps[name] for run, name in self._needs)
+        return list(dict.fromkeys(step for last in asked for step in last.ancestry()))
 
     def _protect(self, inputs: Iterable[Path]) -> None:
-        published = [(self.settings.results_dir / name).resolve() for name in self.plans]
-        for path in inputs:
-            if any(path.resolve().is_relative_to(folder) for folder in published):
+        names = (*self.catalogue.entries, "tables")
+        published = {(self.settings.results_dir / name).resolve() for name in names}
+        for path in set(inputs):
+            if published & {path.resolve(), *path.resolve().parents}:
                 raise CvlnmError(
                     f"{path} lies in an experiment's folder, which a run overwrites. "
                     "Move it, or change results_dir."

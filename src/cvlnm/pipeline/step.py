@@ -28,6 +28,7 @@ VERSIONS = {
     "triplets": 1,
     "xe": 1,
     "scst": 1,
+    "ensemble": 1,
     "captions": 1,
     "scores": 1,
     "diagnostics": 1,

@@ -15,6 +15,7 @@ from cvlnm.files import read_json, write_json
 from cvlnm.language import conceptnet, tagging
 from cvlnm.language.modules import FUNCTION, MODULES, module_of
 from cvlnm.pipeline.job import Job
+from cvlnm.settings.data import TagSettings
 
 logger = logging.getLogger(__name__)
 
@@ -54,11 +55,14 @@ def encode_corpus(job: Job) -> None:
     )
 
 
+def tagger_of(job: Job) -> TagSettings:
+    """The settings, with the model where the plan found it."""
+    model = job.optional_source("model") or job.settings.tags.model
+    return job.settings.tags.model_copy(update={"model": str(model)})
+
+
 def tag_captions(job: Job) -> None:
-    settings = job.settings.tags
-    if model := job.optional_source("model"):
-        settings = settings.model_copy(update={"model": str(model)})
-    captions = all_captions(load_photos(job.input.photos))
+    settings, captions = tagger_of(job), all_captions(load_photos(job.input.photos))
     tags = tagging.tag_captions(captions, settings, job.optional_source("conllu"))
     write_json(job.output.tags, tags, indent=None)
     logger.info("Tagged %d captions with %s.", len(captions), settings.tagger)

@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 from cvlnm.data.vocabulary import Vocabulary
+from cvlnm.decoding.ensemble import save_ensemble
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.files import read_json, write_json
 from cvlnm.models.caption_model import CaptionModel
@@ -39,11 +40,16 @@ def train_xe(job: Job) -> None:
 def train_scst(job: Job) -> None:
     inputs = ModelInputs(job)
     model = inputs.model()
+    assert isinstance(model, CaptionModel), "an ensemble's members are trained, not the ensemble"
     reward = TokenScorer(inputs.split("train").photos, model.vocabulary, count_end=True)
     usual_modules = load_file(job.input.modules)["usual_modules"].to(inputs.hardware.device)
     torch.manual_seed(job.settings.seed)
     objective = SelfCritical(job.settings.scst, reward, usual_modules)
     train(job, inputs, model, objective, job.settings.scst)
+
+
+def join_ensemble(job: Job) -> None:
+    save_ensemble(job.output.model, job.input.members)
 
 
 def train(

@@ -9,6 +9,7 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PositiveInt,
     field_validator,
     model_validator,
 )
@@ -72,6 +73,10 @@ class Settings(Section):
     """A stage to run again from scratch. Give it once, with `--config`."""
     seed: NonNegativeInt = 0
     """Seed of the captioner's weights, batches, dropout and samples."""
+    seeds: tuple[NonNegativeInt, ...] = ()
+    """Train with each, and report the mean and the spread. The first stands in for `seed`."""
+    training_captions: PositiveInt | None = None
+    """If given, only this many captions of each photo are trained on, chosen by the seed."""
     runtime: RuntimeSettings = RuntimeSettings()
     data: DataFiles = DataFiles()
     downloads: dict[str, Download] = Field(default_factory=dict)
@@ -101,6 +106,20 @@ class Settings(Section):
             if (owner := owners.setdefault(row.file_name, name)) != name:
                 raise ValueError(f"{owner} and {name} both fetch {row.file_name}. Keep one")
         return rows
+
+    @field_validator("seeds")
+    @classmethod
+    def _seeds_have_a_spread(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        if len(seeds) == 1 or len(set(seeds)) < len(seeds):
+            raise ValueError("a spread needs two or more different seeds. For one, set seed")
+        return seeds
+
+    @model_validator(mode="after")
+    def _has_the_module_to_cut_off(self) -> Self:
+        collocates = self.model.drafter == "cvlnm" and self.model.cvlnm.modules == "all"
+        if self.decoding.without_module and not collocates:
+            raise ValueError("decoding.without_module needs CVLNM with all its modules. Remove it")
+        return self
 
     @model_validator(mode="after")
     def _has_one_set_of_photos(self) -> Self:

@@ -30,6 +30,16 @@ class DataFiles(Section):
     """The ConceptNet dump (`.csv` or `.csv.gz`) or a conceptnet-lite database (`.db`)."""
     conllu: Path | None = None
     """The captions' Penn tags, for `tags.tagger: conllu`."""
+    corenlp: Path | None = None
+    """For SPICE: the folder of CoreNLP 3.6.0's two jars."""
+    word_vectors: Path | None = None
+    """For WMD: a word2vec file."""
+    stop_words: Path | None = None
+    """For WMD: the words to ignore."""
+    instances: tuple[Path, ...] = ()
+    """For CHAIR: COCO's instance annotations, which together list every scored photo."""
+    synonyms: Path | None = None
+    """For CHAIR: its synonym table."""
 
 
 class Download(Section):

@@ -1,6 +1,6 @@
-"""Stacks the defaults, the presets, an experiment's switches and `--config` into settings."""
+"""Reads layers of values from config files, and stacks them into settings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,19 +18,8 @@ class Layer(NamedTuple):
     values: Mapping[str, Any]
 
 
-def load_experiments(
-    config_folder: Path, presets: Sequence[Path], overrides: Mapping[str, Any]
-) -> dict[str, Settings]:
-    """The settings of every experiment. The demo is the preset only when none is given."""
-    presets = presets or [config_folder / "config.yaml"]
-    scale = [layer for preset in presets for layer in preset_layers(preset, config_folder)]
-    listing = config_folder / "experiments.yaml"
-    return {
-        name: validate(
-            [*scale, Layer(f"{listing}, {name}", switches or {}), Layer("--config", overrides)]
-        )
-        for name, switches in read_yaml(listing).items()
-    }
+class Contradiction(CvlnmError):
+    """Each value is valid by itself, but not beside the others."""
 
 
 def preset_layers(path: Path, config_folder: Path, derived: Sequence[Path] = ()) -> list[Layer]:
@@ -60,10 +49,50 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return values
 
 
-def validate(layers: Sequence[Layer]) -> Settings:
+def listed(kind: str, config_folder: Path, presets: Sequence[Layer]) -> dict[str, Layer]:
+    """The named entries of a file such as experiments.yaml, and those that presets add."""
+    path = config_folder / f"{kind}.yaml"
+    lists = [(str(path), read_yaml(path)), *((o, v.get(kind) or {}) for o, v in presets)]
+    entries = {}
+    for origin, named in lists:
+        if not isinstance(named, Mapping):
+            raise CvlnmError(f"{origin}: {kind} must give each entry a name, as {path} does.")
+        for name, values in named.items():
+            if not isinstance(values or {}, Mapping):
+                raise CvlnmError(f"{origin}, {name}: give its keys, as in {name}: {{key: value}}.")
+            entries[str(name)] = Layer(f"{origin}, {name}", values or {})
+    return entries
+
+
+def without(layer: Layer, keys: Collection[str]) -> Layer:
+    return Layer(layer.origin, {k: v for k, v in layer.values.items() if k not in keys})
+
+
+def leaves(values: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The values of nested mappings, under dotted keys."""
+    if not isinstance(values, Mapping):
+        yield prefix.removesuffix("."), values
+        return
+    for key, value in values.items():
+        yield from leaves(value, f"{prefix}{key}.")
+
+
+def nested(dotted: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `leaves`."""
+    branches = (
+        reduce(lambda inner, key: {key: inner}, name.split(".")[::-1], value)
+        for name, value in dotted.items()
+    )
+    return reduce(merge, branches, {})
+
+
+def validate(layers: Sequence[Layer], blame: str = "") -> Settings:
+    """`blame` is named for contradictions, where no single layer is at fault."""
     try:
         return Settings.model_validate(reduce(merge, (layer.values for layer in layers)))
     except ValidationError as error:
+        if blame and all(fault["type"] == "value_error" for fault in error.errors()):
+            raise Contradiction(f"{blame}: {explain(error.errors()[0])}") from error
         faults = (f"{origin_of(f['loc'], layers)}: {explain(f)}" for f in error.errors())
         raise CvlnmError("\n".join(faults)) from error
 

@@ -51,6 +51,14 @@ class PhotoSplit:
     def __len__(self) -> int:
         return len(self.photos)
 
+    def keep_captions(self, count: int, seed: int) -> None:
+        """A smaller count keeps some of the same captions."""
+        for place, photo in enumerate(self.photos):
+            order = np.random.default_rng([seed, place]).permutation(len(photo.tokens))
+            kept = np.sort(order[:count])
+            self.photos[place] = photo._replace(tokens=[photo.tokens[i] for i in kept])
+            self.caption_rows[place] = self.caption_rows[place][kept]
+
     def all_rows(self) -> Tensor:
         return torch.from_numpy(np.concatenate(self.caption_rows))
 

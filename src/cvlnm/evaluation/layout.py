@@ -1,0 +1,43 @@
+"""The modules that the controller chose for its own words (section 4.2.2 of the CVLNM paper)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cvlnm.evaluation.measures import Outcome, mean
+from cvlnm.language.modules import MODULES
+
+LAYOUT_METRICS = (
+    *(f"{module}_share" for module in MODULES),
+    *(f"{module}_accuracy" for module in (*MODULES, "layout")),
+)
+
+
+def measure_layout(weights: np.ndarray, labels: np.ndarray) -> dict[str, Outcome]:
+    """Over all generated words, from their weights [words, modules] and their tags' modules."""
+    right = weights.argmax(1) == labels
+    outcomes: dict[str, Outcome] = {
+        f"{module}_share": mean(labels == index) for index, module in enumerate(MODULES)
+    }
+    for index, module in enumerate(MODULES):
+        of_module = right[labels == index]
+        reason = f"No generated word belongs to the {module} module. Train for longer."
+        outcomes[f"{module}_accuracy"] = mean(of_module) if len(of_module) else reason
+    return outcomes | {"layout_accuracy": mean(right)}
+
+
+def sharpness(weights: np.ndarray) -> dict[str, float]:
+    """The mean entropy, in nats, and the mean top weight."""
+    entropy = -(weights * np.log(np.where(weights > 0, weights, 1))).sum(1)
+    return {"entropy": float(entropy.mean()), "top_weight": float(weights.max(1).mean())}
+
+
+def sharpness_by_word(words: Sequence[str], weights: np.ndarray) -> list[dict[str, Any]]:
+    distinct, kinds = np.unique(words, return_inverse=True)
+    uses = (weights[kinds == kind] for kind in range(len(distinct)))
+    return [
+        {"word": str(word), "count": len(own), "module": MODULES[own.mean(0).argmax()]}
+        | sharpness(own)
+        for word, own in zip(distinct, uses, strict=True)
+    ]

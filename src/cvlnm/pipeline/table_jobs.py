@@ -1,0 +1,42 @@
+"""The jobs that make tables and plots."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from cvlnm.errors import CvlnmError
+from cvlnm.evaluation.experiments import Experiment
+from cvlnm.evaluation.layout import sharpness_by_word
+from cvlnm.files import read_json
+from cvlnm.pipeline.job import Job
+from cvlnm.reporting.escaping import for_csv
+from cvlnm.reporting.plots import plot_table, plot_words
+from cvlnm.reporting.tables import Results
+from cvlnm.settings.tables import Table
+
+logger = logging.getLogger(__name__)
+
+
+def publish_table(job: Job) -> None:
+    table = Table.model_validate_json(job.params.table)
+    runs = (Experiment.read(file.parent).metrics for file in job.input.metrics)
+    results = Results(table, dict(zip(table.folders, runs, strict=True)))
+    job.output.markdown.write_text(results.markdown(), encoding="utf-8")
+    job.output.csv.write_text(results.csv(), encoding="utf-8", newline="")
+    job.output.latex.write_text(results.latex(), encoding="utf-8")
+    plot_table(results, job.output.plot)
+    logger.info("%s", results.markdown())
+
+
+def publish_module_entropy(job: Job) -> None:
+    drafts, name = read_json(job.input.layouts), job.wildcards.experiment
+    if not drafts:
+        raise CvlnmError(
+            f"{name} has no controller of its own. Ask for that of another experiment."
+        )
+    said = [word for draft in drafts for word in draft["words"]]
+    words = pd.DataFrame(sharpness_by_word(said, np.concatenate([d["weights"] for d in drafts])))
+    data = f"{job.settings.dataset}, {job.step.choices['split']} split"
+    plot_words(words, f"The module weights of each word: {name} on {data}", job.output.plot)
+    words.assign(word=words["word"].map(for_csv)).to_csv(job.output.csv, index=False)

@@ -1,0 +1,122 @@
+"""Sets the scores of several runs side by side, as Markdown, CSV and LaTeX."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from cvlnm.evaluation.experiments import Metrics, check_alike
+from cvlnm.reporting.columns import COLUMNS
+from cvlnm.reporting.escaping import for_csv, for_latex, for_markdown
+from cvlnm.settings.tables import Row, Table
+
+MISSING = "n/a"
+
+
+@dataclass
+class Results:
+    table: Table
+    runs: Mapping[str, Metrics]
+    """Under the folders that the table's rows name."""
+
+    def __post_init__(self) -> None:
+        check_alike({folder: run.conditions for folder, run in self.runs.items()})
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """Percentages, a row a label. A run of several seeds gives their mean."""
+        return self._frame(deviations=False)
+
+    @cached_property
+    def deviations(self) -> pd.DataFrame:
+        return self._frame(deviations=True)
+
+    @property
+    def data(self) -> str:
+        run = next(iter(self.runs.values()))
+        kind = " (synthetic)" if run.synthetic else ""
+        return f"{run.dataset}{kind}, {run.split} split, {run.images} images"
+
+    def markdown(self) -> str:
+        cells = self._cells().map(for_markdown).rename(columns=for_markdown)
+        alignment = ["left"] + ["right"] * (len(cells.columns) - 1)
+        body = cells.to_markdown(index=False, disable_numparse=True, colalign=alignment)
+        notes = "\n".join(f"- {for_markdown(note)}" for note in self._notes())
+        return f"# {for_markdown(self.table.title)}\n\n{body}\n\n{notes}\n"
+
+    def latex(self) -> str:
+        cells = self._cells().map(for_latex).rename(columns=for_latex)
+        caption = for_latex(" ".join([f"{self.table.title}.", *self._notes()]))
+        alignment = "l" + "r" * (len(cells.columns) - 1)
+        return cells.to_latex(index=False, escape=False, column_format=alignment, caption=caption)
+
+    def csv(self) -> str:
+        """Unrounded, and with the data named in every row."""
+        runs = [self.runs[row.run] for row in self.table.rows.values()]
+        frame = pd.DataFrame({"model": self.means.index}, self.means.index)
+        frame["run"] = [row.run for row in self.table.rows.values()]
+        frame["seeds"] = [run.seed_count for run in runs]
+        frame = frame.join(
+            [self.means, self.deviations.dropna(axis=1, how="all").add_suffix("_sd")]
+        )
+        frame = frame.join(self._extras().rename(columns=lambda name: f"{self.table.main}_{name}"))
+        for field in ("dataset", "synthetic", "split", "images", "tokenizer"):
+            frame[field] = getattr(runs[0], field)
+        return frame.map(lambda x: for_csv(x) if isinstance(x, str) else x).to_csv(index=False)
+
+    def _frame(self, deviations: bool) -> pd.DataFrame:
+        rows = [
+            self.runs[row.run].figures(row.draft, deviations) for row in self.table.rows.values()
+        ]
+        return 100 * pd.DataFrame(rows, [*self.table.rows], [*self.table.columns], dtype=float)
+
+    def _extras(self) -> pd.DataFrame:
+        """Of the main column: the change from another run, and the paper's figure."""
+        rows = [
+            {"change": self._change(row), "published_on_coco": row.published}
+            for row in self.table.rows.values()
+        ]
+        return pd.DataFrame(rows, self.means.index, dtype=float).dropna(axis=1, how="all")
+
+    def _change(self, row: Row) -> float | None:
+        if not row.against:
+            return None
+        own, other = (
+            self.runs[folder].figures(row.draft).get(self.table.main, math.nan)
+            for folder in (row.run, row.against)
+        )
+        return 100 * (own - other)
+
+    def _cells(self) -> pd.DataFrame:
+        cells = {"Model": list(self.means.index)}
+        for column in self.table.columns:
+            pairs = zip(self.means[column], self.deviations[column], strict=True)
+            cells[COLUMNS[column]] = [
+                rounded(mean) + ("" if math.isnan(spread) else f" ± {rounded(spread)}")
+                for mean, spread in pairs
+            ]
+        headings = {"change": "Change in {}", "published_on_coco": "Published {} (COCO)"}
+        for name, values in self._extras().items():
+            cells[headings[name].format(COLUMNS[self.table.main])] = list(map(rounded, values))
+        return pd.DataFrame(cells)
+
+    def _notes(self) -> list[str]:
+        runs = list(self.runs.values())
+        notes = [f"Data: {self.data}, {runs[0].tokenizer} tokenizer. Figures are times 100."]
+        if counts := sorted({run.seed_count for run in runs} - {1}):
+            seeds = " or ".join(map(str, counts))
+            notes.append(f"A figure with ± is the mean and standard deviation of {seeds} seeds.")
+        if "published_on_coco" in self._extras():
+            notes.append("Published figures are the paper's own, and were not measured here.")
+        for column in self.means.columns[self.means.isna().any()]:
+            reasons = (run.skipped[column] for run in runs if column in run.skipped)
+            why = re.sub(r"\s+", " ", next(reasons, "It does not apply to every model."))
+            notes.append(f"{COLUMNS[column]} is {MISSING}. {why}")
+        return notes
+
+
+def rounded(value: float) -> str:
+    return MISSING if math.isnan(value) else f"{value:z.1f}"

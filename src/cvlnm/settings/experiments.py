@@ -1,0 +1,178 @@
+"""The experiments that a config names, and the settings of each of their runs."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cvlnm.errors import CvlnmError
+from cvlnm.settings import Settings
+from cvlnm.settings.idle import idle_switches
+from cvlnm.settings.layers import (
+    Contradiction,
+    Layer,
+    leaves,
+    listed,
+    nested,
+    preset_layers,
+    read_yaml,
+    validate,
+    without,
+)
+from cvlnm.settings.messages import suggest
+
+LISTS = ("experiments", "tables")
+"""Keys of a preset that add to the files of these names."""
+STRUCTURE = ("base", "recipe", "members", "sweep")
+"""The keys of an experiment that are not settings."""
+SHARED = ("results_dir", "downloads", "experiment", "redo")
+NAME = r"\w[\w.+-]*"
+RUN_SUFFIX = r"(?:/point-([1-9][0-9]*))?(?:/seed-(0|[1-9][0-9]*))?"
+
+
+class Run(NamedTuple):
+    """An experiment, or one point of its sweep, or one seed of either. It names a folder."""
+
+    experiment: str
+    point: int | None = None
+    seed: int | None = None
+
+    def __str__(self) -> str:
+        parts = (("point", self.point), ("seed", self.seed))
+        return self.experiment + "".join(f"/{kind}-{n}" for kind, n in parts if n is not None)
+
+
+class Catalogue:
+    """Settings stack as: a paper's recipe, the presets, the experiment's switches, `--config`."""
+
+    def __init__(
+        self, config_folder: Path, presets: Sequence[Path], overrides: Mapping[str, Any]
+    ) -> None:
+        presets = presets or [config_folder / "config.yaml"]
+        scale = [layer for preset in presets for layer in preset_layers(preset, config_folder)]
+        given = [*scale, Layer("--config", overrides)]
+        *self._scale, self._overrides = (without(layer, LISTS) for layer in given)
+        self._recipes = config_folder / "recipes.yaml"
+        self.entries, self.tables = (listed(kind, config_folder, given) for kind in LISTS)
+        self.common = validate([*self._scale, self._overrides])
+        """The settings before any experiment's switches."""
+        for name in self.entries:
+            self._check(name)
+
+    def run(self, folder: str, origin: str = "") -> Run:
+        """The run that a folder of the results belongs to."""
+        match = re.fullmatch(f"(.*?){RUN_SUFFIX}", folder, re.DOTALL)
+        assert match, "every text matches"
+        run = Run(match[1], *(n and int(n) for n in match.groups()[1:]))  # type: ignore[arg-type]
+        self._entry(run.experiment, origin)
+        if (run.point or 0) > (points := len(self.points(run.experiment))):
+            raise CvlnmError(f"{origin}There is no {run}. That experiment sweeps {points} points.")
+        return run
+
+    def settings(self, run: Run) -> Settings:
+        chain = self._chain(run.experiment)
+        layers = [*self._recipe(chain), *self._scale]
+        layers += [*(without(entry, STRUCTURE) for entry in chain), self._overrides]
+        if run.point:
+            point = self.points(run.experiment)[run.point - 1]
+            layers.append(Layer(f"{chain[-1].origin}, sweep", nested(point)))
+        settings = validate(layers, blame=chain[-1].origin)
+        if run.seed is not None:
+            return settings.model_copy(update={"seed": run.seed, "seeds": ()})
+        if self.members(run.experiment):
+            return settings.model_copy(update={"seeds": ()})
+        return settings.model_copy(update={"seed": (*settings.seeds, settings.seed)[0]})
+
+    def points(self, name: str) -> list[dict[str, Any]]:
+        """Every combination of a sweep's values, under dotted keys."""
+        entry = self.entries[name]
+        if "sweep" not in entry.values:
+            return []
+        axes = dict(leaves(entry.values["sweep"]))
+        if not axes or not all(key and isinstance(v, list) and v for key, v in axes.items()):
+            raise CvlnmError(
+                f"{entry.origin}: sweep must give a list of values for each setting, "
+                "as in sweep: {xe: {learning_rate: [1e-4, 5e-4]}}."
+            )
+        return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+    def members(self, name: str) -> list[Run]:
+        """Of an ensemble, or of the ensemble that an experiment builds on."""
+        for entry in self._chain(name)[::-1]:
+            if "members" in entry.values:
+                return self._own_members(entry)
+        return []
+
+    def idle_overrides(self, runs: Sequence[Run]) -> list[str]:
+        """Says which keys of `--config` change none of these runs."""
+        idle = [idle_switches(self._overrides.values, self.settings(run)) for run in runs]
+        everywhere = (key for key in idle[0] if all(key in each for each in idle)) if idle else ()
+        return [f"--config: {key} changes nothing, since {idle[0][key]}." for key in everywhere]
+
+    def _entry(self, name: Any, origin: str) -> Layer:
+        if str(name) not in self.entries:
+            raise CvlnmError(
+                f"{origin}There is no experiment {name!r} in experiments.yaml or your config file. "
+                + suggest(str(name), self.entries)
+            )
+        return self.entries[str(name)]
+
+    def _chain(self, name: str) -> list[Layer]:
+        """An experiment, after those that it builds on. An ensemble builds on its first member."""
+        chain = [self.entries[name]]
+        while True:
+            entry, members = chain[0], self._own_members(chain[0])
+            base = entry.values.get("base", members[0].experiment if members else None)
+            if base is None:
+                return chain
+            chain.insert(0, self._entry(base, f"{entry.origin}: base: "))
+            if chain[0] in chain[1:]:
+                raise CvlnmError(f"{entry.origin}: {base} builds on itself. Give another base.")
+
+    def _own_members(self, entry: Layer) -> list[Run]:
+        names = entry.values.get("members", [])
+        if "members" in entry.values and not (isinstance(names, list) and len(names) > 1):
+            raise CvlnmError(f"{entry.origin}: members must list two runs or more, as in [a, b].")
+        return [self.run(str(name), f"{entry.origin}: members: ") for name in names]
+
+    def _recipe(self, chain: Sequence[Layer]) -> Iterator[Layer]:
+        """The topmost one that the chain names, if any."""
+        for entry in [entry for entry in chain if "recipe" in entry.values][-1:]:
+            name, recipes = str(entry.values["recipe"]), read_yaml(self._recipes)
+            if name not in recipes:
+                raise CvlnmError(
+                    f"{entry.origin}: there is no recipe {name}. {suggest(name, recipes)}"
+                )
+            yield Layer(f"{self._recipes}, {name}", recipes[name])
+
+    def _check(self, name: str) -> None:
+        entry = self.entries[name]
+        if not re.fullmatch(NAME, name) or name.lower() in ("store", "tables"):
+            raise CvlnmError(
+                f"{entry.origin}: this names a folder. Use letters, digits and . + - _, "
+                "but not store or tables."
+            )
+        swept = nested(self.points(name)[0]) if self.points(name) else {}
+        for key in SHARED:
+            if key in entry.values or key in swept:
+                raise CvlnmError(
+                    f"{entry.origin}: all experiments share {key}. Give it outside the experiment."
+                )
+        # What a preset or --config contradicts in one experiment must not stop the others.
+        with suppress(Contradiction):
+            for point in range(1, len(self.points(name)) + 1) or [None]:
+                self.settings(Run(name, point))
+
+    def check_switches(self, run: Run) -> None:
+        """Refuses a switch that the experiment's other switches leave without effect."""
+        entry = self.entries[run.experiment]
+        own = {**without(entry, STRUCTURE).values, **entry.values.get("sweep", {})}
+        idle = idle_switches(own, self.settings(run))
+        if self.members(run.experiment):
+            trained = own.keys() - {"decoding", "scoring"}
+            idle |= dict.fromkeys(sorted(trained), "an ensemble takes its members as they are")
+        if idle and not self._overrides.values.get("model"):
+            key, reason = next(iter(idle.items()))
+            raise CvlnmError(f"{entry.origin}: {key} changes nothing, since {reason}. Remove it.")

@@ -1,0 +1,40 @@
+"""Finds switches that other settings leave without effect, which would only repeat a run."""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from cvlnm.settings import Settings
+from cvlnm.settings.layers import leaves
+
+
+def idle_switches(switches: Mapping[str, Any], settings: Settings) -> dict[str, str]:
+    """The reason for each, under its dotted key."""
+    rules = list(_idle_patterns(settings))
+    return {
+        key: reason
+        for key, _ in leaves(switches)
+        for patterns, reason in rules[::-1]
+        if any(fnmatchcase(key, pattern) for pattern in patterns.split())
+    }
+
+
+def _idle_patterns(settings: Settings) -> Iterator[tuple[str, str]]:
+    model = settings.model
+    if not model.deliberate:
+        yield "model.deliberator.* *.trade_off", "model.deliberate is false"
+    for section in sorted(model.unused_sections - {"deliberator"}):
+        yield f"model.{section}.*", f"the drafter is {model.drafter}"
+    if model.cvlnm.modules != "all":
+        yield "model.cvlnm.fusion", "there is one module"
+    if not model.has_controller:
+        patterns = "*.syntax_weight model.cvlnm.controller* model.cvlnm.layout"
+        yield patterns, "the model has no controller"
+    if not model.has_memory:
+        patterns = "triplets.* model.cvlnm.memory_width model.cvlnm.scale_memory"
+        yield patterns, "the model has no memory"
+    for stage in ("xe", "scst"):
+        if getattr(settings, stage).patience:
+            yield f"{stage}.decay_every", f"{stage}.patience is set"
+    if settings.seeds:
+        yield "seed", "seeds is set"

@@ -1,0 +1,83 @@
+"""What a table holds: the entries of `config/tables.yaml`, and one for each sweep."""
+
+import re
+from typing import Any
+
+from pydantic import Field, ValidationError, field_validator
+
+from cvlnm.errors import CvlnmError
+from cvlnm.settings.experiments import NAME, Catalogue, Run
+from cvlnm.settings.messages import suggest
+from cvlnm.settings.section import Section
+
+USUAL_COLUMNS = ("Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
+
+
+class Row(Section):
+    run: str
+    """Its folder in the results, which may end in /xe."""
+    draft: bool = False
+    """Show the drafts' scores."""
+    against: str | None = None
+    """Another folder, from whose score in the main column the difference is shown."""
+    published: float | None = None
+    """The paper's own figure in the main column."""
+
+
+class Table(Section):
+    title: str = Field(default="", coerce_numbers_to_str=True)
+    columns: tuple[str, ...] = Field(default=USUAL_COLUMNS, min_length=1)
+    main: str = "CIDEr"
+    """The column that is plotted, compared and published."""
+    rows: dict[str, Row] = Field(min_length=1)
+    validation_only: bool = False
+
+    @field_validator("rows", mode="before")
+    @classmethod
+    def _spell_out(cls, rows: Any) -> Any:
+        """A row may be just its run, and the rows just a list of runs."""
+        if isinstance(rows, list):
+            rows = {str(row): row for row in rows}
+        if not isinstance(rows, dict):
+            return rows
+        return {
+            str(k): row if isinstance(row, dict) else {"run": str(row)} for k, row in rows.items()
+        }
+
+    @property
+    def folders(self) -> list[str]:
+        named = (folder for row in self.rows.values() for folder in (row.run, row.against))
+        return list(dict.fromkeys(filter(None, named)))
+
+
+def table_names(catalogue: Catalogue) -> list[str]:
+    return [*catalogue.tables, *filter(catalogue.points, catalogue.entries)]
+
+
+def load_table(catalogue: Catalogue, name: str) -> Table:
+    if name not in (names := table_names(catalogue)):
+        raise CvlnmError(f"There is no table or sweep {name!r}. {suggest(name, names)}")
+    if name not in catalogue.tables:
+        return sweep_table(catalogue, name)
+    entry = catalogue.tables[name]
+    if not re.fullmatch(NAME, name):
+        raise CvlnmError(f"{entry.origin}: this names a file. Use letters, digits and . + - _.")
+    try:
+        table = Table.model_validate(entry.values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise CvlnmError(f"{entry.origin}: {place}: {fault['msg']}. See tables.yaml.") from error
+    for folder in table.folders:
+        catalogue.run(folder.removesuffix("/xe"), f"{entry.origin}: ")
+    return table
+
+
+def sweep_table(catalogue: Catalogue, name: str) -> Table:
+    rows = {
+        f"{number}: {', '.join(f'{key} = {value}' for key, value in point.items())}": Row(
+            run=str(Run(name, number))
+        )
+        for number, point in enumerate(catalogue.points(name), start=1)
+    }
+    return Table(title=f"The sweep {name}", rows=rows, validation_only=True)
