@@ -1,7 +1,9 @@
 """The demo's scenes, packed as the archives of config/coco.yaml are."""
 
+import gzip
 import hashlib
 import json
+import struct
 from io import BytesIO
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import torch
 from timm.models.resnet import BasicBlock, ResNet
 
 from cvlnm.data.demo import write_demo
+from cvlnm.evaluation.spice import CORENLP_JARS
 from cvlnm.files import read_json
 from cvlnm.settings.data import DemoSettings
 from cvlnm.settings.layers import read_yaml
@@ -29,6 +32,20 @@ def archives(scratch):
         **visual_genome(scratch / "visual_genome", photos),
         "conceptnet-assertions-5.7.0.csv.gz": (scratch / "conceptnet.csv.gz").read_bytes(),
         "resnet101_a1_0-cdcb52a9.pth": resnet(),
+        **metric_files(),
+    }
+
+
+def metric_files():
+    """CoreNLP's jars are stand-ins, with which SPICE must fail and be skipped."""
+    jars = {f"stanford-corenlp-full-2015-12-09/{jar}": "" for jar in CORENLP_JARS}
+    words = ("a", "the", "circle", "square", "red", "blue")
+    vectors = b"".join(f"{w} ".encode() + struct.pack("2f", i, 1) for i, w in enumerate(words))
+    return {
+        "stanford-corenlp-full-2015-12-09.zip": zipped(jars),
+        "word2vec-google-news-300.gz": gzip.compress(b"6 2\n" + vectors),
+        "stopwords.txt": b"the\n",
+        "synonyms.txt": b"circle, disc\nsquare\n",
     }
 
 
@@ -53,7 +70,7 @@ def coco(scenes, photos):
             {"image_id": i, "caption": s["raw"]} for i in ids for s in scenes[i]["sentences"]
         ]
         for kind, records in (("captions", captions), ("instances", []), ("person_keypoints", [])):
-            text = json.dumps(listing | {"annotations": records})
+            text = json.dumps(listing | {"annotations": records, "categories": []})
             annotations[f"annotations/{kind}_{folder}.json"] = text
     splits = {"dataset_coco.json": json.dumps({"images": karpathy}), "dataset_flickr8k.json": "{}"}
     return files | {

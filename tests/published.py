@@ -1,16 +1,14 @@
-"""Experiment folders for the tests, filled by the workflow's own scoring job."""
+"""Experiment folders for the tests, with real scores."""
 
 from pathlib import Path
-from types import SimpleNamespace
 
 from typer.testing import CliRunner
 
 from cvlnm.cli import app
-from cvlnm.data.photos import Photo, save_photos
-from cvlnm.files import read_json, write_json
-from cvlnm.pipeline.job import Job
-from cvlnm.pipeline.scoring_jobs import score_captions
-from cvlnm.settings.scoring import ScoringSettings
+from cvlnm.evaluation.caption_files import DRAFT, FINAL, read_passes
+from cvlnm.evaluation.image_scores import write_image_scores
+from cvlnm.evaluation.scoring import score_passes, summary
+from cvlnm.files import write_json
 
 
 def publish(folder, captions, references=None, drafts=None, **labels):
@@ -21,16 +19,14 @@ def publish(folder, captions, references=None, drafts=None, **labels):
     ]
     write_json(folder / "captions.json", entries)
     references = references or {image: ["a photo"] for image in captions}
-    photos = [Photo(image, str(image), "test", texts, []) for image, texts in references.items()]
-    save_photos(folder / "photos.json", photos)
-    settings = SimpleNamespace(scoring=ScoringSettings(tokenizer="simple", meteor=False))
-    step = SimpleNamespace(settings=settings, choices={"split": "test"})
-    inputs = SimpleNamespace(captions=folder / "captions.json", photos=folder / "photos.json")
-    outputs = SimpleNamespace(scores=folder / "metrics.json")
-    score_captions(Job(step, inputs, outputs, SimpleNamespace()))
-    (folder / "photos.json").unlink()
-    heading = {"format": 1, "dataset": "pets", "synthetic": False}
-    write_json(outputs.scores, heading | read_json(outputs.scores) | labels)
+    texts = {str(image): each for image, each in references.items()}
+    results = score_passes(read_passes(folder / "captions.json"), texts, "simple", meteor=False)
+    write_image_scores(folder / "image_scores.json", results[FINAL])
+    heading = {"format": 1, "dataset": "pets", "synthetic": False, "split": "test"}
+    heading |= {"images": len(captions), "tokenizer": "simple"}
+    write_json(
+        folder / "metrics.json", heading | summary(results[FINAL], results.get(DRAFT)) | labels
+    )
 
 
 def cvlnm(*arguments):

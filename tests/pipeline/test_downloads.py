@@ -52,7 +52,8 @@ def place(path, content=b"mine"):
 def run(work, step):
     shutil.rmtree(step.folder, ignore_errors=True)
     step.folder.mkdir(parents=True)
-    work(Job(step, SimpleNamespace(), SimpleNamespace(data=step.folder / "data"), None))
+    output = SimpleNamespace(data=step.folder / "data")
+    work(Job(SimpleNamespace(step=step), SimpleNamespace(), output, None))
     return step.folder / "data"
 
 

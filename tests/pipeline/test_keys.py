@@ -52,6 +52,9 @@ def changed(before, after):
         ({"xe": {"learning_rate": 1e-5}}, TRAINING),
         ({"xe": {"epochs": 36}}, TRAINING),
         ({"seed": 1}, TRAINING),
+        ({"training_captions": 1}, TRAINING),
+        ({"decoding": {"without_module": "object"}}, SCORING),
+        ({"data": {"synonyms": "captions.json"}}, {"scores"}),
         ({"triplets": {"count": 5}}, {"triplets", *TRAINING}),
         ({"modules": {"object": ["NN*", "DT"]}}, {"modules", *TRAINING}),
         ({"corpus": {"min_count": 1}}, {"corpus", "modules", "triplets", *TRAINING}),
@@ -69,6 +72,35 @@ def test_a_setting_reaches_only_the_steps_that_it_shapes(overrides, expected):
 
 def test_experiments_share_all_but_their_training():
     assert changed(keys(request()), keys(request(), "cvlnm-single-pass")) == TRAINING
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "apart"),
+    [
+        ("col-s", "mh-att-z", set()),
+        ("aoanet-cma-dm", "xe-trade-off-0.2", set()),
+        ("xe-trade-off-1", "cma-residual-image", set()),
+        ("xe-trade-off-1", "refiner-6", set()),
+        ("aoanet-cma-dm", "scst-trade-off-10", {"scst", *SCORING}),
+        ("cvlnm-single-pass", "cvlnm-lambda-1", {"scst", *SCORING}),
+        ("cvlnm-single-pass", "without-module-a", SCORING),
+        ("cvlnm-single-pass", "cvlnm-single-pass/seed-0", set()),
+        ("cvlnm-single-pass", "cvlnm-plus", {"visual_genome", *DETECTOR}),
+    ],
+)
+def test_the_papers_rows_share_every_stage_that_they_can(one, other, apart):
+    assert changed(keys(request(), one), keys(request(), other)) == apart
+
+
+def test_a_job_finds_its_step_from_the_key_alone():
+    key = keys(request(seeds=[1, 2]), "refiner-3/seed-2")["xe"]
+    assert request(seeds=[1, 2]).plans.step(key).settings.seed == 2
+
+
+def test_a_metrics_missing_file_stops_nothing_and_its_arrival_scores_again():
+    before = keys(request(data={"synonyms": "words.txt"}))
+    Path("data/words.txt").write_text("dog")
+    assert changed(before, keys(request(data={"synonyms": "words.txt"}))) == {"scores"}
 
 
 def test_settings_of_a_part_that_is_off_change_nothing():

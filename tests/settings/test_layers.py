@@ -4,14 +4,15 @@ import pytest
 
 from cvlnm.errors import CvlnmError
 from cvlnm.settings import Settings
-from cvlnm.settings.layers import load_experiments
+from cvlnm.settings.experiments import Catalogue, Run
 
 CONFIG = Path(__file__).parents[2] / "config"
 
 
 def load(tmp_path, preset, overrides=None, encoding="utf-8"):
     (tmp_path / "mine.yaml").write_text(preset, encoding)
-    return load_experiments(CONFIG, [tmp_path / "mine.yaml"], overrides or {})
+    catalogue = Catalogue(CONFIG, [tmp_path / "mine.yaml"], overrides or {})
+    return {name: catalogue.settings(Run(name)) for name in ("cvlnm", "cvlnm-single-pass")}
 
 
 def test_layers_stack_in_order(tmp_path):
@@ -25,7 +26,7 @@ def test_layers_stack_in_order(tmp_path):
 
 def test_nothing_of_the_demo_leaks_into_another_preset(tmp_path):
     assert load(tmp_path, "dataset: mine")["cvlnm"] == Settings(dataset="mine")
-    assert load_experiments(CONFIG, [], {})["cvlnm"].demo
+    assert Catalogue(CONFIG, [], {}).common.demo
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -68,9 +69,3 @@ def test_a_tilde_is_the_home_folder(tmp_path):
 def test_a_fault_on_the_command_line_is_blamed_on_it(tmp_path):
     with pytest.raises(CvlnmError, match=r"--config: xe\.epochs cannot be 'many'"):
         load(tmp_path, "xe: {epochs: 2}", {"xe": {"epochs": "many"}})
-
-
-@pytest.mark.parametrize("preset", ["config", "tiny", "flickr8k"])
-def test_every_shipped_preset_is_valid(preset):
-    experiments = load_experiments(CONFIG, [CONFIG / f"{preset}.yaml"], {})
-    assert list(experiments) == ["cvlnm", "cvlnm-single-pass"]

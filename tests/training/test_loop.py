@@ -1,4 +1,5 @@
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,61 +8,17 @@ from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from cvlnm.checkpoints import read_checkpoint
-from cvlnm.data.corpus import target_rows
-from cvlnm.data.photos import Photo, all_captions
 from cvlnm.data.vocabulary import END, PAD
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.diagnostics import greedy_cider, position_guess_accuracy
 from cvlnm.evaluation.token_scores import TokenScorer
-from cvlnm.hardware import Hardware
-from cvlnm.settings.model import ScstSettings, XeSettings
-from cvlnm.training.batches import PhotoSplit, Targets
-from cvlnm.training.loop import Trainer
-from cvlnm.training.objectives import CrossEntropy, SelfCritical
-from cvlnm.vision.store import FeatureStore, Regions, write_index, write_shard
-from tests.toys import WIDTH, toy_model
-
-CAPTIONS = ["a dog runs", "a red ball", "dog on a ball"]
-PHOTOS = [
-    Photo(i, "", "train" if i < 9 else "val", [], [CAPTIONS[i % 3].split()] * (1 + i % 2))
-    for i in range(15)
-]
-
-
-CPU = Hardware(torch.device("cpu"), torch.float32)
+from cvlnm.training.batches import Targets
+from tests.toy_training import CAPTIONS, PERFECT_CIDER, make_trainer
+from tests.toys import toy_model
 
 
 class Killed(Exception):
     pass
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    """A photo's features say which of the captions it has."""
-    folder = tmp_path_factory.mktemp("store")
-    features = {
-        str(i): np.tile(3 * np.eye(WIDTH, dtype="f2")[i % 3], (1 + i % 4, 1)) for i in range(15)
-    }
-    regions = ((i, Regions((1, 1), {"object": f, "attribute": f})) for i, f in features.items())
-    write_shard(folder / "0.h5", regions)
-    write_index(folder / "features.json", [folder / "0.h5"], {})
-    return FeatureStore(folder / "features.json")
-
-
-def make_trainer(store, stage="xe", model=None, hardware=CPU, **settings):
-    model = model or toy_model(sharpen=1, dropout=0.1).float()
-    train, val = (PhotoSplit(PHOTOS, name, store, hardware) for name in ("train", "val"))
-    captions = [model.vocabulary.encode(caption) for caption in all_captions(PHOTOS)]
-    words = torch.from_numpy(target_rows(captions, END, model.max_words))
-    settings = {"epochs": 3, "batch_images": 4, "learning_rate": 0.02, "decay_every": 2} | settings
-    if stage == "xe":
-        objective = CrossEntropy(XeSettings(**settings))
-    else:
-        reward = TokenScorer(train.photos, model.vocabulary, count_end=True)
-        modules = torch.arange(len(model.vocabulary)) % 4
-        objective = SelfCritical(ScstSettings(**settings), reward, modules)
-    targets = Targets(words, words % 4)
-    return Trainer(model, objective, objective.settings, train, val, targets, 0)
 
 
 def interfere(trainer, step, action):
@@ -91,7 +48,7 @@ def test_xe_learns_to_caption_from_the_image(store, tmp_path, deliberate):
     scores = [epoch["CIDEr"] for epoch in record["validation"]]
     assert record["best_epoch"] == scores.index(max(scores)) + 1
     scorer = TokenScorer(trainer.val.photos, trainer.model.vocabulary, count_end=False)
-    perfect = pytest.approx((7.5 + 7.5 + 10) / 3)  # Three words have no 4-gram.
+    perfect = pytest.approx(PERFECT_CIDER)
     assert greedy_cider(trainer.model, trainer.val, scorer)["CIDEr"] == max(scores) == perfect
     assert record["validation"][-1]["draft_CIDEr" if deliberate else "CIDEr"] == perfect
     assert record["validation"][-1]["module_accuracy"] == 1
@@ -110,11 +67,13 @@ def test_scst_raises_the_reward_of_both_passes(store, tmp_path):
 
 @pytest.mark.parametrize("stage", ["xe", "scst"])
 def test_an_interrupted_run_ends_with_the_same_weights(store, tmp_path, stage):
-    expected = make_trainer(store, stage).fit(stage, tmp_path / "straight", 0)
+    sampling = {"sampling_rise": 0.3, "sampling_every": 1} if stage == "xe" else {}
+    trainer = partial(make_trainer, store, stage, patience=1, **sampling)
+    expected = trainer().fit(stage, tmp_path / "straight", 0)
     for steps in (3, 2, 4):
         with pytest.raises(Killed):
-            interfere(make_trainer(store, stage), steps, kill).fit(stage, tmp_path / "run", 0)
-    assert make_trainer(store, stage).fit(stage, tmp_path / "run", 0) == expected
+            interfere(trainer(), steps, kill).fit(stage, tmp_path / "run", 0)
+    assert trainer().fit(stage, tmp_path / "run", 0) == expected
     torch.testing.assert_close(
         last_weights(tmp_path / "run"), last_weights(tmp_path / "straight"), rtol=0, atol=0
     )

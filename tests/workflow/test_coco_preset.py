@@ -44,7 +44,7 @@ def test_with_no_data_every_stage_is_planned_from_download_to_score(tmp_path):
     planned = Workspace(tmp_path).rules_planned(METRICS, preset=CONFIG / "coco.yaml")
     downloads = """karpathy coco_train coco_val visual_genome_images visual_genome_images2
         visual_genome_image_data visual_genome_objects visual_genome_attributes imagenet_weights
-        conceptnet stanza"""
+        conceptnet stanza spice word_vectors stop_words chair_synonyms coco_annotations"""
     stages = """link_parts read_captions encode_corpus filter_visual_genome train_object_branch
         train_attribute_branch extract_features index_features tag_captions label_modules
         mine_triplets train_xe train_scst decode_captions score_captions publish_scores"""
@@ -58,6 +58,13 @@ def test_the_preset_runs_from_an_empty_folder(coco):
     assert [entry["image_id"] for entry in captions] == list(SPLITS["test"])
     (counts,) = map(read_json, coco.folder.glob("results/store/visual_genome/*/counts.json"))
     assert (counts["dropped_as_validation_or_test"], counts["dropped_as_damaged"]) == (8, 1)
+
+
+def test_the_metrics_find_their_downloads(coco):
+    metrics = coco.read(METRICS)
+    assert metrics["scores"].keys() >= {"WMD", "CHAIRs"}
+    assert metrics["sources"]["WMD"] == "word2vec-google-news-300.gz"
+    assert "stanford-corenlp-3.6.0.jar is missing or damaged" in metrics["skipped"]["SPICE"]
 
 
 def test_it_survives_a_cut_connection_and_a_server_that_ignores_ranges(coco, mirror):

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from cvlnm.data.demo import write_demo
+from cvlnm.evaluation.recall import RECALLS
 from cvlnm.files import file_digest
+from cvlnm.language.modules import MODULES
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.settings.data import DemoSettings
 
@@ -26,10 +28,13 @@ def contents(folder):
 def test_one_command_gives_scores_captions_and_a_model(first_run):
     metrics, captions = first_run.read(METRICS), first_run.read("results/cvlnm/captions.json")
     expected = {"format": 1, "experiment": "cvlnm", "dataset": "my shapes", "synthetic": False}
-    expected |= {"split": "test", "images": 6, "skipped": {}, "tokenizer": "ptb"}
+    expected |= {"split": "test", "images": 6, "tokenizer": "ptb"}
     assert {key: metrics[key] for key in expected} == expected
     names = ["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr"]
-    assert list(metrics["scores"]) == list(metrics["draft_scores"]) == names
+    assert list(metrics["scores"]) == list(metrics["draft_scores"])
+    assert list(metrics["scores"]) == [*names, *RECALLS, "bad_endings"]
+    assert "data.corenlp" in metrics["skipped"]["SPICE"]
+    assert sum(metrics["layout"][f"{module}_share"] for module in MODULES) == pytest.approx(1)
     assert [entry["image_id"] for entry in captions] == [f"test_{n:05}.jpg" for n in range(6)]
     model = first_run.folder / "results/cvlnm/model"
     assert len(CaptionModel.load(model).facts) == 10
@@ -57,7 +62,9 @@ def test_the_users_files_are_untouched(first_run, tmp_path):
 
 def test_the_score_command_agrees_with_the_workflow(first_run):
     files = ["results/cvlnm/captions.json", "--references", "my data/captions.json"]
-    printed = subprocess.check_output(["cvlnm", "score", *files, "--json"], cwd=first_run.folder)
+    printed = subprocess.check_output(
+        ["cvlnm", "score", *files, "--json", "--tagger", "spacy"], cwd=first_run.folder
+    )
     assert json.loads(printed)["scores"] == pytest.approx(first_run.read(METRICS)["scores"])
 
 
@@ -83,7 +90,7 @@ def test_only_what_changed_is_planned(first_run, setting, rules):
 def test_a_new_beam_only_decodes_and_switching_back_only_copies(finished):
     before = finished.read(METRICS)
     assert finished.rules_run(METRICS, config=["decoding={beam: 2}", NO_METEOR]) == SCORING
-    assert list(finished.read(METRICS)["skipped"]) == ["METEOR"]
+    assert "METEOR" in finished.read(METRICS)["skipped"].keys() - before["skipped"].keys()
     assert finished.rules_run(METRICS) == {"publish_scores"}
     assert finished.read(METRICS) == before
 

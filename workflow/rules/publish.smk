@@ -29,7 +29,10 @@ def published_model(wildcards):
 
 
 def metrics_of_seeds(wildcards):
-    folder, seeds = RESULTS / wildcards.experiment, request.plans[wildcards.experiment].settings.seeds
+    folder, seeds = (
+        RESULTS / wildcards.experiment,
+        request.plans[wildcards.experiment].settings.seeds,
+    )
     return [folder / f"seed-{seed}" / wildcards.view / "metrics.json" for seed in seeds]
 
 

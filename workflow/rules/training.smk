@@ -54,7 +54,9 @@ rule train_scst:
 
 rule join_ensemble:
     input:
-        members=lambda wildcards: [m.folder / "model" for m in this_step(wildcards).upstream.values()],
+        members=lambda wildcards: [
+            m.folder / "model" for m in this_step(wildcards).upstream.values()
+        ],
     output:
         model=directory(stored("ensemble", "model")),
     log:

@@ -13,7 +13,7 @@ from cvlnm.settings.model import DeliberatorSettings
 
 SIDES = ("image", "draft")
 # For each gate of a gating, which of h1, g_v and g_s it reads.
-GATE_INPUTS = {
+GATE_INPUTS: dict[str, list[tuple[int, ...]]] = {
     "cross": [(0, 2), (0, 1)],
     "cross-without-query": [(2,), (1,)],
     "joint": [(0, 1, 2), (0, 1, 2)],

@@ -173,6 +173,6 @@ class Catalogue:
         if self.members(run.experiment):
             trained = own.keys() - {"decoding", "scoring"}
             idle |= dict.fromkeys(sorted(trained), "an ensemble takes its members as they are")
-        if idle and not self._overrides.values.get("model"):
+        if idle:
             key, reason = next(iter(idle.items()))
             raise CvlnmError(f"{entry.origin}: {key} changes nothing, since {reason}. Remove it.")

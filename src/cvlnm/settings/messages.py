@@ -51,6 +51,7 @@ def instead_of(key: str, prefix: str) -> str:
 
 def suggest(name: str, known: Iterable[str]) -> str:
     known = list(known)
-    if close := get_close_matches(name.lower(), known, n=1):
-        return f"Did you mean {close[0]}?"
+    spellings = {each.lower(): each for each in known}
+    if close := get_close_matches(name.lower(), spellings, n=1):
+        return f"Did you mean {spellings[close[0]]}?"
     return f"Choose from: {', '.join(known)}."

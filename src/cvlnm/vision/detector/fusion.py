@@ -18,7 +18,8 @@ def fuse(detector: Detector, hardware: Hardware) -> Detector:
     """In place. Afterwards the detector can be neither trained nor saved."""
     detector.place(hardware).eval().requires_grad_(False)
     dtype = hardware.dtype
-    (conv, norm, _, pool), *layers = detector.trunk  # type: ignore[misc]
+    trunk: Any = detector.trunk
+    (conv, norm, _, pool), *layers = trunk
     stem = FusedConv(conv, norm, dtype), pool
     detector.trunk = Stages(*stem, *(FusedBlock(x, dtype) for layer in layers for x in layer))
     average = nn.AvgPool2d((detector.settings.pooling + 1) // 2)  # So less is cast to fp32.

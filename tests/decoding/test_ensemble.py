@@ -1,0 +1,70 @@
+from functools import partial
+
+import pytest
+import torch
+
+from cvlnm.decoding.beam import beam_search
+from cvlnm.decoding.ensemble import Ensemble, load_captioner, save_ensemble
+from cvlnm.decoding.passes import describe
+from cvlnm.decoding.sampling import greedy
+from cvlnm.decoding.teacher_forcing import teacher_force
+from cvlnm.settings.model import DecodingSettings
+from tests.toys import toy_batch, toy_images, toy_model
+from transcription import decoding
+
+BEAM = partial(beam_search, settings=DecodingSettings(beam=3))
+
+
+class PlainMean:
+    def __init__(self, members):
+        self.members, self.h = members, members[0].h
+
+    def __call__(self, words):
+        return torch.stack([m(words)[0].softmax(1) for m in self.members]).mean(0).log(), None
+
+    def reorder(self, parents):
+        for member in self.members:
+            member.reorder(parents)
+
+
+@pytest.fixture
+def members():
+    return [toy_model(drafter=name, seed=n) for n, name in enumerate(["cvlnm", "aoanet", "cvlnm"])]
+
+
+@torch.no_grad()
+def test_both_passes_search_the_mean_probabilities_and_revise_the_joint_draft(members):
+    images = toy_images((3, 1, 4, 2, 4, 3))
+    drafters = [decoding.drafter_of(model, images, 3, training=False) for model in members]
+    draft = decoding.beam_search(PlainMean(drafters), 5, 3)
+    revisers = [
+        decoding.deliberator_of(*pair, draft) for pair in zip(members, drafters, strict=True)
+    ]
+    captions = describe(Ensemble(members), images, BEAM)
+    assert torch.equal(captions.draft, draft)
+    assert torch.equal(captions.final, decoding.beam_search(PlainMean(revisers), 5, 3))
+    assert not torch.equal(captions.draft, describe(members[0], images, BEAM).draft)
+
+
+def test_its_logits_are_those_of_the_mean(members):
+    batch = toy_batch(members[0])
+
+    def probabilities(model):
+        context = model.eval().drafter.prepare(batch.images)
+        return teacher_force(model.drafter, context, batch.rows(), batch.words).logits.softmax(1)
+
+    torch.testing.assert_close(
+        probabilities(Ensemble(members)), sum(map(probabilities, members)) / 3
+    )
+
+
+def test_its_folder_holds_all_members(members, tmp_path):
+    folders = [tmp_path / name for name in "abc"]
+    for model, folder in zip(members, folders, strict=True):
+        model.float().save(folder)
+    save_ensemble(tmp_path / "all", folders)
+    images = toy_images(dtype=torch.float32)
+    loaded, made = (
+        describe(m, images, greedy) for m in (load_captioner(tmp_path / "all"), Ensemble(members))
+    )
+    assert torch.equal(loaded.final, made.final)

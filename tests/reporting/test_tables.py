@@ -1,0 +1,81 @@
+import csv
+from io import StringIO
+
+import pytest
+from markdown_it import MarkdownIt
+from PIL import Image
+
+from cvlnm.errors import CvlnmError
+from cvlnm.evaluation.experiments import Metrics
+from cvlnm.evaluation.seeds import over_seeds
+from cvlnm.reporting.plots import plot_table
+from cvlnm.reporting.tables import Results
+from cvlnm.settings.tables import Table
+
+DATA = {"dataset": "pets", "synthetic": True, "split": "val", "images": 7, "tokenizer": "ptb"}
+AWKWARD = r"=A1 | <b>x</b> *y* & 5% $\z{$_"
+
+
+def metrics(cider, **more):
+    skipped = {"SPICE": "Give its jars."}
+    return Metrics(**{"format": 1, **DATA, "scores": {"CIDEr": cider}, "skipped": skipped, **more})
+
+
+@pytest.fixture
+def results():
+    seeds = over_seeds([0, 1, 2], [{"scores": {"CIDEr": x}} for x in (0.4, 0.5, 0.9)])
+    rows = {
+        "Final": {"run": "a", "against": "b", "published": 129.5},
+        "Draft": {"run": "a", "draft": True},
+        AWKWARD: "b",
+    }
+    runs = {"a": metrics(1.2346, draft_scores={"CIDEr": 1.0}), "b": metrics(0.4, over_seeds=seeds)}
+    return Results(Table(title="R&D", columns=["CIDEr", "SPICE"], rows=rows), runs)
+
+
+def test_markdown_shows_means_spreads_changes_and_published_figures(results):
+    tokens = MarkdownIt("js-default", {"html": True}).parse(results.markdown())
+    parts = [token.children for token in tokens if token.type == "inline"]
+    assert {child.type for children in parts for child in children} == {"text"}
+    title, *texts = ("".join(child.content for child in children) for children in parts)
+    assert title == "R&D"
+    assert texts[:20] == [
+        *("Model", "CIDEr-D", "SPICE", "Change in CIDEr-D", "Published CIDEr-D (COCO)"),
+        *("Final", "123.5", "n/a", "63.5", "129.5"),
+        *("Draft", "100.0", "n/a", "n/a", "n/a"),
+        *(AWKWARD, "60.0 ± 26.5", "n/a", "n/a", "n/a"),
+    ]
+    notes = " ".join(texts[20:])
+    for said in ("pets (synthetic), val split, 7 images", "3 seeds", "paper's own", "its jars"):
+        assert said in notes
+
+
+def test_csv_is_unrounded_names_its_data_and_holds_no_formula(results):
+    final, _, awkward = csv.DictReader(StringIO(results.csv()))
+    assert float(final["CIDEr"]) == pytest.approx(123.46)
+    assert (final["SPICE"], final["CIDEr_published_on_coco"]) == ("", "129.5")
+    assert (awkward["model"], awkward["seeds"], awkward["dataset"]) == (f"'{AWKWARD}", "3", "pets")
+    assert float(awkward["CIDEr_sd"]) == pytest.approx(700**0.5)
+
+
+def test_latex_escapes_every_special_sign(results):
+    assert r"\caption{R\&D. Data: pets (synthetic)" in results.latex()
+    assert (
+        r"=A1 \textbar{} \textless{}b\textgreater{}x\textless{}/b\textgreater{} {*}y{*} \& 5\% "
+        r"\$\textbackslash{}z\{\$\_ & 60.0 $\pm$ 26.5 & n/a"
+    ) in results.latex()
+
+
+def test_a_plot_takes_any_name_as_text(results, tmp_path):
+    plot_table(results, tmp_path / "plot.png")
+    assert Image.open(tmp_path / "plot.png").format == "PNG"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{"dataset": "cars"}, {"split": "test"}, {"tokenizer": "simple"}, {"images": 8}],
+    ids=str,
+)
+def test_a_table_refuses_to_mix(other):
+    with pytest.raises(CvlnmError, match=f"a is on the .*, and b on '?{[*other.values()][0]}"):
+        Results(Table(rows=["a", "b"]), {"a": metrics(1), "b": metrics(1, **other)})

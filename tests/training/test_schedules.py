@@ -1,0 +1,44 @@
+import pytest
+import torch
+
+from cvlnm.data.photos import Photo
+from cvlnm.settings.model import ScstSettings, XeSettings
+from cvlnm.training.batches import PhotoSplit
+from cvlnm.training.schedules import epoch_rate, sampled_share
+from tests.toy_training import CPU, make_trainer
+
+
+def test_with_patience_the_rate_falls_only_after_epochs_without_gain():
+    settings = ScstSettings(learning_rate=8, decay=0.5, patience=2, decay_every=1)
+    ciders = [1, 2, 2, 3, 1, 2, 3, 1, 4, 4]
+    rates = [epoch_rate(settings, ciders[:epoch]) for epoch in range(11)]
+    assert rates == [8, 8, 8, 8, 8, 8, 4, 4, 2, 2, 2]
+
+
+def test_the_sampled_share_rises_to_its_limit():
+    shares = [sampled_share(XeSettings(sampling_rise=0.05), e) for e in (0, 4, 5, 14, 50, 99)]
+    assert shares == pytest.approx([0, 0, 0.05, 0.1, 0.5, 0.5])
+    assert sampled_share(XeSettings(), 99) is sampled_share(ScstSettings(), 99) is None
+
+
+def test_the_loop_samples_that_share_of_the_words(store, tmp_path):
+    trainer = make_trainer(store, epochs=2, sampling_rise=0.4, sampling_every=1)
+    forward, masks = trainer.objective.forward, []
+    trainer.objective.forward = lambda m, b: masks.append(b.sampled) or forward(m, b)
+    trainer.fit("XE", tmp_path, 5)
+    first, second = torch.cat(masks).float().chunk(2)
+    assert (first.mean(), second.mean()) == (0, pytest.approx(0.4, abs=0.1))
+
+
+def test_fewer_captions_are_a_seeded_choice_among_more(store):
+    photos = [Photo(i, "", "train", [], [[str(5 * i + n)] for n in range(5)]) for i in range(9)]
+
+    def kept(count, seed=0):
+        split = PhotoSplit(photos, "train", store, CPU)
+        split.keep_captions(count, seed)
+        rows = split.all_rows().tolist()
+        assert rows == [int(word) for photo in split.photos for (word,) in photo.tokens]
+        return set(rows)
+
+    assert [len(kept(count)) for count in (1, 3, 9)] == [9, 27, 45]
+    assert kept(1) < kept(3) == kept(3) != kept(3, seed=1)
