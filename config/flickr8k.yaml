@@ -52,6 +52,6 @@ model:
   updown: {width: 192, region_width: 192, attention_width: 64, dropout: 0.25}
   aoanet: {width: 224, heads: 4, layers: 2, dropout: 0.25}
   deliberator: {width: 224, heads: 4, dropout: 0.25}
-xe: {epochs: 6, batch_images: 20, learning_rate: 2.0e-3, warm_up: 100, decay: 0.75, decay_every: 1}
+xe: {epochs: 8, batch_images: 20, learning_rate: 2.0e-3, warm_up: 100, decay: 0.8, decay_every: 1}
 scst: {epochs: 1, batch_images: 20, learning_rate: 1.5e-4, decay: 0.5, decay_every: 1}
 decoding: {beam: 3}
