@@ -59,13 +59,13 @@ class Endings:
         """Wraps the class of the transcription's decoders."""
         predict = decoders.predict
 
-        def predicting(decoder: Any) -> Tensor:
+        def predicting(decoder: Any, hidden: Tensor) -> Tensor:
             if decoder.training and not sampling:
-                return predict(decoder)
+                return predict(decoder, hidden)
             decoder.position = getattr(decoder, "position", -1) + 1
             row = torch.arange(len(decoder.h), device=self._device)
             seats = len(row) // len(self._ends)
             seat = row % seats if decoder.training else 0
-            return self.impose(predict(decoder), row // seats, seat, decoder.position)
+            return self.impose(predict(decoder, hidden), row // seats, seat, decoder.position)
 
         decoders.predict = predicting

@@ -1,6 +1,5 @@
 """A task that a toy model learns in seconds."""
 
-
 import torch
 
 from cvlnm.data.corpus import target_rows

@@ -42,7 +42,7 @@ class PlainAtt2in(PlainDrafter):
         a_v, b_v = fc(w.visual_input, self.attention(self.h)).chunk(2, 1)
         self.c = torch.sigmoid(f) * self.c + torch.sigmoid(i) * torch.max(a + a_v, b + b_v)
         self.h = torch.sigmoid(o) * torch.tanh(self.c)
-        return self.predict(), None
+        return self.predict(self.h), None
 
     def reorder(self, parents: Tensor) -> None:
         self.h, self.c = self.h[parents], self.c[parents]
@@ -59,7 +59,7 @@ class PlainUpDown(PlainDrafter):
     def __call__(self, words: Tensor) -> tuple[Tensor, None]:
         h1 = self.lstm1(self.g, self.embed(words), self.h)
         self.h = self.lstm2(self.attention(h1), h1)
-        return self.predict(), None
+        return self.predict(self.h), None
 
 
 class PlainAoaNet(PlainDrafter):
@@ -79,7 +79,7 @@ class PlainAoaNet(PlainDrafter):
     def __call__(self, words: Tensor) -> tuple[Tensor, None]:
         h = self.lstm(self.embed(words), self.mean + self.drop(self.h))
         self.h = glu(fc(self.w.gate, self.attention(layer_norm(self.w.query_norm, h)), h))
-        return self.predict(), None
+        return self.predict(self.h), None
 
 
 class PlainDeliberator(PlainDecoder):
@@ -106,7 +106,7 @@ class PlainDeliberator(PlainDecoder):
         if self.settings.gating != "plain":
             attended = self.modify(h1, *attended)
         self.h = self.lstm2(*attended, h1)
-        return self.predict(), None
+        return self.predict(self.h), None
 
     def modify(self, h1: Tensor, c_v: Tensor, c_s: Tensor) -> list[Tensor]:
         filters, gates = self.w.attention.filters, self.w.attention.gates

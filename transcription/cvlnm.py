@@ -92,7 +92,7 @@ class PlainCvlnm(PlainDecoder):
             parts.append((fc(w.reason.query, parts[0]) @ self.m.T / scale).softmax(1) @ self.m)
         self.h = self.lstm2(*parts, h1)
         hidden = self.h + h1 if self.settings.lstm_residual else self.h
-        return fc(w.output, self.drop(hidden)), module_logits
+        return self.predict(hidden), module_logits
 
     def control(self, v_o: Tensor, v_a: Tensor, v_r: Tensor, v_f: Tensor) -> Tensor:
         w, residual = self.w.controller, self.settings.controller == "residual"

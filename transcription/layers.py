@@ -92,8 +92,8 @@ class PlainDecoder:
     def drop(self, x: Tensor, rate: float | None = None) -> Tensor:
         return F.dropout(x, self.settings.dropout if rate is None else rate, self.training)
 
-    def predict(self) -> Tensor:
-        return fc(self.w.output, self.drop(self.h))
+    def predict(self, hidden: Tensor) -> Tensor:
+        return fc(self.w.output, self.drop(hidden))
 
     def reorder(self, parents: Tensor) -> None:
         """For beam search, in which a row continues another row of its image."""

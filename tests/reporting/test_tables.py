@@ -77,5 +77,7 @@ def test_a_plot_takes_any_name_as_text(results, tmp_path):
     ids=str,
 )
 def test_a_table_refuses_to_mix(other):
-    with pytest.raises(CvlnmError, match=f"a is on the .*, and b on '?{[*other.values()][0]}"):
+    with pytest.raises(
+        CvlnmError, match=f"a is on the .*, and b on '?{next(iter(other.values()))}"
+    ):
         Results(Table(rows=["a", "b"]), {"a": metrics(1), "b": metrics(1, **other)})

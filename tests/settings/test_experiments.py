@@ -112,7 +112,7 @@ def test_a_name_must_make_a_folder_of_its_own(name):
 def test_a_contradiction_stops_only_its_own_experiment():
     memory = {"cvlnm": {"memory": True}}
     assert request("", "col-s/metrics.json", model=memory).plans["col-s"].settings.model.has_memory
-    with pytest.raises(CvlnmError, match="module-o.*the memory needs all modules"):
+    with pytest.raises(CvlnmError, match=r"module-o.*the memory needs all modules"):
         request("", "module-o/metrics.json", model=memory)
 
 

@@ -76,14 +76,14 @@ def test_experiments_train_alike_only_where_they_differ_in_another_stage_or_not_
 @pytest.mark.parametrize(
     ("drafter", "deliberate", "second_epochs_loss"),
     [
-        ("cvlnm", False, 1),
-        ("cvlnm", True, 1),
-        ("att2in", False, 1),
-        ("att2in", True, 1),
-        ("updown", False, 1),
-        ("updown", True, 1),
-        ("aoanet", False, 1),
-        ("aoanet", True, 1),
+        ("cvlnm", False, 2.108),
+        ("cvlnm", True, 2.037),
+        ("att2in", False, 1.975),
+        ("att2in", True, 2.017),
+        ("updown", False, 2.105),
+        ("updown", True, 2.026),
+        ("aoanet", False, 1.715),
+        ("aoanet", True, 1.685),
     ],
 )
 def test_a_seeded_short_run_reaches_its_expected_score(

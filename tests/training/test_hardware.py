@@ -38,7 +38,7 @@ def test_fixed_shapes_never_wait_for_a_value(drafter, stage):
     assert model.deliberator.output.weight.grad.is_meta
     beam = DecodingSettings(beam=2)
     assert describe(model, batch.images, lambda *a: beam_search(*a, beam)).final.shape == (3, 5)
-    with pytest.raises((RuntimeError, NotImplementedError), match="(?i)meta|nonzero"):
+    with pytest.raises((RuntimeError, NotImplementedError), match=r"(?i)meta|nonzero"):
         learner.forward(batch_on("meta", model, fixed=False))
 
 

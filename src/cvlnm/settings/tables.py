@@ -41,7 +41,8 @@ class Table(Section):
         if not isinstance(rows, dict):
             return rows
         return {
-            str(k): row if isinstance(row, dict) else {"run": str(row)} for k, row in rows.items()
+            str(label): row if isinstance(row, dict | Row) else {"run": str(row)}
+            for label, row in rows.items()
         }
 
     @property
