@@ -19,7 +19,7 @@ from cvlnm.vision.detector.network import Detector
 from cvlnm.vision.detector.pooling import align_regions
 from cvlnm.vision.detector.regions import choose_regions, extract_regions, survivors
 from cvlnm.vision.detector.resnet import build_resnet
-from cvlnm.vision.detector.scoring import ap50, mean_average_precision
+from cvlnm.vision.detector.scoring import ap50, mean_average_precision, score_detector
 from cvlnm.vision.detector.training import BranchTrainer
 
 THIN = DetectorSettings(
@@ -107,6 +107,15 @@ def test_any_photo_gets_a_region(size, precision):
     (regions,) = extract_regions(detector, [noise(size)], FeatureSettings())
     assert len(regions.columns["attribute"]) >= 1
     assert regions.columns["attribute"].dtype == np.float16
+
+
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_a_photo_without_attributes_is_left_out_of_their_score(tmp_path, precision):
+    noise().save(tmp_path / "0.png")
+    detector = thin_detector().place(Hardware(torch.device("cpu"), precision))
+    bare = BoxedImage("0.png", "", [(4, 8, 40, 60)], [0], [[]])
+    alone, with_it = (score_detector(detector, tmp_path, i) for i in (IMAGES, [*IMAGES, bare]))
+    assert with_it["attribute_mAP"] == alone["attribute_mAP"] == 1
 
 
 def test_boxes_follow_scaling_and_flipping(tmp_path):

@@ -106,8 +106,8 @@ class Detector(nn.Module):
 
     def _features(self, head: Stages, maps: Tensor, boxes: list[Boxes]) -> Tensor:
         pooled = align_regions(maps.to(head.precision), boxes, self.settings.pooling)
-        at_once = len(pooled) if maps.is_cuda else CELLS_IN_THE_CACHE // pooled[0].numel() + 1
-        return torch.cat([head(some).mean((2, 3)) for some in pooled.split(at_once)])
+        at_once = len(pooled) if maps.is_cuda else CELLS_IN_THE_CACHE // pooled.shape[1:].numel()
+        return torch.cat([head(some).mean((2, 3)) for some in pooled.split(max(at_once, 1))])
 
     def object_losses(self, pixels: Sequence[Tensor], truth: list[Instances]) -> dict[str, Tensor]:
         """Equation 1, with Faster R-CNN's losses for proposals and boxes."""
