@@ -24,5 +24,5 @@ model:
   updown: {width: 16, region_width: 16, attention_width: 8}
   aoanet: {width: 16}
   deliberator: {width: 16}
-xe: {epochs: 2, warm_up: 0}
+xe: {epochs: 2, warm_up: 0, batch_images: 4, learning_rate: 0.02}
 scst: {epochs: 1}

@@ -49,6 +49,7 @@ def test_a_table_shows_the_mean_and_spread_of_the_seeds(lab):
     ]
     seeds, ensemble = rows_of(lab, "tables/val/mine.csv")
     assert ciders[0] != ciders[1]
+    assert (lab.folder / "results/tables/val/mine.md").read_text().startswith("# mine\n")
     assert float(seeds["CIDEr"]) == pytest.approx(mean(ciders))
     assert float(seeds["CIDEr_sd"]) == pytest.approx(stdev(ciders))
     assert (ensemble["run"], ensemble["CIDEr_sd"], ensemble["split"]) == ("both", "", "val")

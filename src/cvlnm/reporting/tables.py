@@ -1,7 +1,6 @@
 """Sets the scores of several runs side by side, as Markdown, CSV and LaTeX."""
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -113,7 +112,7 @@ class Results:
             notes.append("Published figures are the paper's own, and were not measured here.")
         for column in self.means.columns[self.means.isna().any()]:
             reasons = (run.skipped[column] for run in runs if column in run.skipped)
-            why = re.sub(r"\s+", " ", next(reasons, "It does not apply to every model."))
+            why = next(reasons, "It does not apply to every model.").replace("`", "")
             notes.append(f"{COLUMNS[column]} is {MISSING}. {why}")
         return notes
 

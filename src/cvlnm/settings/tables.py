@@ -71,7 +71,7 @@ def load_table(catalogue: Catalogue, name: str) -> Table:
         raise CvlnmError(f"{entry.origin}: {place}: {fault['msg']}. See tables.yaml.") from error
     for folder in table.folders:
         catalogue.run(folder.removesuffix("/xe"), f"{entry.origin}: ")
-    return table
+    return table if table.title else table.model_copy(update={"title": name})
 
 
 def sweep_table(catalogue: Catalogue, name: str) -> Table:
