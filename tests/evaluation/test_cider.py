@@ -80,3 +80,8 @@ def test_refuses_missing_references(references):
 def test_refuses_a_batch_that_points_outside_its_arrays(images, lengths, message):
     with pytest.raises(ValueError, match=message):
         CiderD([[[1]], [[2]]])(np.array(images), np.ones((1, 3), int), np.array(lengths))
+
+
+def test_refuses_negative_tokens():
+    with pytest.raises(ValueError, match="negative"):
+        CiderD([[[1]], [[2]]])(np.array([0]), np.array([[-1]]), np.array([1]))

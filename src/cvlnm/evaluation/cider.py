@@ -36,6 +36,7 @@ class _NgramTable(NamedTuple):
     """The references' n-grams, for one n."""
 
     keys: np.ndarray  # [distinct n-grams], sorted
+    by_prefix: np.ndarray  # where the keys of each first (n-1)-gram start
     idf: np.ndarray  # [distinct n-grams + 1]; the last serves all that no reference has
     references: _Vectors
     scratch: np.ndarray  # like `idf`; one caption's counts while it is scored, else zeros
@@ -71,14 +72,14 @@ class CiderD:
         first_reference = self._image_starts[images]
         reference_counts = self._image_starts[1:][images] - first_reference
         caption = np.repeat(np.arange(len(images)), reference_counts)
-        place = np.arange(len(caption)) - _starts(reference_counts)[caption]
-        reference = first_reference[caption] + place
+        pairs = _starts(reference_counts)
+        reference = first_reference[caption] + np.arange(len(caption)) - pairs[caption]
 
         similarity = np.zeros(len(caption))
         for table in self._tables:
-            ngrams = _look_up(keys, table.keys)
+            ngrams = _look_up(keys, table.keys, table.by_prefix)
             vectors = _weigh(ngrams, table.idf)
-            similarity += _similarities(vectors, table, caption, reference) / LONGEST_NGRAM
+            similarity += _similarities(vectors, table, pairs, reference) / LONGEST_NGRAM
             keys = _pair_neighbours(ngrams)
         length_gap = _bigram_counts(lengths)[caption] - self._bigram_counts[reference]
         similarity *= np.exp(-(length_gap**2) / (2 * LENGTH_SIGMA**2))
@@ -90,6 +91,8 @@ class CiderD:
             raise ValueError("images, tokens and lengths must have one row a caption")
         if np.any((images < 0) | (images >= len(self._image_starts) - 1)):
             raise ValueError("images must be indices into the references")
+        if np.any(tokens < 0):
+            raise ValueError("tokens must not be negative")
         if np.any((lengths < 0) | (lengths > tokens.shape[1])):
             raise ValueError("lengths must lie between 0 and the width of tokens")
 
@@ -103,12 +106,17 @@ def _bigram_counts(lengths: np.ndarray) -> np.ndarray:
     return np.maximum(lengths - 1, 0)
 
 
+@njit(cache=True)
 def _pair_neighbours(ngrams: _Rows) -> _Rows:
     """From the ids of n-grams, the keys of the n-grams that are one word longer."""
-    lengths = np.diff(ngrams.starts)
-    row = np.repeat(np.arange(len(lengths)), lengths)
-    pairs = ngrams.values[:-1].astype(np.int64) << 32 | ngrams.values[1:]
-    return _Rows(pairs[row[:-1] == row[1:]], _starts(_bigram_counts(lengths)))
+    ids, starts = ngrams
+    keys, key_starts, count = np.empty(len(ids), np.int64), np.zeros_like(starts), 0
+    for row in range(len(starts) - 1):
+        for place in range(starts[row] + 1, starts[row + 1]):
+            keys[count] = np.int64(ids[place - 1]) << 32 | ids[place]
+            count += 1
+        key_starts[row + 1] = count
+    return _Rows(keys[:count], key_starts)
 
 
 def _tabulate(keys: _Rows, image_starts: np.ndarray) -> _NgramTable:
@@ -117,16 +125,32 @@ def _tabulate(keys: _Rows, image_starts: np.ndarray) -> _NgramTable:
     by_image = _Rows(references.values, references.starts[image_starts])
     frequencies = np.append(_document_frequencies(by_image, len(distinct)), 1)
     idf = np.log((len(image_starts) - 1) / frequencies)
-    return _NgramTable(distinct, idf, _weigh(references, idf), np.zeros(len(idf), np.int32))
+    by_prefix, scratch = _starts(np.bincount(distinct >> 32)), np.zeros(len(idf), np.int32)
+    return _NgramTable(distinct, by_prefix, idf, _weigh(references, idf), scratch)
 
 
-def _look_up(keys: _Rows, known: np.ndarray) -> _Rows:
+@njit(cache=True)
+def _look_up(ngrams: _Rows, known: np.ndarray, by_prefix: np.ndarray) -> _Rows:
     """The ids of n-grams. Unknown ones get new ids, since their repeats count in the norm."""
-    distinct, occurrences = np.unique(keys.values, return_inverse=True)
-    ranks = np.searchsorted(known, distinct)
-    is_known = known.take(ranks, mode="clip") == distinct if len(known) else False
-    ids = np.where(is_known, ranks, len(known) + np.arange(len(distinct)))
-    return _Rows(ids.astype(np.int32)[occurrences], keys.starts)
+    keys, starts = ngrams
+    ids = np.empty(len(keys), np.int32)
+    for row in range(len(starts) - 1):
+        for place in range(starts[row], starts[row + 1]):
+            key, rank, count = keys[place], 0, 0
+            prefix = key >> 32
+            if prefix < len(by_prefix) - 1:
+                rank, count = by_prefix[prefix], by_prefix[prefix + 1] - by_prefix[prefix]
+            while count > 1:  # Bisects without a branch, and without searchsorted's slice.
+                half = count >> 1
+                rank += half * (known[rank + half] <= key)
+                count -= half
+            if count == 0 or known[rank] != key:
+                first = starts[row]
+                while keys[first] != key:
+                    first += 1
+                rank = len(known) + first
+            ids[place] = rank
+    return _Rows(ids, starts)
 
 
 @njit(cache=True)
@@ -146,29 +170,33 @@ def _weigh(ngrams: _Rows, idf: np.ndarray) -> _Vectors:
     counts, norms = np.zeros(len(ids), np.int32), np.zeros(len(starts) - 1)
     for row in range(len(norms)):
         for place in range(starts[row], starts[row + 1]):
+            count = 0
             for other in range(starts[row], starts[row + 1]):
-                counts[place] += ids[other] == ids[place]
-            norms[row] += counts[place] * idf[min(ids[place], len(idf) - 1)] ** 2
+                count += ids[other] == ids[place]
+            counts[place] = count
+            norms[row] += count * idf[min(ids[place], len(idf) - 1)] ** 2
     return _Vectors(ids, starts, counts, np.sqrt(norms))
 
 
 @njit(cache=True)
 def _similarities(
-    ours: _Vectors, table: _NgramTable, caption: np.ndarray, reference: np.ndarray
+    ours: _Vectors, table: _NgramTable, pairs: np.ndarray, reference: np.ndarray
 ) -> np.ndarray:
-    """`sum(min(c, r) * r)` over the norms, for each pair (`caption[i]`, `reference[i]`)."""
-    _, idf, theirs, in_caption = table
-    cosines, unknown = np.zeros(len(caption)), len(idf) - 1
-    for i in range(len(caption)):
-        places = range(ours.starts[caption[i]], ours.starts[caption[i] + 1])
-        for place in places:
-            in_caption[min(ours.ids[place], unknown)] = ours.counts[place]
-        # Visiting each occurrence in the reference multiplies by r.
-        for place in range(theirs.starts[reference[i]], theirs.starts[reference[i] + 1]):
-            ngram = theirs.ids[place]
-            cosines[i] += min(in_caption[ngram], theirs.counts[place]) * idf[ngram] ** 2
-        for place in places:
-            in_caption[min(ours.ids[place], unknown)] = 0
-        if cosines[i]:
-            cosines[i] /= ours.norms[caption[i]] * theirs.norms[reference[i]]
+    """`sum(min(c, r) * r)` over the norms, for each pair. Caption i's start at `pairs[i]`."""
+    _, _, idf, (their_ids, their_starts, their_counts, their_norms), in_caption = table
+    ids, starts, counts, norms = ours
+    cosines, unknown = np.zeros(pairs[-1]), len(idf) - 1
+    for caption in range(len(norms)):
+        for place in range(starts[caption], starts[caption + 1]):
+            in_caption[min(ids[place], unknown)] = counts[place]
+        for pair in range(pairs[caption], pairs[caption + 1]):
+            other, product = reference[pair], 0.0
+            # Visiting each occurrence in the reference multiplies by r.
+            for place in range(their_starts[other], their_starts[other + 1]):
+                ngram = their_ids[place]
+                product += min(in_caption[ngram], their_counts[place]) * idf[ngram] ** 2
+            if product:
+                cosines[pair] = product / (norms[caption] * their_norms[other])
+        for place in range(starts[caption], starts[caption + 1]):
+            in_caption[min(ids[place], unknown)] = 0
     return cosines

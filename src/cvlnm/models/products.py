@@ -71,7 +71,7 @@ class _WeightGradient(torch.autograd.Function):
             for parts in zip(*ctx.uses, strict=True)
         )
         ctx.uses.clear()
-        of_bias = gradients.sum(0, dtype=ctx.dtype) if ctx.needs_input_grad[1] else None
+        of_bias = gradients.sum(0).to(ctx.dtype) if ctx.needs_input_grad[1] else None
         return summed_outer_products(gradients, rows).to(ctx.dtype), of_bias, None
 
 
