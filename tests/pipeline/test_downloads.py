@@ -19,9 +19,15 @@ from tests.loopback import zipped
 CONFIG = Path(__file__).parents[2] / "config"
 ARCHIVE = Path("data/downloads/objects.json.zip")
 ORIGINAL, OTHER = (zipped({"objects.json": text}) for text in ("original", "other"))
-MAIN_ROWS = {"karpathy", "coco_train", "coco_val", "imagenet_weights", "conceptnet"} | {
-    f"visual_genome_{part}" for part in ("images", "images2", "image_data", "objects", "attributes")
-}
+METRIC_ROWS = {"coco_annotations", "chair_synonyms", "word_vectors", "stop_words", "spice"}
+MAIN_ROWS = (
+    {"karpathy", "coco_train", "coco_val", "imagenet_weights", "conceptnet"}
+    | {
+        f"visual_genome_{part}"
+        for part in ("images", "images2", "image_data", "objects", "attributes")
+    }
+    | METRIC_ROWS
+)
 
 
 @pytest.fixture(autouse=True)
@@ -88,10 +94,7 @@ def test_only_what_a_target_needs_is_downloaded():
     assert rows(request()) == MAIN_ROWS
     assert rows(request(), "corpus") == {"karpathy"}
     assert rows(request(), "test2014/captions") - MAIN_ROWS == {"coco_test", "coco_test_list"}
-    assert rows(request(preset="coco-official.yaml")) ^ MAIN_ROWS == {
-        "karpathy",
-        "coco_annotations",
-    }
+    assert rows(request(preset="coco-official.yaml")) == MAIN_ROWS - {"karpathy"}
 
 
 def test_both_splits_share_their_downloads():
@@ -217,9 +220,9 @@ def test_a_bad_row_is_named(downloads, message):
 
 def test_an_experiment_cannot_have_downloads_of_its_own():
     switches = {"downloads": {"karpathy": {"sha256": None}}}
-    write_json(Path("config/experiments.yaml"), {"cvlnm": {}, "odd": switches})
-    with pytest.raises(CvlnmError, match="odd: its downloads differ"):
-        Request(Path("config"), [CONFIG / "coco.yaml"], {}, [])
+    write_json(Path("mine.yaml"), {"base": "coco.yaml", "experiments": {"odd": switches}})
+    with pytest.raises(CvlnmError, match="odd: all experiments share downloads"):
+        Request(CONFIG, [Path("mine.yaml")], {}, ["results/odd/metrics.json"])
 
 
 def test_the_test_server_needs_coco():

@@ -119,7 +119,7 @@ def test_a_redo_trains_from_scratch_and_keeps_the_old_run(finished):
 
 def test_more_epochs_go_on_from_the_checkpoint(finished):
     output = finished.snakemake("xe", config=["xe={epochs: 3}"])
-    assert "Going on from step 8" in output
+    assert "Going on from step 20" in output
     assert "XE epoch 3, validation" in output
     assert "XE epoch 2, validation" not in output
 
