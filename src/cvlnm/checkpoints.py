@@ -6,7 +6,7 @@ import os
 import pickle
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -105,19 +105,28 @@ def open_run(
     folder: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps: int, minutes: float
 ) -> Iterator[Run]:
     """Locks and opens a run of `steps` steps, and saves it once they are taken."""
-    checkpoint = folder / "checkpoint.pt"
-    if checkpoint.exists() and read_checkpoint(checkpoint)["step"] > steps:
-        # A longer run cannot be wound back, so the shorter one gets its own folder.
-        folder = folder.with_name(f"{folder.name}-{steps}-steps")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / "lock").acquire(timeout=0)
-    except Timeout:
-        raise CvlnmError(f"Another process trains in {folder}. Wait for it to end.") from None
-    with lock:
+    with ExitStack() as held:
+        held.enter_context(_lock(folder))
+        checkpoint = folder / "checkpoint.pt"
+        if checkpoint.exists() and read_checkpoint(checkpoint)["step"] > steps:
+            # A longer run cannot be wound back, so the shorter one gets its own folder.
+            held.close()
+            folder = folder.with_name(f"{folder.name}-{steps}-steps")
+            held.enter_context(_lock(folder))
         run = Run(folder, model, optimiser, minutes)
         try:
             yield run
             run.save()
         finally:
             run.close()
+
+
+def _lock(folder: Path) -> AbstractContextManager:
+    """Runs that differ only in their length share a folder, and take turns."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "lock")
+    try:
+        return lock.acquire(timeout=0)
+    except Timeout:
+        logger.warning("Another process trains in %s. Waiting for it to end.", folder)
+        return lock.acquire()

@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from cvlnm.errors import CvlnmError
+from cvlnm.evaluation.comparison import check_same_references
+from cvlnm.evaluation.experiments import Experiment
+from cvlnm.evaluation.seeds import over_seeds
 from cvlnm.files import read_json, write_json
 from tests.published import cvlnm, publish, refusal
 
@@ -110,3 +114,17 @@ def test_damaged_or_absent_counts_are_named():
 def test_one_image_is_too_few():
     publish("b", {0: "x"}, REFERENCES)
     assert "too few to resample" in refusal("compare", "b", "b")
+
+
+def test_the_compared_seed_is_named():
+    publish("b", {"1": "a dog", "2": "a cat"})
+    publish("c", {"1": "a dog", "2": "a cat"}, over_seeds=over_seeds([3, 4], [{"scores": {}}] * 2))
+    assert "c has several seeds. This is seed 3;" in cvlnm("compare", "b", "c")
+
+
+def test_a_tables_runs_must_share_their_references():
+    captions = {"1": "a dog", "2": "a cat"}
+    for folder, second in (("b", "a cat"), ("c", "a cat"), ("d", "a cow")):
+        publish(folder, captions, {"1": ["a dog"], "2": [second]})
+    with pytest.raises(CvlnmError, match="b and d have different references for image '2'"):
+        check_same_references([Experiment.read(Path(folder)) for folder in "bcd"])

@@ -169,3 +169,17 @@ def test_the_key_comes_first_and_needs_answers():
     file = answer(make(*BOTH), "one", lambda *_: None)
     assert "The key is the .key.json" in refusal("study", "tally", file, "study.key.json")
     assert "no answers to count" in refusal(*TALLY, "study.key.json")
+
+
+def test_the_plot_shows_each_side_by_its_wins():
+    def blue_and_orange(winner):
+        cvlnm(*TALLY, answer(study, "one", lambda *_: winner), "--plot", "pies.png")
+        colours = {
+            rgb: count for count, rgb in Image.open("pies.png").convert("RGB").getcolors(2**24)
+        }
+        return colours[31, 119, 180], colours[255, 127, 14]
+
+    study = make(*BOTH)
+    (blue, little_orange), (little_blue, orange) = map(blue_and_orange, ("plain", "fancy"))
+    assert blue > 10 * little_orange
+    assert orange > 10 * little_blue

@@ -26,7 +26,7 @@ def results():
     seeds = over_seeds([0, 1, 2], [{"scores": {"CIDEr": x}} for x in (0.4, 0.5, 0.9)])
     rows = {
         "Final": {"run": "a", "against": "b", "published": 129.5},
-        "Draft": {"run": "a", "draft": True},
+        "Draft": {"run": "a", "draft": True, "against": "a"},
         AWKWARD: "b",
     }
     runs = {"a": metrics(1.2346, draft_scores={"CIDEr": 1.0}), "b": metrics(0.4, over_seeds=seeds)}
@@ -42,7 +42,7 @@ def test_markdown_shows_means_spreads_changes_and_published_figures(results):
     assert texts[:20] == [
         *("Model", "CIDEr-D", "SPICE", "Change in CIDEr-D", "Published CIDEr-D (COCO)"),
         *("Final", "123.5", "n/a", "63.5", "129.5"),
-        *("Draft", "100.0", "n/a", "n/a", "n/a"),
+        *("Draft", "100.0", "n/a", "-23.5", "n/a"),
         *(AWKWARD, "60.0 ± 26.5", "n/a", "n/a", "n/a"),
     ]
     notes = " ".join(texts[20:])

@@ -85,6 +85,10 @@ def test_the_first_seed_is_the_experiments_own_model():
         ("{base: col-1, xe: {syntax_weight: 2}}", "since the model has no controller"),
         ("{base: col-s, triplets: {count: 5}}", "since the model has no memory"),
         ("{base: col-s, xe: {trade_off: 1}}", "since model.deliberate is false"),
+        ("{sweeps: {seed: [1, 2]}}", "Did you mean sweep?"),
+        ("{member: [cvlnm, lstm]}", "Did you mean members?"),
+        ("{seeds: 3}", "seeds is a list"),
+        ("{members: [cvlnm, cvlnm]}", "a member repeats"),
         ("{members: [cvlnm]}", "two runs or more"),
         ("{members: [cvlnm, nothing]}", "no experiment 'nothing'"),
         ("{members: [cvlnm, cvlnm/seed-1], xe: {epochs: 1}}", "takes its members as they are"),
@@ -152,3 +156,31 @@ def test_a_faulty_table_is_refused_before_any_job(table, message):
 def test_an_unknown_table_gets_a_suggestion():
     with pytest.raises(CvlnmError, match="Did you mean cvlnm-table-2"):
         request("", "tables/cvlnm-table2.md")
+
+
+def test_a_preset_adds_to_an_experiment_of_the_same_name():
+    plans = request("experiments: {cvlnm-single-pass: {seeds: [0, 1]}}").plans
+    settings = plans["col-h"].settings
+    assert (settings.seeds, settings.model.deliberate) == ((0, 1), False)
+
+
+def test_a_sweep_is_no_base():
+    with pytest.raises(CvlnmError, match="grid is a sweep, and cannot be a base"):
+        request("experiments: {grid: {sweep: {seed: [1, 2]}}, mine: {base: grid}}")
+
+
+def test_a_switch_may_be_idle_at_some_points_of_a_sweep():
+    grid = "{xe: {trade_off: 1}, sweep: {model: {deliberate: [true, false]}}}"
+    assert list(request(f"experiments: {{grid: {grid}}}", "tables/grid.md").warnings()) == []
+
+
+def test_points_that_are_one_run_get_a_warning():
+    grid = "{scst: {epochs: 0}, sweep: {scst: {learning_rate: [0.1, 0.2]}}}"
+    (warning,) = request(f"experiments: {{grid: {grid}}}", "tables/grid.md").warnings()
+    assert "grid/point-2 repeats grid/point-1" in warning
+
+
+@pytest.mark.parametrize("name", ["updown", "col-1", "cvlnm-ensemble"])
+def test_module_entropy_needs_a_controller_before_any_job(name):
+    with pytest.raises(CvlnmError, match=f"{name} has no controller"):
+        request("", f"{name}/val/module_entropy.png")

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor, wait
 from copy import deepcopy
 from functools import partial
 
@@ -125,9 +126,14 @@ def test_a_start_that_no_epoch_beats_is_kept(store, tmp_path, caplog):
     assert "did not raise" in caplog.text
 
 
-def test_a_second_trainer_is_refused(store, tmp_path):
-    with FileLock(tmp_path / "lock"), pytest.raises(CvlnmError, match="Another process"):
-        make_trainer(store).fit("XE", tmp_path, 5)
+def test_a_second_trainer_waits_for_the_first(store, tmp_path, caplog):
+    with ThreadPoolExecutor() as pool:
+        with FileLock(tmp_path / "lock"):
+            second = pool.submit(make_trainer(store).fit, "XE", tmp_path, 5)
+            while "Waiting" not in caplog.text and not second.done():
+                wait([second], 0.01)
+            assert not (tmp_path / "checkpoint.pt").exists()
+        assert second.result()["validation"]
 
 
 def test_a_damaged_checkpoint_is_named(store, tmp_path):

@@ -1,5 +1,6 @@
 """The difference between two experiments' scores, with its uncertainty."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isclose
 from pathlib import Path
@@ -31,6 +32,8 @@ class Comparison:
     images: int
     scores: dict[str, Difference]
     skipped: dict[str, str]
+    seeds: dict[str, int]
+    """The one seed that is compared, of each folder that has several."""
 
 
 def compare_experiments(folder_a: Path, folder_b: Path) -> Comparison:
@@ -39,6 +42,8 @@ def compare_experiments(folder_a: Path, folder_b: Path) -> Comparison:
     _check_same_tokenizer(first, second)
     a, b = _image_scores(first), _image_scores(second)
     _check_paired(folder_a, a, folder_b, b)
+    if len(a.images) < 2:
+        raise CvlnmError(f"{folder_a} covers one image, too few to resample. Score more images.")
     skipped = _unmatched_metrics(folder_a, a, folder_b, b)
     return Comparison(
         str(folder_a),
@@ -49,7 +54,15 @@ def compare_experiments(folder_a: Path, folder_b: Path) -> Comparison:
         len(a.images),
         _differences(a, b, [name for name in a.metrics if name not in skipped]),
         skipped,
+        {str(x.folder): of.seeds[0] for x in (first, second) if (of := x.metrics.over_seeds)},
     )
+
+
+def check_same_references(runs: Sequence[Experiment]) -> None:
+    first, *others = runs
+    of_first = _image_scores(first)
+    for other in others:
+        _check_paired(first.folder, of_first, other.folder, _image_scores(other))
 
 
 def _differences(a: ImageScores, b: ImageScores, names: list[str]) -> dict[str, Difference]:
@@ -91,8 +104,6 @@ def _check_paired(folder_a: Path, a: ImageScores, folder_b: Path, b: ImageScores
                 f"{folder_a} and {folder_b} have different references for image {image!r}. "
                 "Run both on the same captions file."
             )
-    if len(a.images) < 2:
-        raise CvlnmError(f"{folder_a} covers one image, too few to resample. Score more images.")
 
 
 def _unmatched_metrics(

@@ -31,8 +31,7 @@ class Plans:
 
     def _all_runs(self) -> Iterator[Run]:
         for name in self._catalogue.entries:
-            for point in range(1, len(self._catalogue.points(name)) + 1) or [None]:
-                yield Run(name, point)
+            yield from self._catalogue.runs(name)
 
     def _plan(self, run: Run) -> Plan:
         if run not in self._made:

@@ -12,7 +12,7 @@ from cvlnm.pipeline.plans import Plans
 from cvlnm.pipeline.provenance import model_source_digest
 from cvlnm.pipeline.step import Step
 from cvlnm.pipeline.targets import STAGES, needs_of
-from cvlnm.settings.experiments import Catalogue
+from cvlnm.settings.experiments import Catalogue, Run
 
 
 class Request:
@@ -61,6 +61,12 @@ class Request:
         if self.settings.demo and "data_dir" in self.settings.model_fields_set:
             yield "This is the demo, which draws its own photos. Is --configfile missing?"
         yield from self.catalogue.idle_overrides(list({need.run for need in self._needs}))
+        points: dict[Path, Run] = {}
+        for run, name in self._needs:
+            if run.point and run.seed is None:
+                first = points.setdefault(self.plans[str(run)].steps[name].folder, run)
+                if first != run and first.experiment == run.experiment:
+                    yield f"{run} repeats {first}: the swept setting has no effect on them."
         for record in {step.folder / "training.json" for step in self._needed()}:
             if record.exists() and read_json(record)["model_source"] != model_source_digest():
                 yield (

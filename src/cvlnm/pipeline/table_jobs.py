@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import pandas as pd
 
-from cvlnm.errors import CvlnmError
+from cvlnm.evaluation.comparison import check_same_references
 from cvlnm.evaluation.experiments import Experiment
 from cvlnm.evaluation.layout import sharpness_by_word
 from cvlnm.files import read_json
@@ -20,8 +20,9 @@ logger = logging.getLogger(__name__)
 
 def publish_table(job: Job) -> None:
     table = Table.model_validate_json(job.params.table)
-    runs = (Experiment.read(file.parent).metrics for file in job.input.metrics)
-    results = Results(table, dict(zip(table.folders, runs, strict=True)))
+    runs = [Experiment.read(file.parent) for file in job.input.metrics]
+    results = Results(table, {f: run.metrics for f, run in zip(table.folders, runs, strict=True)})
+    check_same_references(runs)
     job.output.markdown.write_text(results.markdown(), encoding="utf-8")
     job.output.csv.write_text(results.csv(), encoding="utf-8", newline="")
     job.output.latex.write_text(results.latex(), encoding="utf-8")
@@ -31,10 +32,6 @@ def publish_table(job: Job) -> None:
 
 def publish_module_entropy(job: Job) -> None:
     drafts, name = read_json(job.input.layouts), job.wildcards.experiment
-    if not drafts:
-        raise CvlnmError(
-            f"{name} has no controller of its own. Ask for that of another experiment."
-        )
     said = [word for draft in drafts for word in draft["words"]]
     words = pd.DataFrame(sharpness_by_word(said, np.concatenate([d["weights"] for d in drafts])))
     data = f"{job.settings.dataset}, {job.step.choices['split']} split"

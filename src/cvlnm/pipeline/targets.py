@@ -62,6 +62,8 @@ def _needs_of_file(path: Path, catalogue: Catalogue) -> list[Need]:
     folders = [part for part in rest if part.startswith(("point-", "seed-"))]
     run = catalogue.run("/".join([name, *folders]))
     view = "".join(f"{part}/" for part in ("xe", "val") if part in rest)
+    if path.stem == "module_entropy":
+        _check_controller(run, catalogue)
     match path.name:
         case "test_server.zip":
             steps = [f"{part}/captions" for part in SERVER_SETS]
@@ -72,6 +74,11 @@ def _needs_of_file(path: Path, catalogue: Catalogue) -> list[Need]:
         case _:
             steps = [f"{view}scores"]
     return [need for step in steps for need in _checked(run, step, catalogue)]
+
+
+def _check_controller(run: Run, catalogue: Catalogue) -> None:
+    if catalogue.members(run.experiment) or not catalogue.settings(run).model.has_controller:
+        raise CvlnmError(f"{run} has no controller of its own. Ask for that of another experiment.")
 
 
 def _checked(run: Run, step: str, catalogue: Catalogue) -> list[Need]:

@@ -84,8 +84,8 @@ class Results:
         if not row.against:
             return None
         own, other = (
-            self.runs[folder].figures(row.draft).get(self.table.main, math.nan)
-            for folder in (row.run, row.against)
+            self.runs[folder].figures(draft).get(self.table.main, math.nan)
+            for folder, draft in ((row.run, row.draft), (row.against, False))
         )
         return 100 * (own - other)
 

@@ -42,6 +42,10 @@ def comparison_table(comparison: Comparison) -> str:
         f"A: {comparison.a}",
         f"B: {comparison.b}",
         f"{data}, {comparison.split}, {comparison.images} images",
+        *(
+            f"{folder} has several seeds. This is seed {seed}; for another, give {folder}/seed-N."
+            for folder, seed in comparison.seeds.items()
+        ),
         "",
         *_aligned(rows),
         "",

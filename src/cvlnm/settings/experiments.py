@@ -21,12 +21,8 @@ from cvlnm.settings.layers import (
     validate,
     without,
 )
-from cvlnm.settings.messages import suggest
+from cvlnm.settings.messages import LISTS, STRUCTURE, suggest
 
-LISTS = ("experiments", "tables")
-"""Keys of a preset that add to the files of these names."""
-STRUCTURE = ("base", "recipe", "members", "sweep")
-"""The keys of an experiment that are not settings."""
 SHARED = ("results_dir", "downloads", "experiment", "redo")
 NAME = r"\w[\w.+-]*"
 RUN_SUFFIX = r"(?:/point-([1-9][0-9]*))?(?:/seed-(0|[1-9][0-9]*))?"
@@ -107,9 +103,16 @@ class Catalogue:
 
     def idle_overrides(self, runs: Sequence[Run]) -> list[str]:
         """Says which keys of `--config` change none of these runs."""
-        idle = [idle_switches(self._overrides.values, self.settings(run)) for run in runs]
-        everywhere = (key for key in idle[0] if all(key in each for each in idle)) if idle else ()
-        return [f"--config: {key} changes nothing, since {idle[0][key]}." for key in everywhere]
+        idle = self._idle_in_all(self._overrides.values, runs)
+        return [f"--config: {key} changes nothing, since {reason}." for key, reason in idle.items()]
+
+    def runs(self, name: str) -> list[Run]:
+        """The points of a sweep, or else the experiment itself."""
+        return [Run(name, point) for point in range(1, len(self.points(name)) + 1) or [None]]
+
+    def _idle_in_all(self, switches: Mapping[str, Any], runs: Sequence[Run]) -> dict[str, str]:
+        idle = [idle_switches(switches, self.settings(run)) for run in runs] or [{}]
+        return {key: why for key, why in idle[0].items() if all(key in each for each in idle)}
 
     def _entry(self, name: Any, origin: str) -> Layer:
         if str(name) not in self.entries:
@@ -130,11 +133,17 @@ class Catalogue:
             chain.insert(0, self._entry(base, f"{entry.origin}: base: "))
             if chain[0] in chain[1:]:
                 raise CvlnmError(f"{entry.origin}: {base} builds on itself. Give another base.")
+            if "sweep" in chain[0].values and "base" in entry.values:
+                raise CvlnmError(
+                    f"{entry.origin}: {base} is a sweep, and cannot be a base. Copy its keys here."
+                )
 
     def _own_members(self, entry: Layer) -> list[Run]:
         names = entry.values.get("members", [])
         if "members" in entry.values and not (isinstance(names, list) and len(names) > 1):
             raise CvlnmError(f"{entry.origin}: members must list two runs or more, as in [a, b].")
+        if len(set(map(str, names))) < len(names):
+            raise CvlnmError(f"{entry.origin}: a member repeats. Give each a seed, as in a/seed-1.")
         return [self.run(str(name), f"{entry.origin}: members: ") for name in names]
 
     def _recipe(self, chain: Sequence[Layer]) -> Iterator[Layer]:
@@ -162,14 +171,14 @@ class Catalogue:
                 )
         # What a preset or --config contradicts in one experiment must not stop the others.
         with suppress(Contradiction):
-            for point in range(1, len(self.points(name)) + 1) or [None]:
-                self.settings(Run(name, point))
+            for run in self.runs(name):
+                self.settings(run)
 
     def check_switches(self, run: Run) -> None:
         """Refuses a switch that the experiment's other switches leave without effect."""
         entry = self.entries[run.experiment]
         own = {**without(entry, STRUCTURE).values, **entry.values.get("sweep", {})}
-        idle = idle_switches(own, self.settings(run))
+        idle = self._idle_in_all(own, self.runs(run.experiment))
         if self.members(run.experiment):
             trained = own.keys() - {"decoding", "scoring"}
             idle |= dict.fromkeys(sorted(trained), "an ensemble takes its members as they are")

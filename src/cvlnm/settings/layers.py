@@ -50,17 +50,18 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def listed(kind: str, config_folder: Path, presets: Sequence[Layer]) -> dict[str, Layer]:
-    """The named entries of a file such as experiments.yaml, and those that presets add."""
+    """The named entries of a file such as experiments.yaml, with what presets add to them."""
     path = config_folder / f"{kind}.yaml"
     lists = [(str(path), read_yaml(path)), *((o, v.get(kind) or {}) for o, v in presets)]
-    entries = {}
+    entries: dict[str, Layer] = {}
     for origin, named in lists:
         if not isinstance(named, Mapping):
             raise CvlnmError(f"{origin}: {kind} must give each entry a name, as {path} does.")
         for name, values in named.items():
             if not isinstance(values or {}, Mapping):
                 raise CvlnmError(f"{origin}, {name}: give its keys, as in {name}: {{key: value}}.")
-            entries[str(name)] = Layer(f"{origin}, {name}", values or {})
+            earlier = entries[str(name)].values if str(name) in entries else {}
+            entries[str(name)] = Layer(f"{origin}, {name}", merge(earlier, values or {}))
     return entries
 
 

@@ -9,6 +9,11 @@ from pydantic_core import ErrorDetails
 from cvlnm.settings import Settings
 from cvlnm.settings.section import Section
 
+LISTS = ("experiments", "tables")
+"""Keys of a preset that add to the files of these names."""
+STRUCTURE = ("base", "recipe", "members", "sweep")
+"""The keys of an experiment that are not settings."""
+
 
 def sections(
     section: type[Section] = Settings, prefix: str = ""
@@ -33,6 +38,8 @@ def explain(fault: ErrorDetails) -> str:
             return f"{name} is missing. Add it, or check the spelling of {'.'.join(keys[:-1])}."
         case "value_error":
             return f"in {name or 'these settings'}, {fault['ctx']['error']}."
+        case "tuple_type" | "list_type":
+            return f"{name} is a list. Write its values in brackets, as in {keys[-1]}: [a, b]."
         case "model_type":
             return f"{name} is a section. Give its keys, as in {keys[-1]}: {{key: value}}."
     return f"{name} cannot be {fault['input']!r}. {fault['msg']}."
@@ -42,7 +49,9 @@ def instead_of(key: str, prefix: str) -> str:
     if "." in key:
         outer, inner = key.split(".", 1)
         return f"Write {outer}: {{{inner}: ...}}."
-    known = {start: section.model_fields for start, section in sections()}
+    known = {start: list(section.model_fields) for start, section in sections()}
+    if not prefix and key not in LISTS + STRUCTURE:
+        known[""] += LISTS + STRUCTURE
     elsewhere = [start + key for start, fields in known.items() if key in fields]
     if elsewhere and not get_close_matches(key, known[prefix], cutoff=0.8):
         return f"Did you mean {' or '.join(elsewhere)}?"

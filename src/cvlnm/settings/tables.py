@@ -19,9 +19,9 @@ class Row(Section):
     draft: bool = False
     """Show the drafts' scores."""
     against: str | None = None
-    """Another folder, from whose score in the main column the difference is shown."""
+    """Another folder, from whose final score in the main column the difference is shown."""
     published: float | None = None
-    """The paper's own figure in the main column."""
+    """The paper's own figure on COCO, in the main column."""
 
 
 class Table(Section):
