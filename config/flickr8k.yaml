@@ -53,5 +53,5 @@ model:
   aoanet: {width: 224, heads: 4, layers: 2, dropout: 0.25}
   deliberator: {width: 224, heads: 4, dropout: 0.25}
 xe: {epochs: 8, batch_images: 20, learning_rate: 2.0e-3, warm_up: 100, decay: 0.8, decay_every: 1}
-scst: {epochs: 1, batch_images: 20, learning_rate: 1.5e-4, decay: 0.5, decay_every: 1}
+scst: {epochs: 3, batch_images: 20, learning_rate: 2.0e-4, decay: 0.8, decay_every: 1}
 decoding: {beam: 3}
