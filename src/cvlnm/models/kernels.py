@@ -26,8 +26,8 @@ def multiply(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def summed_outer_products(a: Tensor, b: Tensor) -> Tensor:
-    """`a.T @ b`. In bf16, torch's own operator reaches oneDNN without copying `a.T`."""
-    return a.T @ b if a.dtype == torch.bfloat16 else multiply(a.T, b.T)
+    """`a.T @ b`. `multiply` has to copy `a.T`, which pays only where torch's operator is slow."""
+    return a.T @ b if a.dtype == torch.bfloat16 or _mkl_is_tuned() else multiply(a.T, b.T)
 
 
 class Operand:
@@ -44,6 +44,12 @@ class Operand:
             self._matrix = torch.ops.mkldnn._reorder_linear_weight(self._matrix, THIN)
             self._packs = False
         return multiply(x, self._matrix, self._bias)
+
+
+@cache
+def _mkl_is_tuned() -> bool:
+    """Only Intel has made processors with AVX-512 and no bf16."""
+    return torch.cpu._is_avx512_supported() and not torch.cpu._is_avx512_bf16_supported()
 
 
 @cache
