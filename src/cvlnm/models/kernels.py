@@ -12,6 +12,8 @@ from torch.nn import functional as F
 
 THIN = 128
 """The most rows for which the layout matters."""
+SMALL = 512 * 512
+"""With fewer weights, compiling a kernel for each size of a shrinking batch does not pay."""
 
 
 def uses_onednn(x: Tensor) -> bool:
@@ -20,7 +22,7 @@ def uses_onednn(x: Tensor) -> bool:
 
 def multiply(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ matrix.T + bias`, without a gradient."""
-    if uses_onednn(x):
+    if _suits_onednn(matrix):
         return torch.ops.mkldnn._linear_pointwise(x, matrix, bias, "none", [], "")
     return F.linear(x, matrix, bias)
 
@@ -36,7 +38,7 @@ class Operand:
     def __init__(self, matrix: Tensor, bias: Tensor | None = None) -> None:
         self._matrix, self._bias, self._thin_uses = matrix, bias, 0
         # Laying out a transposed matrix costs more than a caption's steps would save.
-        self._packs = uses_onednn(matrix) and matrix.is_contiguous()
+        self._packs = _suits_onednn(matrix) and matrix.is_contiguous()
 
     def __call__(self, x: Tensor) -> Tensor:
         self._thin_uses += len(x) <= THIN
@@ -44,6 +46,11 @@ class Operand:
             self._matrix = torch.ops.mkldnn._reorder_linear_weight(self._matrix, THIN)
             self._packs = False
         return multiply(x, self._matrix, self._bias)
+
+
+def _suits_onednn(matrix: Tensor) -> bool:
+    """In bf16, torch's own operator would compile the same kernels."""
+    return uses_onednn(matrix) and (matrix.dtype == torch.bfloat16 or matrix.numel() >= SMALL)
 
 
 @cache
