@@ -91,7 +91,8 @@ def test_every_table_is_planned(fresh):
 @pytest.mark.tables
 def test_every_table_builds(finished):
     targets = (f"results/tables/{name}.md" for name in TABLES)
-    finished.snakemake(*targets, config=["scoring={meteor: false}"])
+    side_by_side = ["--cores", "all", "--max-threads", "1"]  # A tiny job mostly imports.
+    finished.snakemake(*targets, config=["scoring={meteor: false}"], flags=side_by_side)
     for name, table in TABLES.items():
         rows = rows_of(finished, f"tables/{name}.csv")
         assert [row["model"] for row in rows] == list(table["rows"])
