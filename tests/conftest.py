@@ -1,9 +1,15 @@
+import os
 from pathlib import Path
 
 import pytest
 
 from tests.loopback import serving
 from tests.toy_tagger import train_toy_tagger
+
+
+def pytest_configure():
+    """The two workers inherit this, so that their threads do not fight over the cores."""
+    os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
 
 
 @pytest.fixture(scope="session")
