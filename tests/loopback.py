@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
 from threading import Thread
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 
 class Server(ThreadingHTTPServer):
@@ -64,5 +64,5 @@ def serving():
 def zipped(files):
     with ZipFile(buffer := BytesIO(), "w") as archive:
         for name, content in files.items():
-            archive.writestr(name, content)
+            archive.writestr(ZipInfo(name), content)  # Undated, so that its checksum is fixed.
     return buffer.getvalue()
