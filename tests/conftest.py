@@ -10,6 +10,8 @@ from tests.toy_tagger import train_toy_tagger
 def pytest_configure():
     """The two workers inherit this, so that their threads do not fight over the cores."""
     os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
+    # Snakemake's plugin calls Slurm's tools wherever they exist. They must reach no real cluster.
+    os.environ["SLURM_CONF"] = os.devnull
 
 
 @pytest.fixture(scope="session")

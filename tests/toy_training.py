@@ -40,3 +40,22 @@ def make_trainer(store, stage="xe", model=None, hardware=CPU, **settings):
         objective = SelfCritical(ScstSettings(**settings), reward, modules)
     targets = Targets(words, words % 4)
     return Trainer(model, objective, objective.settings, train, val, targets, 0)
+
+
+class Killed(Exception):
+    pass
+
+
+def interfere(trainer, step, action):
+    finish, calls = trainer.objective.finish, iter(range(1, 999))
+
+    def interfering(computed, batch):
+        terms = finish(computed, batch)
+        return action(terms) if next(calls) == step else terms
+
+    trainer.objective.finish = interfering
+    return trainer
+
+
+def kill(_):
+    raise Killed

@@ -17,10 +17,11 @@ from cvlnm.evaluation.recall import tag_references
 from cvlnm.evaluation.resources import Resources
 from cvlnm.evaluation.scoring import score_passes, summary
 from cvlnm.evaluation.tokenizers import Tokenizer
+from cvlnm.pipeline import inventory
 from cvlnm.reporting.study import Paper, design_study
 from cvlnm.reporting.study_page import write_study
 from cvlnm.reporting.tally import tally_answers
-from cvlnm.reporting.terminal import comparison_table, score_table, tally_table
+from cvlnm.reporting.terminal import comparison_table, score_table, store_table, tally_table
 from cvlnm.settings.data import TagSettings
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -89,6 +90,35 @@ def compare(
     with _reporting_errors():
         result = compare_experiments(a, b)
     typer.echo(json.dumps(asdict(result), indent=2) if as_json else comparison_table(result))
+
+
+@app.command()
+def runs(
+    ids: Annotated[
+        list[str] | None, typer.Argument(help="Only these, as the first column names them.")
+    ] = None,
+    results: Annotated[Path, typer.Option(help="What results_dir names.")] = Path("results"),
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete those named, or else all that nothing uses.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Prune without asking.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List what is stored, with its state, its size, its settings and who uses it."""
+    with _reporting_errors():
+        stored = inventory.inventory(results)
+        if ids:
+            stored = inventory.named(stored, ids)
+        elif prune:
+            stored = inventory.superseded(stored)
+        typer.echo(
+            json.dumps(list(map(asdict, stored)), indent=2) if as_json else store_table(stored)
+        )
+        if prune and stored:
+            if not yes:
+                typer.confirm("Delete these for good?", abort=True, err=True)
+            inventory.prune(results, stored)
+            typer.echo("Deleted.", err=True)
 
 
 @study_app.command()

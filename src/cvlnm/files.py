@@ -1,7 +1,10 @@
 """Reading and writing the project's files."""
 
+import errno
 import hashlib
 import json
+import os
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +22,12 @@ def read_json(path: Path) -> Any:
         raise CvlnmError(f"{path} is not valid JSON: {error}. Mend or replace it.") from error
 
 
+def read_versioned(path: Path, supported: int) -> dict[str, Any]:
+    content = read_json(path)
+    check_format(path, content.get("format") if isinstance(content, dict) else None, supported)
+    return content
+
+
 def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
     with replacing(path) as partial:
         text = json.dumps(content, indent=indent, ensure_ascii=False)
@@ -28,17 +37,40 @@ def write_json(path: Path, content: Any, indent: int | None = 2) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write, which becomes `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + ".partial")
-    yield partial
-    partial.replace(path)
+    with naming_full_disk(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            with partial.open("rb") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming_full_disk(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except CvlnmError:
+        raise
+    except Exception as error:
+        # torch, h5py and safetensors each wrap the system's error in a type of their own.
+        report = "".join(traceback.format_exception(error))
+        if not any(os.strerror(code) in report for code in (errno.ENOSPC, errno.EDQUOT)):
+            raise
+        raise CvlnmError(
+            f"{path} cannot be written, because the disk or your quota is full. All finished work "
+            "is kept. Free some space, as with `cvlnm runs --prune`, and run the same command."
+        ) from error
 
 
 def check_format(path: Path, found: object, supported: int) -> None:
     if str(found) != str(supported):
         raise CvlnmError(
             f"{path} has format {found}, and this cvlnm reads format {supported}. "
-            "Use the version of cvlnm that wrote it."
+            "Upgrade to the version of cvlnm that wrote it."
         )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
+from cvlnm import team
 from cvlnm.errors import CvlnmError
 from cvlnm.settings import RuntimeSettings
 
@@ -20,7 +21,7 @@ class Hardware:
 
     @property
     def records_graphs(self) -> bool:
-        return self.on_gpu and self.fixed_shapes
+        return self.on_gpu and self.fixed_shapes and team.size() == 1
 
     @classmethod
     def choose(cls, settings: RuntimeSettings) -> "Hardware":

@@ -90,7 +90,7 @@ def assert_same(model, fast_loss, plain_loss):
 def compute(objective, model, batch, precision=torch.float64):
     with one_pass(model, precision):
         computed = objective.forward(model, batch)
-    return computed, objective.finish(computed, batch.photos)["loss"]
+    return computed, objective.finish(computed, batch)["loss"]
 
 
 def replaying(tokens):

@@ -132,7 +132,7 @@ def test_checkpoints_follow_content_and_ignore_the_number_of_epochs():
 def redo(stage, *targets):
     redone = request(*targets, redo=stage)
     redone.redo()
-    redone.remember_redo()
+    redone.remember()
     return redone
 
 

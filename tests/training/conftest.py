@@ -6,7 +6,7 @@ from tests.toys import WIDTH
 
 
 @pytest.fixture(scope="session")
-def store(tmp_path_factory):
+def index(tmp_path_factory):
     """A photo's features say which of the captions it has."""
     folder = tmp_path_factory.mktemp("store")
     features = {
@@ -15,4 +15,9 @@ def store(tmp_path_factory):
     regions = ((i, Regions((1, 1), {"object": f, "attribute": f})) for i, f in features.items())
     write_shard(folder / "0.h5", regions)
     write_index(folder / "features.json", [folder / "0.h5"], {})
-    return FeatureStore(folder / "features.json")
+    return folder / "features.json"
+
+
+@pytest.fixture(scope="session")
+def store(index):
+    return FeatureStore(index)

@@ -1,11 +1,9 @@
-from concurrent.futures import ThreadPoolExecutor, wait
 from copy import deepcopy
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from filelock import FileLock
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from cvlnm.checkpoints import read_checkpoint
@@ -14,27 +12,8 @@ from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.diagnostics import greedy_cider, position_guess_accuracy
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.training.batches import Targets
-from tests.toy_training import CAPTIONS, PERFECT_CIDER, make_trainer
+from tests.toy_training import CAPTIONS, PERFECT_CIDER, Killed, interfere, kill, make_trainer
 from tests.toys import toy_model
-
-
-class Killed(Exception):
-    pass
-
-
-def interfere(trainer, step, action):
-    finish, calls = trainer.objective.finish, iter(range(1, 999))
-
-    def interfering(computed, photos):
-        terms = finish(computed, photos)
-        return action(terms) if next(calls) == step else terms
-
-    trainer.objective.finish = interfering
-    return trainer
-
-
-def kill(_):
-    raise Killed
 
 
 def last_weights(folder):
@@ -124,22 +103,6 @@ def test_a_start_that_no_epoch_beats_is_kept(store, tmp_path, caplog):
     assert trainer.fit("SCST", tmp_path, 5)["best_epoch"] == 0
     torch.testing.assert_close(trainer.model.state_dict(), start, rtol=0, atol=0)
     assert "did not raise" in caplog.text
-
-
-def test_a_second_trainer_waits_for_the_first(store, tmp_path, caplog):
-    with ThreadPoolExecutor() as pool:
-        with FileLock(tmp_path / "lock"):
-            second = pool.submit(make_trainer(store).fit, "XE", tmp_path, 5)
-            while "Waiting" not in caplog.text and not second.done():
-                wait([second], 0.01)
-            assert not (tmp_path / "checkpoint.pt").exists()
-        assert second.result()["validation"]
-
-
-def test_a_damaged_checkpoint_is_named(store, tmp_path):
-    (tmp_path / "checkpoint.pt").write_bytes(b"PK")
-    with pytest.raises(CvlnmError, match=r"checkpoint\.pt is damaged"):
-        make_trainer(store).fit("XE", tmp_path, 5)
 
 
 def test_an_epoch_gives_each_training_photo_once_with_its_own_captions(store):

@@ -1,6 +1,10 @@
+import os
 import re
 import shutil
+import signal
 import subprocess
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -11,6 +15,7 @@ from cvlnm.pipeline.inputs import DEMO_FILES
 from cvlnm.settings.data import DemoSettings
 
 ROOT = Path(__file__).parents[2]
+SCHEDULED_SAMPLING = {"sampling_rise": 0.25, "sampling_every": 1}
 
 
 class Workspace:
@@ -20,9 +25,41 @@ class Workspace:
         self.folder = folder
         self.launcher = ["snakemake"]
 
-    def snakemake(self, *targets, config=(), flags=(), preset="mine.yaml", fails=False):
+    def command(self, *targets, config=(), flags=(), preset="mine.yaml"):
         command = [*self.launcher, "-s", ROOT / "Snakefile", "--cores", "8", *targets, *flags]
-        command += ["--configfile", preset, *(["--config", *config] if config else [])]
+        return [*command, "--configfile", preset, *(["--config", *config] if config else [])]
+
+    @contextmanager
+    def started(self, *targets, **options):
+        """Snakemake in the background. Leaving kills it and its jobs, as a scheduler would."""
+        with (self.folder / "output.txt").open("w") as output:
+            process = subprocess.Popen(
+                self.command(*targets, **options),
+                cwd=self.folder,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+    @property
+    def output(self):
+        """Of the command that was started last."""
+        return (self.folder / "output.txt").read_text(errors="replace")
+
+    def wait_for(self, condition, process, pause=0.005):
+        while not (found := condition()):
+            assert process.poll() is None, self.output
+            time.sleep(pause)
+        return found
+
+    def snakemake(self, *targets, fails=False, **options):
+        command = self.command(*targets, **options)
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
         output = done.stdout + done.stderr
         assert bool(done.returncode) == fails, output
@@ -41,7 +78,7 @@ class Workspace:
 def new_workspace(folder):
     write_demo(folder / "my data", DemoSettings(train=40, val=6, test=6))
     preset = {"base": "tiny.yaml", "demo": None, "data_dir": "my data", "data": DEMO_FILES}
-    write_json(folder / "mine.yaml", preset | {"dataset": "my shapes"})
+    write_json(folder / "mine.yaml", preset | {"dataset": "my shapes", "xe": SCHEDULED_SAMPLING})
     return Workspace(folder)
 
 

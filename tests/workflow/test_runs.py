@@ -1,9 +1,11 @@
 """The whole chain through Snakemake, on the tiny preset."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from cvlnm.evaluation.recall import RECALLS
 from cvlnm.files import file_digest
 from cvlnm.language.modules import MODULES
 from cvlnm.models.caption_model import CaptionModel
+from cvlnm.pipeline.provenance import software
 from cvlnm.settings.data import DemoSettings
 
 METRICS = "results/cvlnm/metrics.json"
@@ -22,7 +25,8 @@ TRAINING = {"train_xe", "train_scst", "publish_model", *SCORING}
 
 
 def contents(folder):
-    return {f.relative_to(folder): file_digest(f) for f in folder.rglob("*") if f.is_file()}
+    files = (f for f in folder.rglob("*") if f.is_file() and f.name != "ledger.json")
+    return {f.relative_to(folder): file_digest(f) for f in files}
 
 
 def test_one_command_gives_scores_captions_and_a_model(first_run):
@@ -47,6 +51,28 @@ def test_every_step_has_a_log_and_a_benchmark(first_run):
     for step, key in first_run.read(METRICS)["provenance"]["steps"].items():
         files = {file.name for file in (first_run.folder / "results/store" / step / key).iterdir()}
         assert files >= {"log.txt", "benchmark.tsv"}
+
+
+def test_provenance_names_the_code_the_libraries_the_inputs_and_the_settings(first_run):
+    for made in (
+        first_run.read(METRICS)["provenance"],
+        first_run.read("results/cvlnm/model/provenance.json"),
+    ):
+        assert made["code"] == software()["code"]
+        assert made["versions"]["detectron2"] == version("detectron2")
+        assert made["made_with_other_software"] == {}
+        assert made["inputs"].keys() >= {"captions", "images", "objects.json", "conceptnet"}
+        assert made["settings"]["xe"]["sampling_rise"] == 0.25
+
+
+def test_runs_lists_every_step_as_finished_and_used(first_run):
+    listed = json.loads(subprocess.check_output(["cvlnm", "runs", "--json"], cwd=first_run.folder))
+    steps = {
+        f"{name}/{key}" for name, key in first_run.read(METRICS)["provenance"]["steps"].items()
+    }
+    assert {item["id"] for item in listed if item["state"] == "finished"} == steps
+    assert [item["state"] for item in listed if item["id"] not in steps] == ["resumable"] * 4
+    assert all(item["used_by"] == ["cvlnm"] for item in listed)
 
 
 def test_the_detector_never_sees_validation_or_test_photos(first_run):
@@ -117,8 +143,17 @@ def test_a_redo_trains_from_scratch_and_keeps_the_old_run(finished):
     assert finished.rules_planned(METRICS) == TRAINING - {"train_xe"}
 
 
-def test_more_epochs_go_on_from_the_checkpoint(finished):
-    output = finished.snakemake("xe", config=["xe={epochs: 3}"])
+def test_more_epochs_go_on_from_the_checkpoint_even_after_a_shard_was_cut(finished):
+    shard, other = sorted(finished.folder.glob("results/store/features/*/*.h5"))
+    shard.write_bytes(shard.read_bytes()[:5000])
+    written, longer = other.stat().st_mtime_ns, ["xe={epochs: 3}"]
+    output = finished.snakemake("xe", config=longer, fails=True)
+    assert re.search(rf"{shard.name} is missing or damaged.*Delete it and the features", output)
+
+    shard.unlink()
+    shard.with_name("features.json").unlink()
+    output = finished.snakemake("xe", config=longer)
+    assert other.stat().st_mtime_ns == written
     assert "Going on from step 20" in output
     assert "XE epoch 3, validation" in output
     assert "XE epoch 2, validation" not in output

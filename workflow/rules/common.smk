@@ -1,5 +1,6 @@
 # Checks the request, and gives the rules their paths in the store.
 
+import os
 import re
 import shlex
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 from snakemake.cli import get_argument_parser
 
 from cvlnm.errors import CvlnmError
+from cvlnm.pipeline import command
 from cvlnm.pipeline.plan import VIEWS
 from cvlnm.pipeline.request import Request
 from cvlnm.settings.experiments import RUN_SUFFIX
@@ -15,12 +17,17 @@ from cvlnm.settings.experiments import RUN_SUFFIX
 # Snakemake hands this path to the shell unquoted, which fails in a folder with a space in its name.
 sys.executable = shlex.quote(sys.executable)
 
-# The workflow object learns of the targets only after this file is read.
-arguments, _ = get_argument_parser().parse_known_args()
+# The environments' post-deploy scripts install the project from here.
+os.environ["CVLNM_ROOT"] = str(workflow.basedir)
+# Or else a library that only asks for CUDA would start it, before the job has chosen its GPUs.
+os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
 
-try:
+
+def checked_request():
     if sum(argument in ("--config", "-C") for argument in sys.argv) > 1:
         raise CvlnmError("Snakemake reads only the last --config. Put all settings after one.")
+    # The workflow object learns of the targets only after this file is read.
+    arguments, _ = get_argument_parser().parse_known_args()
     request = Request(
         Path(workflow.basedir) / "config",
         workflow.config_settings.configfiles,
@@ -28,21 +35,34 @@ try:
         arguments.targets,
     )
     request.plans[request.settings.experiment]  # The stages' rules name its files.
+    request.redo()
+    for warning in request.warnings():
+        print(f"Warning: {warning}", file=sys.stderr)
+    return request
+
+
+try:
     if workflow.is_main_process:
-        request.redo()
-        for warning in request.warnings():
-            print(f"Warning: {warning}", file=sys.stderr)
+        request, this_command = checked_request(), command.Command()
+        workflow.config_settings.configfiles = []  # Snakemake would have each job read them.
+    else:
+        request = command.request_as_submitted()
 except CvlnmError as error:
     print(f"Error: {error}", file=sys.stderr)
     sys.exit(1)
 
 RESULTS = request.settings.results_dir
+ENVIRONMENT = f"{workflow.basedir}/envs/{os.environ.get('CVLNM_ENV') or 'cpu'}.yaml"
 THREADS = 8
-GPUS = int(request.settings.runtime.device == "cuda")
+
+
+envvars:
+    command.VARIABLE,
 
 
 onstart:
-    request.remember_redo()
+    request.remember()
+    this_command.start(request)
 
 
 wildcard_constraints:
@@ -60,6 +80,19 @@ def stored(name, file):
 
 def this_step(wildcards):
     return request.plans.step(wildcards.key)
+
+
+def one_gpu(wildcards):
+    return int(this_step(wildcards).settings.runtime.device == "cuda")
+
+
+def for_each_trainer(amount):
+    """A resource that grows with the number of training processes."""
+    return lambda wildcards: amount * this_step(wildcards).settings.runtime.processes
+
+
+def trainers_gpus(wildcards):
+    return for_each_trainer(one_gpu(wildcards))(wildcards)
 
 
 def upstream(name, file):

@@ -8,6 +8,8 @@ rule draw_demo:
         stored("demo", "log.txt"),
     benchmark:
         stored("demo", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=1_000,
         runtime="10m",
@@ -27,6 +29,8 @@ rule read_captions:
         stored("photos", "log.txt"),
     benchmark:
         stored("photos", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4_000,
         runtime="10m",
@@ -46,6 +50,8 @@ rule encode_corpus:
         stored("corpus", "log.txt"),
     benchmark:
         stored("corpus", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4_000,
         runtime="10m",

@@ -12,11 +12,14 @@ rule train_object_branch:
         stored("object_branch", "log.txt"),
     benchmark:
         stored("object_branch", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     threads: THREADS
     resources:
-        mem_mb=16_000,
+        mem_mb=for_each_trainer(16_000),
         runtime="2d",
-        gpu=GPUS,
+        gpu=trainers_gpus,
+        nodes=1,
     params:
         step=this_step,
     script:
@@ -36,11 +39,14 @@ rule train_attribute_branch:
         stored("detector", "log.txt"),
     benchmark:
         stored("detector", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     threads: THREADS
     resources:
-        mem_mb=16_000,
+        mem_mb=for_each_trainer(16_000),
         runtime="1d",
-        gpu=GPUS,
+        gpu=trainers_gpus,
+        nodes=1,
     params:
         step=this_step,
     script:

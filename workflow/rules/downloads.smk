@@ -13,6 +13,8 @@ for row, download in request.downloads.steps.items():
         benchmark:
             download.folder / "benchmark.tsv"
         localrule: True
+        conda:
+            ENVIRONMENT
         params:
             step=download,
         script:
@@ -27,6 +29,8 @@ rule download_stanza:
     benchmark:
         request.downloads.stanza.folder / "benchmark.tsv"
     localrule: True
+    conda:
+        ENVIRONMENT
     params:
         step=request.downloads.stanza,
     script:
@@ -41,6 +45,8 @@ rule link_parts:
     log:
         stored("links", "log.txt"),
     localrule: True
+    conda:
+        ENVIRONMENT
     params:
         step=this_step,
     script:

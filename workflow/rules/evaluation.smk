@@ -15,11 +15,13 @@ rule decode_captions:
         stored("captions", "log.txt"),
     benchmark:
         stored("captions", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     threads: THREADS
     resources:
         mem_mb=8_000,
         runtime="2h",
-        gpu=GPUS,
+        gpu=one_gpu,
     params:
         step=this_step,
     script:
@@ -40,6 +42,8 @@ rule score_captions:
         stored("scores", "log.txt"),
     benchmark:
         stored("scores", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=12_000,
         runtime="2h",
@@ -63,11 +67,13 @@ rule diagnose_model:
         stored("diagnostics", "log.txt"),
     benchmark:
         stored("diagnostics", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     threads: THREADS
     resources:
         mem_mb=8_000,
         runtime="2h",
-        gpu=GPUS,
+        gpu=one_gpu,
     params:
         step=this_step,
     script:

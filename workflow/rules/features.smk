@@ -27,11 +27,13 @@ rule extract_features:
         stored("features", "shard-{shard}-of-{shards}.log.txt"),
     benchmark:
         stored("features", "shard-{shard}-of-{shards}.benchmark.tsv")
+    conda:
+        ENVIRONMENT
     threads: THREADS
     resources:
         mem_mb=8_000,
         runtime="4h",
-        gpu=GPUS,
+        gpu=one_gpu,
     params:
         step=this_step,
     script:
@@ -50,6 +52,8 @@ rule index_features:
         stored("features", "log.txt"),
     benchmark:
         stored("features", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4_000,
         runtime="1h",

@@ -56,6 +56,8 @@ rule publish_scores:
         image_scores=RESULTS / "{experiment}/{view}image_scores.json",
     log:
         RESULTS / "{experiment}/{view}logs/scores.txt",
+    conda:
+        ENVIRONMENT
     params:
         step=planned("scores"),
     script:
@@ -71,6 +73,8 @@ rule publish_model:
         model=directory(RESULTS / "{experiment}/model"),
     log:
         RESULTS / "{experiment}/logs/model.txt",
+    conda:
+        ENVIRONMENT
     params:
         step=planned("scst"),
     script:
@@ -85,6 +89,8 @@ rule publish_diagnostics:
         diagnostics=RESULTS / "{experiment}/{view}diagnostics.json",
     log:
         RESULTS / "{experiment}/{view}logs/diagnostics.txt",
+    conda:
+        ENVIRONMENT
     params:
         step=planned("diagnostics"),
     script:

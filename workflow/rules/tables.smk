@@ -27,6 +27,8 @@ rule publish_table:
         split="|val/",
         table="|".join(map(re.escape, table_names(request.catalogue))),
     localrule: True
+    conda:
+        ENVIRONMENT
     params:
         table=lambda wildcards: this_table(wildcards).model_dump_json(),
     script:
@@ -43,6 +45,8 @@ rule publish_module_entropy:
     log:
         RESULTS / "{experiment}/{view}logs/module_entropy.txt",
     localrule: True
+    conda:
+        ENVIRONMENT
     params:
         step=planned("captions"),
     script:

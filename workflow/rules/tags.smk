@@ -11,6 +11,8 @@ rule tag_captions:
         stored("tags", "log.txt"),
     benchmark:
         stored("tags", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=8_000,
         runtime="6h",
@@ -31,6 +33,8 @@ rule label_modules:
         stored("modules", "log.txt"),
     benchmark:
         stored("modules", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4_000,
         runtime="10m",

@@ -12,6 +12,8 @@ rule list_photos:
         stored("photo_list", "log.txt"),
     benchmark:
         stored("photo_list", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=2_000,
         runtime="10m",
@@ -35,6 +37,8 @@ rule publish_test_server:
     log:
         RESULTS / "{experiment}/logs/test_server.txt",
     localrule: True
+    conda:
+        ENVIRONMENT
     params:
         step=planned("test2014/captions"),
     script:

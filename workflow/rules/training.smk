@@ -16,11 +16,14 @@ rule train_xe:
         stored("xe", "log.txt"),
     benchmark:
         stored("xe", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     threads: THREADS
     resources:
-        mem_mb=16_000,
+        mem_mb=for_each_trainer(16_000),
         runtime="2d",
-        gpu=GPUS,
+        gpu=trainers_gpus,
+        nodes=1,
     params:
         step=this_step,
     script:
@@ -41,11 +44,14 @@ rule train_scst:
         stored("scst", "log.txt"),
     benchmark:
         stored("scst", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     threads: THREADS
     resources:
-        mem_mb=16_000,
+        mem_mb=for_each_trainer(16_000),
         runtime="2d",
-        gpu=GPUS,
+        gpu=trainers_gpus,
+        nodes=1,
     params:
         step=this_step,
     script:
@@ -62,6 +68,8 @@ rule join_ensemble:
     log:
         stored("ensemble", "log.txt"),
     localrule: True
+    conda:
+        ENVIRONMENT
     params:
         step=this_step,
     script:

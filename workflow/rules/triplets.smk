@@ -12,6 +12,8 @@ rule mine_triplets:
         stored("triplets", "log.txt"),
     benchmark:
         stored("triplets", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4_000,
         runtime="30m",

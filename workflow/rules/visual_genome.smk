@@ -13,6 +13,8 @@ rule filter_visual_genome:
         stored("visual_genome", "log.txt"),
     benchmark:
         stored("visual_genome", "benchmark.tsv")
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=8_000,
         runtime="2h",

@@ -1,4 +1,5 @@
 from cvlnm.pipeline.job import run
 from cvlnm.pipeline.training_jobs import train_scst
 
-run(train_scst, snakemake)
+if __name__ == "__main__":  # Further training processes import this file.
+    run(train_scst, snakemake)

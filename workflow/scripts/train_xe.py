@@ -1,4 +1,5 @@
 from cvlnm.pipeline.job import run
 from cvlnm.pipeline.training_jobs import train_xe
 
-run(train_xe, snakemake)
+if __name__ == "__main__":  # Further training processes import this file.
+    run(train_xe, snakemake)

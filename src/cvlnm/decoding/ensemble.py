@@ -10,7 +10,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from cvlnm.files import check_format, read_json, write_json
+from cvlnm.files import read_versioned, write_json
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Decoder, Images, State, Trace
 from cvlnm.models.rows import Rows
@@ -95,7 +95,6 @@ def load_captioner(folder: Path) -> Captioner:
     listing = folder / "ensemble.json"
     if not listing.exists():
         return CaptionModel.load(folder)
-    content = read_json(listing)
-    check_format(listing, content["format"], FORMAT)
+    content = read_versioned(listing, FORMAT)
     members = [CaptionModel.load(folder / f"member-{n}") for n in range(content["members"])]
     return Ensemble(members).eval()

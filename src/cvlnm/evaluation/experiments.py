@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.records import read_record
 
-_METRICS_FORMAT = 1
+METRICS_FORMAT = 1
 
 
 class Figures(BaseModel):
@@ -75,7 +75,7 @@ class Experiment:
                 "after asking the workflow for its metrics.json."
             )
         remedy = "Delete it, and ask the workflow for it again."
-        return cls(folder, read_record(path, Metrics, remedy, _METRICS_FORMAT))
+        return cls(folder, read_record(path, Metrics, remedy, METRICS_FORMAT))
 
 
 def check_same_data(a: Experiment, b: Experiment) -> None:

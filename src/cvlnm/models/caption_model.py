@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import PAD, START, Vocabulary
 from cvlnm.errors import CvlnmError
-from cvlnm.files import check_format, read_json, write_json
+from cvlnm.files import read_json, read_versioned, write_json
 from cvlnm.models.aoanet import AoaNet
 from cvlnm.models.att2in import Att2in
 from cvlnm.models.cvlnm import Cvlnm
@@ -19,6 +18,7 @@ from cvlnm.models.deliberator import Context, Deliberator
 from cvlnm.models.memory import Fact
 from cvlnm.models.updown import UpDown
 from cvlnm.settings.model import ModelSettings
+from cvlnm.weights import load_weights, save_weights
 
 FORMAT = 1
 
@@ -91,12 +91,11 @@ class CaptionModel(nn.Module):
         write_json(folder / "model.json", description)
         write_json(folder / "triplets.json", self.facts, indent=None)
         self.vocabulary.save(folder / "vocabulary.json")
-        save_file(self.state_dict(), folder / "weights.safetensors")
+        save_weights(self, folder)
 
     @classmethod
     def load(cls, folder: Path) -> "CaptionModel":
-        description = read_json(folder / "model.json")
-        check_format(folder / "model.json", description["format"], FORMAT)
+        description = read_versioned(folder / "model.json", FORMAT)
         model = cls(
             ModelSettings(**description["settings"]),
             Vocabulary.load(folder / "vocabulary.json"),
@@ -105,5 +104,5 @@ class CaptionModel(nn.Module):
             description["max_words"],
             description["extractor"],
         )
-        model.load_state_dict(load_file(folder / "weights.safetensors"))
+        load_weights(model, folder)
         return model.eval()

@@ -9,11 +9,13 @@ import torch
 from PIL import Image
 from tqdm import tqdm
 
+from cvlnm import team
 from cvlnm.data.boxes import BoxSet
 from cvlnm.data.photos import Photo, load_photos
 from cvlnm.files import write_json
 from cvlnm.hardware import Hardware
 from cvlnm.pipeline.job import Job
+from cvlnm.pipeline.trainers import start_training
 from cvlnm.settings.vision import BranchSettings
 from cvlnm.vision.detector.fusion import fuse
 from cvlnm.vision.detector.network import Detector
@@ -27,39 +29,40 @@ logger = logging.getLogger(__name__)
 
 
 def train_object_branch(job: Job) -> None:
+    start = filter(None, [job.optional_source("weights")])
+    start_training(fit_object_branch, job, job.input.boxes, *start)
+
+
+def train_attribute_branch(job: Job) -> None:
+    start_training(fit_attribute_branch, job, job.input.boxes, job.input.detector)
+
+
+def fit_object_branch(job: Job, folder: Path) -> None:
     settings, boxes = job.settings.detector, BoxSet.load(job.input.boxes)
     file = job.optional_source("weights")
     weights = file or (None if settings.weights == "random" else settings.weights)
     torch.manual_seed(job.settings.object_branch.seed)
     detector = Detector(settings, boxes.objects, boxes.attributes, weights)
-    start = [file] if file else []
-    trainer(job, detector, job.settings.object_branch, start).train_objects(boxes.train)
-    detector.save(job.output.detector)
+    trainer(job, folder, detector, job.settings.object_branch).train_objects(boxes.train)
+    if team.leads():
+        detector.save(job.output.detector)
 
 
-def train_attribute_branch(job: Job) -> None:
+def fit_attribute_branch(job: Job, folder: Path) -> None:
     boxes, detector = BoxSet.load(job.input.boxes), Detector.load(job.input.detector)
     torch.manual_seed(job.settings.attribute_branch.seed)
-    start = [job.input.detector]
-    trainer(job, detector, job.settings.attribute_branch, start).train_attributes(boxes.train)
-    detector.save(job.output.detector)
-    scores = score_detector(detector, job.source("visual_genome_images"), boxes.held_out)
-    write_json(job.output.scores, scores)
-    logger.info("Detector: %s", scores)
+    trainer(job, folder, detector, job.settings.attribute_branch).train_attributes(boxes.train)
+    if team.leads():
+        detector.save(job.output.detector)
+        scores = score_detector(detector, job.source("visual_genome_images"), boxes.held_out)
+        write_json(job.output.scores, scores)
+        logger.info("Detector: %s", scores)
 
 
-def trainer(
-    job: Job, detector: Detector, settings: BranchSettings, start: Sequence[Path]
-) -> BranchTrainer:
-    runtime, run_folder = job.settings.runtime, job.step.run_folder(job.input.boxes, *start)
-    logger.info("Checkpoints and TensorBoard logs are in %s", run_folder)
-    return BranchTrainer(
-        detector.place(Hardware.choose(runtime)),
-        job.source("visual_genome_images"),
-        settings,
-        run_folder,
-        runtime.checkpoint_minutes,
-    )
+def trainer(job: Job, folder: Path, detector: Detector, settings: BranchSettings) -> BranchTrainer:
+    runtime, photos = job.settings.runtime, job.source("visual_genome_images")
+    detector = detector.place(Hardware.choose(runtime))
+    return BranchTrainer(detector, photos, settings, folder, runtime.checkpoint_minutes)
 
 
 def extract_features(job: Job) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from cvlnm.files import check_format, fingerprint, read_json, write_json
+from cvlnm.files import fingerprint, read_versioned, write_json
 from cvlnm.pipeline.sources import Source, is_photo, remembered_digest, user_folder
 from cvlnm.pipeline.step import Step
 from cvlnm.settings import Settings
@@ -104,11 +104,7 @@ def archive_of(settings: Settings, row: Download) -> Path:
 def first_checksum(settings: Settings, row: Download) -> str | None:
     """Of what the store first took from a row without a checksum."""
     record = record_of(settings, row)
-    if not record.exists():
-        return None
-    content = read_json(record)
-    check_format(record, content["format"], FORMAT)
-    return content["sha256"]
+    return read_versioned(record, FORMAT)["sha256"] if record.exists() else None
 
 
 def record_first_checksum(settings: Settings, row: Download, sha256: str) -> None:

@@ -18,7 +18,7 @@ class Plans:
         return self._plan(self._catalogue.run(folder))
 
     def step(self, key: str) -> Step:
-        """A job on another machine is told only its key, so this may have to search all runs."""
+        """A target in the store gives only its key, so this may have to search all runs."""
         runs = self._all_runs()
         while key not in self._by_key:
             if not (run := next(runs, None)):

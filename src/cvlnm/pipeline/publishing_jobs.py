@@ -4,12 +4,11 @@ import logging
 import shutil
 from typing import Any
 
+from cvlnm.evaluation.experiments import METRICS_FORMAT
 from cvlnm.evaluation.seeds import over_seeds
 from cvlnm.files import read_json, write_json
 from cvlnm.pipeline.job import Job
 from cvlnm.pipeline.provenance import provenance
-
-FORMAT = 1
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +33,7 @@ def publish_model(job: Job) -> None:
     bookkeeping = shutil.ignore_patterns(".*")
     shutil.copytree(job.input.model, job.output.model, ignore=bookkeeping)
     shutil.copytree(job.input.detector, job.output.model / "extractor", ignore=bookkeeping)
+    write_json(job.output.model / "provenance.json", provenance(job.step))
     logger.info("The model is in %s", job.output.model)
 
 
@@ -45,7 +45,7 @@ def publish_diagnostics(job: Job) -> None:
 
 def labelled(job: Job, results: dict[str, Any]) -> dict[str, Any]:
     return {
-        "format": FORMAT,
+        "format": METRICS_FORMAT,
         "experiment": job.wildcards.experiment,
         "dataset": job.settings.dataset,
         "synthetic": job.settings.demo is not None,

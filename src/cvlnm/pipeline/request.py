@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from cvlnm.errors import CvlnmError
-from cvlnm.files import read_json, write_json
+from cvlnm.files import read_json, read_versioned, write_json
+from cvlnm.pipeline import ledger
 from cvlnm.pipeline.downloads import Downloads
 from cvlnm.pipeline.plans import Plans
 from cvlnm.pipeline.provenance import model_source_digest
 from cvlnm.pipeline.step import Step
 from cvlnm.pipeline.targets import STAGES, needs_of
 from cvlnm.settings.experiments import Catalogue, Run
+
+REDO_FORMAT = 1
 
 
 class Request:
@@ -30,8 +33,9 @@ class Request:
         self.catalogue.run(self.settings.experiment, "experiment: ")
         self.downloads = Downloads(self.settings)
         self._needs = [n for t in targets or ["scores"] for n in needs_of(str(t), self.catalogue)]
-        self._redo_file = self.settings.results_dir / "store" / "redone.json"
-        self._redos = read_json(self._redo_file) if self._redo_file.exists() else []
+        self._store = self.settings.results_dir / "store"
+        redone = self._store / "redone.json"
+        self._redos = read_versioned(redone, REDO_FORMAT)["redos"] if redone.exists() else []
         self._plan()
         if self.settings.redo and "redo" not in overrides:
             raise CvlnmError("redo in a config file would redo every run. Give it with --config.")
@@ -52,10 +56,18 @@ class Request:
             self._redos += [{"step": name, "time": time, "lineage": x} for x in sorted(lineages)]
             self._plan()
 
-    def remember_redo(self) -> None:
-        """Call once jobs really start, so that a dry run or `--unlock` changes nothing."""
+    def remember(self) -> None:
+        """Call once jobs really start, so that a dry run changes nothing."""
         if self.settings.redo:
-            write_json(self._redo_file, self._redos)
+            write_json(self._store / "redone.json", {"format": REDO_FORMAT, "redos": self._redos})
+        needed = {step.id for step in self._needed()}
+        asked = (
+            (run, name, step)
+            for run in {str(need.run) for need in self._needs}
+            for name, step in self.plans[run].steps.items()
+            if step.id in needed
+        )
+        ledger.enter(self._store, asked)
 
     def warnings(self) -> Iterator[str]:
         if self.settings.demo and "data_dir" in self.settings.model_fields_set:

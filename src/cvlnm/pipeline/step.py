@@ -10,6 +10,12 @@ from cvlnm.files import file_digest, fingerprint, read_json, write_json
 from cvlnm.pipeline.sources import Source, files_in
 from cvlnm.settings import Settings
 
+CHECKPOINTS = "checkpoints"
+MADE_WITH = "made_with.json"
+"""The software of a step's job. It is written last, so it also marks the step as finished."""
+RUN_POINTER = "checkpoints.json"
+"""Names a training step's run folder."""
+
 # Raise a step's version when its code, or a default of its settings, changes its result.
 VERSIONS = {
     "demo": 1,
@@ -52,31 +58,38 @@ class Step:
     def lineage(self) -> str:
         """What runs that differ only in their length have in common."""
         upstream = {name: step.key for name, step in self.upstream.items()}
-        contents = {name: source.digest for name, source in self.sources.items() if source.digest}
-        return fingerprint(*self._recipe, self.settings.dataset, upstream, contents)
+        return fingerprint(*self._recipe, self.settings.dataset, upstream, self._contents)
 
     @cached_property
     def key(self) -> str:
         return fingerprint(self.lineage, self.length, self.takes.get(self.lineage))
 
     @property
+    def id(self) -> str:
+        return f"{self.name}/{self.key}"
+
+    @property
     def folder(self) -> Path:
-        return self.settings.results_dir / "store" / self.name / self.key
+        return self.settings.results_dir / "store" / self.id
+
+    @property
+    def own_part(self) -> str:
+        """All that shapes the result, but for the steps upstream."""
+        return fingerprint(*self._recipe, self._contents, self.takes.get(self.lineage))
 
     @property
     def downloads(self) -> list["Step"]:
         """The steps that fetch its sources."""
         return list(dict.fromkeys(step for s in self.sources.values() for step in s.made_by))
 
-    def run_folder(self, *inputs: Path) -> Path:
+    def run_folder(self, *inputs: Path | str) -> Path:
         """Where checkpoints go. Snakemake does not know this folder, so it never empties it.
 
         It is named by the inputs' content, so an upstream step that runs again to the same
-        result costs no training.
+        result costs no training. A text stands for itself.
         """
-        files = [f for path in inputs for f in (files_in(path) if path.is_dir() else [path])]
-        contents = [file_digest(file) for file in files]
-        runs = self.settings.results_dir / "store" / "checkpoints"
+        contents = [digest for given in inputs for digest in _digests(given)]
+        runs = self.settings.results_dir / "store" / CHECKPOINTS
         # A redo outlives such a rerun too, or the run that it replaced would come back.
         latest = runs / f"{self.name}-{fingerprint(*self._recipe, contents)}.redone"
         take = self.takes.get(self.lineage)
@@ -95,3 +108,13 @@ class Step:
     @property
     def _recipe(self) -> tuple[Any, ...]:
         return self.name, VERSIONS[self.name], self.choices
+
+    @property
+    def _contents(self) -> dict[str, str]:
+        return {name: source.digest for name, source in self.sources.items() if source.digest}
+
+
+def _digests(given: Path | str) -> list[str]:
+    if isinstance(given, str):
+        return [given]
+    return [file_digest(file) for file in (files_in(given) if given.is_dir() else [given])]

@@ -1,27 +1,46 @@
 """The jobs that train the captioner."""
 
-import logging
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
 
+from cvlnm import team
 from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.decoding.ensemble import save_ensemble
 from cvlnm.evaluation.token_scores import TokenScorer
-from cvlnm.files import read_json, write_json
+from cvlnm.files import fingerprint, read_json, write_json
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.pipeline.job import Job
 from cvlnm.pipeline.model_inputs import ModelInputs
 from cvlnm.pipeline.provenance import model_source_digest
+from cvlnm.pipeline.trainers import start_training
 from cvlnm.settings.model import TrainingSettings
 from cvlnm.training.loop import Trainer
 from cvlnm.training.objectives import CrossEntropy, Objective, SelfCritical
 
-logger = logging.getLogger(__name__)
-
 
 def train_xe(job: Job) -> None:
+    start_training(fit_xe, job, *run_inputs(job))
+
+
+def train_scst(job: Job) -> None:
+    start_training(fit_scst, job, *run_inputs(job))
+
+
+def join_ensemble(job: Job) -> None:
+    save_ensemble(job.output.model, job.input.members)
+
+
+def run_inputs(job: Job) -> list[Path | str]:
+    """Features count by how they were made, since a GPU extracts a lost shard to other bytes."""
+    files = dict(sorted(vars(job.input).items()))
+    extractor = read_json(files.pop("features"))["extractor"]
+    features = fingerprint(extractor, job.step.upstream["features"].own_part)
+    return [features, *filter(None, files.values())]
+
+
+def fit_xe(job: Job, folder: Path) -> None:
     settings, inputs = job.settings, ModelInputs(job)
     triplets = read_json(job.input.triplets) if job.input.triplets else []
     torch.manual_seed(settings.seed)
@@ -34,10 +53,10 @@ def train_xe(job: Job) -> None:
         inputs.store.extractor,
     ).to(inputs.hardware.device)
     model.start_from_frequencies(inputs.targets().words[inputs.split("train").all_rows()])
-    train(job, inputs, model, CrossEntropy(settings.xe), settings.xe)
+    fit(job, folder, inputs, model, CrossEntropy(settings.xe), settings.xe)
 
 
-def train_scst(job: Job) -> None:
+def fit_scst(job: Job, folder: Path) -> None:
     inputs = ModelInputs(job)
     model = inputs.model()
     assert isinstance(model, CaptionModel), "an ensemble's members are trained, not the ensemble"
@@ -45,22 +64,17 @@ def train_scst(job: Job) -> None:
     usual_modules = load_file(job.input.modules)["usual_modules"].to(inputs.hardware.device)
     torch.manual_seed(job.settings.seed)
     objective = SelfCritical(job.settings.scst, reward, usual_modules)
-    train(job, inputs, model, objective, job.settings.scst)
+    fit(job, folder, inputs, model, objective, job.settings.scst)
 
 
-def join_ensemble(job: Job) -> None:
-    save_ensemble(job.output.model, job.input.members)
-
-
-def train(
+def fit(
     job: Job,
+    folder: Path,
     inputs: ModelInputs,
     model: CaptionModel,
     objective: Objective,
     settings: TrainingSettings,
 ) -> None:
-    folder = job.step.run_folder(*(p for p in vars(job.input).values() if isinstance(p, Path)))
-    logger.info("Checkpoints and TensorBoard logs are in %s", folder)
     splits = inputs.split("train"), inputs.split("val")
     trainer = Trainer(
         model,
@@ -79,5 +93,6 @@ def train(
         precision=str(inputs.hardware.dtype),
         model_source=model_source_digest(),
     )
-    model.save(job.output.model)
-    write_json(job.output.record, record)
+    if team.leads():
+        model.save(job.output.model)
+        write_json(job.output.record, record)

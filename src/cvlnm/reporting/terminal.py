@@ -4,9 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tqdm import tqdm
+
 from cvlnm.evaluation.bootstrap import CONFIDENCE
 from cvlnm.evaluation.comparison import Comparison
+from cvlnm.pipeline.inventory import Stored
 from cvlnm.reporting.tally import Tally
+from cvlnm.settings.layers import leaves
 
 
 def score_table(summary: Mapping[str, Any]) -> str:
@@ -66,6 +70,23 @@ def tally_table(tally: Tally) -> str:
         rows.append([result.a, result.b, result.criterion, *(f"{share:.1%}" for share in shares)])
     heading = f"Raters: {tally.raters}. Images: {tally.images}. {rule}"
     return "\n".join([heading, "", *_aligned(rows, text_columns=3)])
+
+
+def store_table(stored: Sequence[Stored]) -> str:
+    """Users and settings can be long, so they go under their row."""
+    rows = [[item.id, item.dataset or "", item.state, _size(item.bytes)] for item in stored]
+    header, *heads = _aligned([["Id", "Data set", "State", "Size"], *rows], text_columns=3)
+    lines = [header] if stored else []
+    for head, item in zip(heads, stored, strict=True):
+        lines += [head, f"    used by: {', '.join(item.used_by) or 'nothing'}"]
+        if item.settings:
+            lines.append(f"    {' '.join(f'{k}={value}' for k, value in leaves(item.settings))}")
+    total = _size(sum(item.bytes for item in stored))
+    return "\n".join([*lines, f"Folders: {len(stored)}, with {total} in all."])
+
+
+def _size(count: int) -> str:
+    return tqdm.format_sizeof(count, "B")
 
 
 def _skipped(reasons: Mapping[str, str]) -> list[str]:

@@ -50,6 +50,8 @@ class RuntimeSettings(Section):
 
     device: Literal["cpu", "cuda"] = "cpu"
     """Where the networks run."""
+    processes: PositiveInt = 1
+    """That share each training batch, on one machine. With `cuda`, each takes a GPU."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """Of the networks' products. `auto` is bf16 where the device has it natively."""
     fixed_shapes: bool = False

@@ -50,7 +50,8 @@ class Catalogue:
         scale = [layer for preset in presets for layer in preset_layers(preset, config_folder)]
         given = [*scale, Layer("--config", overrides)]
         *self._scale, self._overrides = (without(layer, LISTS) for layer in given)
-        self._recipes = config_folder / "recipes.yaml"
+        recipes = config_folder / "recipes.yaml"
+        self._recipes = Layer(str(recipes), read_yaml(recipes))
         self.entries, self.tables = (listed(kind, config_folder, given) for kind in LISTS)
         self.common = validate([*self._scale, self._overrides])
         """The settings before any experiment's switches."""
@@ -149,12 +150,12 @@ class Catalogue:
     def _recipe(self, chain: Sequence[Layer]) -> Iterator[Layer]:
         """The topmost one that the chain names, if any."""
         for entry in [entry for entry in chain if "recipe" in entry.values][-1:]:
-            name, recipes = str(entry.values["recipe"]), read_yaml(self._recipes)
+            name, recipes = str(entry.values["recipe"]), self._recipes.values
             if name not in recipes:
                 raise CvlnmError(
                     f"{entry.origin}: there is no recipe {name}. {suggest(name, recipes)}"
                 )
-            yield Layer(f"{self._recipes}, {name}", recipes[name])
+            yield Layer(f"{self._recipes.origin}, {name}", recipes[name])
 
     def _check(self, name: str) -> None:
         entry = self.entries[name]

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cvlnm import team
 from cvlnm.data.photos import Photo
 from cvlnm.data.vocabulary import PAD
 from cvlnm.hardware import Hardware
@@ -27,6 +28,8 @@ class Batch(NamedTuple):
     """Likewise, the targets' modules."""
     sampled: Tensor | None = None
     """Likewise, under scheduled sampling: whether the word before is to be the model's own."""
+    spare: bool = False
+    """Whether it only keeps this process in step with its team, and counts for nothing."""
 
     def rows(self) -> Rows:
         return self.images.rows(len(self.words) // len(self.photos))
@@ -76,7 +79,10 @@ class PhotoSplit:
         size = self.store.most_regions if self.hardware.fixed_shapes else counts.max()
         arrays = [*(stack_padded(x, size, 0) for x in sets), np.arange(size) < counts[:, None]]
         tensors = [torch.from_numpy(array) for array in arrays]
-        return [x.pin_memory() for x in tensors] if self.hardware.on_gpu else tensors
+        if not self.hardware.on_gpu:
+            return tensors
+        with torch.cuda.device(team.rank()):  # A new thread would start CUDA on the lead's GPU.
+            return [x.pin_memory() for x in tensors]
 
 
 class Targets(NamedTuple):
@@ -100,18 +106,24 @@ class Targets(NamedTuple):
         skip: int,
         sampled_share: float | None = None,
     ) -> Generator[Batch, None, None]:
-        """An epoch, less its first `skip` batches. The seed alone decides what each one holds."""
+        """An epoch, less its first `skip` batches. The seed alone decides what each one holds.
+
+        A member of a team gets its own part of each.
+        """
         order = np.random.default_rng(seed).permutation(len(split)).tolist()
         places = list(batched(order, batch_images))[skip:]
         seats = min(captions, max(map(len, split.caption_rows)))
-        for number, (some, images) in enumerate(zip(places, split.images(places), strict=True)):
+        read = split.images(some[team.own_part(len(some))] for some in places)
+        for number, (some, images) in enumerate(zip(places, read, strict=True)):
             random = np.random.default_rng([*seed, skip + number + 1])
             rows = [random.permutation(split.caption_rows[i])[:seats] for i in some]
-            batch = self._batch(some, images, rows, seats)
+            own = team.own_part(len(some))
+            batch = self._batch(some[own], images, rows[own], seats)
             if sampled_share is not None:
-                sampled = torch.from_numpy(random.random(batch.words.shape) < sampled_share)
+                draws = random.random((len(some), seats, batch.words.shape[1]))[own]
+                sampled = torch.from_numpy(draws < sampled_share).flatten(0, 1)
                 batch = batch._replace(sampled=sampled.to(batch.words.device))
-            yield batch
+            yield batch._replace(spare=team.is_spare(len(some)))
 
     def _batch(
         self, places: Sequence[int], images: Images, rows: Sequence[np.ndarray], seats: int

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from cvlnm import team
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Images
 from cvlnm.models.products import one_pass
@@ -17,6 +18,7 @@ class Learner:
         self.model, self.objective, self.precision, self.clip = model, objective, precision, clip
         self.optimiser = torch.optim.Adam(model.parameters(), fused=True)
         self._graphs: dict[torch.Size, nn.Module] = {}
+        self._forward_in_team = team.synchronised(model, self.forward)
 
     def capture(self, example: Batch) -> None:
         """Records a step as CUDA graphs, which then serve every batch of this one's fixed shape."""
@@ -29,8 +31,8 @@ class Learner:
         """Leaves the gradients in the model, and returns the terms of the loss."""
         self.optimiser.zero_grad()
         graph = self._graphs.get(batch.words.shape)
-        computed = graph(*_tensors(batch)) if graph else self.forward(batch)
-        terms = self.objective.finish(computed, batch.photos)
+        computed = graph(*_tensors(batch)) if graph else self._forward_in_team(batch)
+        terms = self.objective.finish(computed, batch)
         terms["loss"].backward()
         gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
         return terms | {"gradient_norm": nn.utils.get_total_norm(gradients)}
@@ -53,9 +55,9 @@ class _Forward(nn.Module):
         self.model, self._forward, self._photos = learner.model, learner.forward, example.photos
 
     def forward(self, *tensors: Tensor) -> Terms:
-        objects, attributes, mask, *targets = tensors
+        objects, attributes, mask, words, modules, *sampled = tensors
         images = Images(objects, attributes, mask, fixed=True)
-        return self._forward(Batch(self._photos, images, *targets))
+        return self._forward(Batch(self._photos, images, words, modules, next(iter(sampled), None)))
 
 
 def _tensors(batch: Batch) -> tuple[Tensor, ...]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from cvlnm.checkpoints import Run, open_run
+from cvlnm import team
 from cvlnm.evaluation.diagnostics import follow_references, greedy_cider
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.models.caption_model import CaptionModel
@@ -21,6 +21,7 @@ from cvlnm.training.batches import Batch, PhotoSplit, Targets
 from cvlnm.training.learner import Learner
 from cvlnm.training.objectives import Objective
 from cvlnm.training.schedules import epoch_rate, sampled_share
+from cvlnm.training_run import Run, open_run, progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ class Trainer:
         steps, optimiser = epochs * self._epoch_steps, self._learner.optimiser
         with (
             open_run(folder, self.model, optimiser, steps, checkpoint_minutes) as run,
-            tqdm(total=steps, initial=run.step, unit="step", mininterval=1, smoothing=0.02) as bar,
+            progress_bar(title, run, steps) as bar,
         ):
             origin = run.progress.setdefault("origin", origin)
             history = run.progress.setdefault("epochs", [])
@@ -96,9 +97,7 @@ class Trainer:
 
     def _judge(self, title: str, epoch: int, run: Run) -> dict[str, float]:
         """Validates, and keeps the weights if they are the best so far."""
-        with one_pass(self.model, self._learner.precision):
-            scores = greedy_cider(self.model, self.val, self._scorer)
-            scores |= follow_references(self.model, self.val, self.targets)
+        scores = team.from_lead(self._validate)
         if "best" not in run.progress or scores["CIDEr"] > run.progress["best"]["CIDEr"]:
             weights = deepcopy(self.model.state_dict())
             run.progress["best"] = {"epoch": epoch, "CIDEr": scores["CIDEr"], "weights": weights}
@@ -107,3 +106,8 @@ class Trainer:
             summary = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
             logger.info("%s epoch %d, validation: %s", title, epoch, summary)
         return scores
+
+    def _validate(self) -> dict[str, float]:
+        with one_pass(self.model, self._learner.precision):
+            scores = greedy_cider(self.model, self.val, self._scorer)
+            return scores | follow_references(self.model, self.val, self.targets)

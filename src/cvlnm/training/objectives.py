@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import numpy as np
 from torch import Tensor
 from torch.nn import functional as F
 
+from cvlnm import team
 from cvlnm.data.vocabulary import PAD
 from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import Rollout, at_random, greedy, roll_out
@@ -24,7 +24,7 @@ class Objective(Protocol):
     def forward(self, model: CaptionModel, batch: Batch) -> Terms:
         """All that the model computes. In fixed shapes it never waits for the device."""
 
-    def finish(self, computed: Terms, photos: np.ndarray) -> Terms:
+    def finish(self, computed: Terms, batch: Batch) -> Terms:
         """The `loss`, and parts of it that are worth plotting."""
 
 
@@ -32,6 +32,11 @@ def with_loss(terms: Terms, settings: TrainingSettings) -> Terms:
     weights = {"draft": 1, "syntax": settings.syntax_weight, "deliberation": settings.trade_off}
     parts = [weight * terms[name] for name, weight in weights.items() if name in terms]
     return {"loss": sum(parts[1:], parts[0]), **terms}
+
+
+def share_of(tokens: Tensor, batch: Batch) -> float:
+    """Every loss is a mean over tokens, which a team's members have in unequal numbers."""
+    return team.share((tokens != PAD).sum(), batch.spare)
 
 
 @dataclass
@@ -53,8 +58,9 @@ class CrossEntropy:
             terms["deliberation"] = self._language_loss(revised, batch)
         return terms
 
-    def finish(self, computed: Terms, photos: np.ndarray) -> Terms:
-        return with_loss(computed, self.settings)
+    def finish(self, computed: Terms, batch: Batch) -> Terms:
+        share = share_of(batch.words, batch)
+        return with_loss({name: share * term for name, term in computed.items()}, self.settings)
 
     def _language_loss(self, predicted: Predictions, batch: Batch) -> Tensor:
         targets, smoothing = predicted.aligned(batch.words), self.settings.label_smoothing
@@ -87,24 +93,26 @@ class SelfCritical:
             computed["deliberation"] = sampled.log_probabilities
         return computed
 
-    def finish(self, computed: Terms, photos: np.ndarray) -> Terms:
-        terms = {"syntax": computed["syntax"]} if "syntax" in computed else {}
+    def finish(self, computed: Terms, batch: Batch) -> Terms:
+        terms = {}
+        if "syntax" in computed:
+            terms["syntax"] = share_of(computed["draft_tokens"], batch) * computed["syntax"]
         for name in ("draft", "deliberation"):
             if name in computed:
-                terms |= self._policy_terms(name, computed, photos)
+                terms |= self._policy_terms(name, computed, batch)
         return with_loss(terms, self.settings)
 
     def _sample(self, model: CaptionModel, decoder: Decoder, context: Any, batch: Batch) -> Rollout:
         rows = batch.images.rows(self.settings.captions_per_image)
         return roll_out(decoder, context, rows, model.max_words, at_random)
 
-    def _policy_terms(self, name: str, computed: Terms, photos: np.ndarray) -> Terms:
+    def _policy_terms(self, name: str, computed: Terms, batch: Batch) -> Terms:
         samples, tokens = self.settings.captions_per_image, computed[f"{name}_tokens"]
-        rewards = self.reward(photos.repeat(samples), tokens).view(-1, samples)
+        rewards = self.reward(batch.photos.repeat(samples), tokens).view(-1, samples)
         if self.settings.baseline == "greedy":
-            baseline = self.reward(photos, computed[f"{name}_greedy"])[:, None]
+            baseline = self.reward(batch.photos, computed[f"{name}_greedy"])[:, None]
         else:
             baseline = (rewards.sum(1, keepdim=True) - rewards) / (samples - 1)
         advantage = (rewards - baseline).flatten().to(computed[name])
         loss = -(advantage * computed[name]).sum() / (tokens != PAD).sum()
-        return {name: loss, f"{name}_reward": rewards.mean()}
+        return {name: share_of(tokens, batch) * loss, f"{name}_reward": rewards.mean()}

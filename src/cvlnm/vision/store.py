@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from cvlnm.errors import CvlnmError
-from cvlnm.files import check_format, file_digest, read_json, replacing, write_json
+from cvlnm.files import check_format, file_digest, read_versioned, replacing, write_json
 
 FORMAT = 1
 FEATURE_SETS = ("object", "attribute")
@@ -49,7 +49,7 @@ def append(shard: h5py.File, name: str, rows: np.ndarray) -> None:
 
 
 def write_index(path: Path, shards: Sequence[Path], extractor: dict[str, Any]) -> None:
-    """The shards' digests make the index alone identify the store's content."""
+    """With the shards' digests, a copy of the store can be verified."""
     digests = {shard.name: file_digest(shard) for shard in shards}
     write_json(path, {"format": FORMAT, "extractor": extractor, "shards": digests})
 
@@ -58,8 +58,7 @@ class FeatureStore:
     """Reads one photo at a time, so a store can be far larger than memory."""
 
     def __init__(self, index: Path) -> None:
-        content = read_json(index)
-        check_format(index, content["format"], FORMAT)
+        content = read_versioned(index, FORMAT)
         self.extractor: dict[str, Any] = content["extractor"]
         self._places: dict[str, tuple[dict[str, h5py.Dataset], slice]] = {}
         for name in content["shards"]:
@@ -82,7 +81,8 @@ def open_shard(path: Path) -> h5py.File:
         shard = h5py.File(path, "r", locking=False)
     except OSError as error:
         raise CvlnmError(
-            f"{path} is missing or damaged ({error}). Add redo=features to --config."
+            f"{path} is missing or damaged ({error}). Delete it and the features.json beside it, "
+            "and run the same command, which extracts that shard alone."
         ) from error
     check_format(path, shard.attrs["format"], FORMAT)
     return shard

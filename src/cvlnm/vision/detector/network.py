@@ -14,16 +14,16 @@ from detectron2.modeling.proposal_generator.rpn import RPN, StandardRPNHead
 from detectron2.modeling.roi_heads import FastRCNNOutputLayers, ROIHeads
 from detectron2.structures import Boxes, ImageList, Instances
 from PIL import Image
-from safetensors.torch import load_file, save_file
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cvlnm.files import check_format, read_json, write_json
+from cvlnm.files import read_versioned, write_json
 from cvlnm.hardware import Hardware
 from cvlnm.settings.vision import DetectorSettings
 from cvlnm.vision.detector.pooling import align_regions
 from cvlnm.vision.detector.resnet import STRIDE, Stages, build_resnet
+from cvlnm.weights import load_weights, save_weights
 
 FORMAT = 1
 ASPECT_RATIOS = (0.5, 1.0, 2.0)
@@ -141,16 +141,14 @@ class Detector(nn.Module):
             "attributes": self.attributes,
         }
         write_json(folder / "detector.json", description)
-        weights = {name: tensor.contiguous() for name, tensor in self.state_dict().items()}
-        save_file(weights, folder / "weights.safetensors")
+        save_weights(self, folder)
 
     @classmethod
     def load(cls, folder: Path) -> "Detector":
-        description = read_json(folder / "detector.json")
-        check_format(folder / "detector.json", description["format"], FORMAT)
+        description = read_versioned(folder / "detector.json", FORMAT)
         settings = DetectorSettings(**description["settings"])
         detector = cls(settings, description["objects"], description["attributes"])
-        detector.load_state_dict(load_file(folder / "weights.safetensors"))
+        load_weights(detector, folder)
         return detector.eval()
 
 

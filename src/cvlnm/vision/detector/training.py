@@ -9,11 +9,11 @@ import torch
 from detectron2.structures import Instances
 from detectron2.utils.events import EventStorage
 from torch import Tensor, nn
-from tqdm import tqdm
 
-from cvlnm.checkpoints import open_run
+from cvlnm import team
 from cvlnm.data.boxes import BoxedImage
 from cvlnm.settings.vision import BranchSettings
+from cvlnm.training_run import open_run, progress_bar
 from cvlnm.vision.detector.examples import load_example, shuffled_forever
 from cvlnm.vision.detector.network import Detector
 
@@ -55,20 +55,22 @@ class BranchTrainer:
     ) -> None:
         settings, total = self.settings, self.settings.iterations
         optimiser = build_optimiser(resnet, new_layers, settings)
+        losses_of = team.synchronised(nn.ModuleList([resnet, new_layers]), losses_of)
+        own, spare = team.own_part(settings.batch_images), team.is_spare(settings.batch_images)
         with (
             open_run(
                 self.run_folder, self.detector, optimiser, total, self.checkpoint_minutes
             ) as run,
-            tqdm(desc=title, total=total, initial=run.step, mininterval=1, smoothing=0.05) as bar,
+            progress_bar(title, run, total) as bar,
         ):
             stream = shuffled_forever(images, settings.seed, run.step * settings.batch_images)
             while run.step < total:
                 examples = [
                     load_example(self.detector, self.photo_folder, image, flip)
-                    for image, flip in islice(stream, settings.batch_images)
+                    for image, flip in list(islice(stream, settings.batch_images))[own]
                 ]
                 losses = compute(losses_of, examples)
-                loss = torch.stack(list(losses.values())).sum()
+                loss = team.share(len(examples), spare) * torch.stack(list(losses.values())).sum()
                 optimiser.zero_grad()
                 if loss.requires_grad:
                     loss.backward()

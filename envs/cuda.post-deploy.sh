@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Runs inside the environment once it is built, by ./run or by Snakemake's --sdm conda.
+set -euo pipefail
+
+install() {
+    python -m pip install --quiet --no-warn-conflicts --root-user-action=ignore "$@"
+}
+
+install torch==2.10.0 torchvision==0.25.0 --editable "$CVLNM_ROOT[dev,stanza]"
+# cvlnm calls none of detectron2's own CUDA kernels, so the build sees no GPU and needs no nvcc.
+CUDA_VISIBLE_DEVICES="" install --no-build-isolation \
+    git+https://github.com/facebookresearch/detectron2@02b5c4e295e990042a714712c21dc79b731e8833

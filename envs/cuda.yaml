@@ -1,0 +1,18 @@
+# The GPU environment: CVLNM_ENV=cuda ./run ... Its torch and detectron2 come from
+# cuda.post-deploy.sh.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pip
+  - git # fetches detectron2
+  - gxx=14 # builds it
+  - h5py=3
+  - numba
+  - openjdk=8 # the PTB tokenizer and METEOR
+  - aria2=1.37 # resumable downloads
+  - spacy=3.8
+  - spacy-model-en_core_web_md=3.8
+  - setuptools<81 # detectron2 imports pkg_resources
+  - packaging<26 # Snakemake's limit
+  - smart_open<8 # Snakemake's limit

@@ -1,0 +1,69 @@
+"""One Snakemake command: what it hands to its jobs, and what it clears up after killed ones."""
+
+import os
+import pickle
+from pathlib import Path
+from typing import TYPE_CHECKING
+from uuid import uuid4
+
+from filelock import FileLock
+
+from cvlnm.files import read_json, replacing, write_json
+from cvlnm.locks import is_locked
+
+if TYPE_CHECKING:
+    from cvlnm.pipeline.request import Request
+
+VARIABLE = "CVLNM_COMMAND"
+"""Tells a job which command it belongs to."""
+COMMANDS = Path(".snakemake/cvlnm-commands")
+SNAKEMAKE_LOCKS = Path(".snakemake/locks")
+
+
+class Command:
+    def __init__(self) -> None:
+        os.environ[VARIABLE] = uuid4().hex
+        self._alive = FileLock(_own_file("lock"))
+        self._alive.acquire()
+        _unlock_after_the_dead()
+        self._locks_of_others = _snakemake_locks()
+
+    def start(self, request: "Request") -> None:
+        """Call once Snakemake has taken its locks, and before the first job."""
+        write_json(_own_file("locks.json"), sorted(_snakemake_locks() - self._locks_of_others))
+        with replacing(_own_file("request")) as partial:
+            partial.write_bytes(pickle.dumps(request))
+
+
+def request_as_submitted() -> "Request":
+    """A queued job never reads the config files, which may have changed meanwhile."""
+    return pickle.loads(_own_file("request").read_bytes())
+
+
+def turn_at(name: str) -> FileLock:
+    """A lock for which the jobs of one command queue."""
+    return FileLock(_own_file(f"{name}.turn"))
+
+
+def _own_file(suffix: str) -> Path:
+    return COMMANDS / f"{os.environ[VARIABLE]}.{suffix}"
+
+
+def _snakemake_locks() -> set[str]:
+    return {lock.name for lock in SNAKEMAKE_LOCKS.glob("*.lock")}
+
+
+def _unlock_after_the_dead() -> None:
+    """Snakemake's own locks are plain files, which outlive a SIGKILL."""
+    stale = _snakemake_locks()
+    for other in set(COMMANDS.glob("*.lock")) - {_own_file("lock")}:
+        claimed = other.with_suffix(".locks.json")
+        if not is_locked(other):
+            other.unlink(missing_ok=True)
+            claimed.unlink(missing_ok=True)
+        elif claimed.exists():
+            stale -= set(read_json(claimed))
+        else:  # It is still starting, so any lock may be its own.
+            return
+    for name in stale:
+        (SNAKEMAKE_LOCKS / name).unlink(missing_ok=True)

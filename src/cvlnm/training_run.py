@@ -1,0 +1,142 @@
+"""A training run that can be killed at any moment, and its TensorBoard log."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from cvlnm import team
+from cvlnm.checkpoints import LATEST, find_checkpoint, read_checkpoint, write_checkpoint
+from cvlnm.errors import CvlnmError
+
+logger = logging.getLogger(__name__)
+
+
+class Run:
+    """Saves and restores a model, its optimiser, the random states and a loop's own progress.
+
+    All members of a team must make the same calls.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        model: nn.Module,
+        optimiser: torch.optim.Optimizer,
+        minutes: float,
+        saved: dict[str, Any] | None,
+    ) -> None:
+        self._folder, self._model, self._optimiser = folder, model, optimiser
+        self.step: int = saved["step"] if saved else 0
+        self.progress: dict[str, Any] = saved["progress"] if saved else {}
+        if saved:
+            model.load_state_dict(saved["model"])
+            optimiser.load_state_dict(saved["optimiser"])
+            logger.info("Going on from step %d of %s", self.step, folder)
+        restore_random_state(saved["random"] if saved else [], self.step)
+        self.saved_step = self.step
+        self._interval, self._saved_at = 60 * minutes, time.monotonic()
+        board = str(folder / "tensorboard")
+        self._board = SummaryWriter(board, purge_step=self.step + 1) if team.leads() else None
+
+    def check_finite(self, loss: torch.Tensor, gradient_norm: torch.Tensor) -> None:
+        """Call before the optimiser's step, so that no checkpoint holds spoilt weights."""
+        if not math.isfinite(loss.item() + gradient_norm.item()):
+            checkpoint = self._folder / LATEST
+            kept = f"The last good checkpoint is {checkpoint}. " * checkpoint.exists()
+            raise CvlnmError(
+                f"Training stopped at step {self.step + 1}: the loss ({loss.item():g}) or its "
+                f"gradient is not finite. {kept}Lower the learning rate."
+            )
+
+    def advance(self, scalars: Mapping[str, float]) -> None:
+        self.step += 1
+        members = team.gathered((scalars, time.monotonic() - self._saved_at >= self._interval))
+        self.log({name: fmean(own[name] for own, _ in members) for name in scalars})
+        if any(due for _, due in members):
+            self.save()
+
+    def log(self, scalars: Mapping[str, float]) -> None:
+        if self._board:
+            for name, value in scalars.items():
+                self._board.add_scalar(name, value, self.step)
+
+    def save(self) -> None:
+        # A huge step can spoil the weights while its own loss is still finite.
+        if not all(weight.isfinite().all() for weight in self._model.parameters()):
+            self.check_finite(torch.tensor(math.nan), torch.tensor(math.nan))
+        state = {
+            "step": self.step,
+            "progress": self.progress,
+            "model": self._model.state_dict(),
+            "optimiser": self._optimiser.state_dict(),
+            "random": team.gathered(random_state()),
+        }
+        if self._board:
+            write_checkpoint(self._folder, state)
+            self._board.flush()
+        self.saved_step, self._saved_at = self.step, time.monotonic()
+
+    def close(self) -> None:
+        if self._board:
+            self._board.close()
+
+
+def random_state() -> dict[str, torch.Tensor]:
+    """Batches draw from seeds of their own, so torch's generators are all that there is."""
+    on_gpu = {"cuda": torch.cuda.get_rng_state()} if torch.cuda.is_initialized() else {}
+    return {"cpu": torch.get_rng_state(), **on_gpu}
+
+
+def restore_random_state(of_members: list[dict[str, torch.Tensor]], step: int) -> None:
+    rank = team.rank()
+    if rank < len(of_members):
+        torch.set_rng_state(of_members[rank]["cpu"])
+        if "cuda" in of_members[rank] and torch.cuda.is_initialized():
+            torch.cuda.set_rng_state(of_members[rank]["cuda"])
+    elif rank:  # A new member must not repeat the lead's dropout and samples.
+        torch.manual_seed(np.random.default_rng([torch.initial_seed(), rank, step]).integers(2**32))
+
+
+@contextmanager
+def open_run(
+    folder: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps: int, minutes: float
+) -> Iterator[Run]:
+    """Opens a run of `steps` steps, and saves it once they are taken."""
+    saved = saved_in(folder)
+    if saved and saved["step"] > steps:
+        # A longer run cannot be wound back, so the shorter one gets its own folder.
+        folder = folder / f"{steps}-steps"
+        saved = saved_in(folder)
+    with closing(Run(folder, model, optimiser, minutes, saved)) as run:
+        del saved  # As large as the model.
+        yield run
+        if run.step > run.saved_step:
+            run.save()
+
+
+def progress_bar(title: str, run: Run, steps: int) -> tqdm:
+    return tqdm(
+        desc=title,
+        total=steps,
+        initial=run.step,
+        unit="step",
+        mininterval=1,
+        smoothing=0.02,
+        disable=not team.leads(),
+    )
+
+
+def saved_in(folder: Path) -> dict[str, Any] | None:
+    path = team.from_lead(lambda: find_checkpoint(folder))
+    return read_checkpoint(path) if path else None

@@ -1,0 +1,45 @@
+"""What the processes of a team do in the tests. They import it by name."""
+
+from itertools import product
+from unittest.mock import patch
+
+import torch
+
+from cvlnm import team
+from cvlnm.data.vocabulary import PAD
+from cvlnm.training.learner import Learner
+from cvlnm.vision.store import FeatureStore
+from tests.toy_training import make_trainer
+from tests.toys import toy_model
+
+
+def scrambled(log_probabilities):
+    """Picks words as wildly as sampling does, but the same ones in any process."""
+    noise = (50 * log_probabilities).sin().nan_to_num()
+    return (log_probabilities + 2 * noise).argmax(1)
+
+
+def gradients_of_an_epoch(index):
+    """Nine photos in batches of five and four, and of eight and one."""
+    torch.set_num_threads(1)
+    found = {}
+    for stage, batch_images in product(("xe", "scst"), (5, 8)):
+        model = toy_model().eval()  # Without dropout, which each process draws for itself.
+        trainer = make_trainer(FeatureStore(index), stage, toy_model().float())
+        targets = trainer.targets._replace(words=trainer.targets.words.clone())
+        targets.words[::3, 2:] = PAD  # Unequal lengths, beside unequal numbers of captions.
+        learner = Learner(model, trainer.objective, torch.float64, 1)
+        batches = targets.shuffled(trainer.train, batch_images, 2, (0, 0), 0, sampled_share=0.3)
+        for number, batch in enumerate(batches):
+            objects, attributes, *rest = batch.images
+            images = type(batch.images)(objects.double(), attributes.double(), *rest)
+            with (
+                patch("cvlnm.training.objectives.at_random", scrambled),
+                patch("cvlnm.decoding.teacher_forcing.at_random", scrambled),
+            ):
+                learner.backpropagate(batch._replace(images=images))
+            found[stage, batch_images, number] = {
+                "photos": team.gathered(batch.photos.tolist()),
+                "gradients": {name: w.grad.numpy().copy() for name, w in model.named_parameters()},
+            }
+    return found

@@ -1,0 +1,59 @@
+"""The tiny preset through a real Slurm."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests import slurm
+
+ROOT = Path(__file__).parents[2]
+
+pytestmark = pytest.mark.skipif(not slurm.is_installed(), reason="Slurm is not installed")
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    with slurm.running() as clients:
+        monkeypatch.setenv("PATH", str(clients), prepend=os.pathsep)
+        yield
+
+
+def jobs(columns, *filters):
+    listed = subprocess.check_output(["squeue", "-h", "-o", columns, *filters], text=True)
+    return [line.split() for line in listed.splitlines()]
+
+
+def test_the_workflow_outlives_an_edit_of_its_config_and_a_cancelled_training(fresh, cluster):
+    preset, own_profile = fresh.folder / "tiny too.yaml", fresh.folder / "profile"
+    preset.write_text(
+        "{base: tiny.yaml, xe: {epochs: 5}, scoring: {meteor: false},"
+        " runtime: {checkpoint_minutes: 0}}"
+    )
+    own_profile.mkdir()
+    (own_profile / "config.yaml").write_text(
+        "default-resources: {slurm_partition: mine}\n"
+        "slurm-status-command: squeue\n"
+        "slurm-init-seconds-before-status-checks: 2\n"
+    )
+    flags = ["--profile", own_profile, "--profile", ROOT / "profiles/slurm"]
+    with fresh.started("results/cvlnm/metrics.json", preset=preset, flags=flags) as snakemake:
+        fresh.wait_for(lambda: "has been submitted" in fresh.output, snakemake, pause=0.2)
+        preset.write_text("xe: {epochs: 1, half an edit")
+        saved = "results/store/checkpoints/xe-*/previous.pt"
+        fresh.wait_for(lambda: any(fresh.folder.glob(saved)), snakemake, pause=0.2)
+        (training,) = (job for job, comment in jobs("%i %k") if "train_xe" in comment)
+        subprocess.run(["scancel", training], check=True)
+        assert snakemake.wait() == 0, fresh.output
+
+    metrics = fresh.read("results/cvlnm/metrics.json")
+    assert (metrics["images"], metrics["provenance"]["settings"]["xe"]["epochs"]) == (6, 5)
+    (log,) = fresh.folder.glob("results/store/xe/*/log.txt")
+    assert 0 < int(re.search(r"Going on from step (\d+)", log.read_text())[1]) < 50
+    submitted = jobs("%k %T %P %m %l %C", "--states=all")
+    assert {partition for _, _, partition, *_ in submitted} == {"mine"}
+    assert sorted(rest for comment, *rest in submitted if "train_xe" in comment) == [
+        [state, "mine", "16000M", "2-00:00:00", "8"] for state in ("CANCELLED", "COMPLETED")
+    ]
