@@ -3,13 +3,18 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 import torch
 
 from benchmarks.flops import count_gflop
+from benchmarks.scale.inputs import write_inputs
+from cvlnm.data.photos import read_karpathy
+from cvlnm.data.visual_genome import FILES, read_visual_genome
 from cvlnm.files import write_json
+from cvlnm.language.conceptnet_sources import english_edges
 from cvlnm.models.products import Linear, one_pass
 
 
@@ -41,3 +46,13 @@ def test_products_are_counted_whichever_kernel_takes_them():
         y.sum().backward()
 
     assert count_gflop(step) == pytest.approx(3 * 2 * 50 * 300 * 200 / 1e9)
+
+
+def test_the_scale_benchmarks_inputs_have_the_real_proportions(tmp_path):
+    write_inputs(tmp_path, share=0.001)
+    photos = read_karpathy(tmp_path / "captions.json")
+    assert Counter(photo.split for photo in photos) == {"train": 113, "val": 5, "test": 5}
+    assert all(len(p.tokens) == 5 and (tmp_path / "photos" / p.file).exists() for p in photos)
+    images = read_visual_genome([tmp_path / "visual_genome" / file for file in FILES], {})
+    assert (len(images), sum(len(image.regions) for image in images)) == (108, 3797)
+    assert len(list(english_edges(tmp_path / "conceptnet.csv.gz"))) == 3000

@@ -1,0 +1,1 @@
+"""The workflow on generated data of COCO's size."""

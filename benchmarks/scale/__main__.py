@@ -1,0 +1,116 @@
+"""The command line: `python -m benchmarks.scale FOLDER`."""
+
+import argparse
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from benchmarks.scale.inputs import FILES, write_inputs
+from cvlnm.files import write_json
+
+SNAKEFILE = Path(__file__).parents[2] / "Snakefile"
+STAGES = ("corpus", "visual_genome", "detector", "features", "tags", "triplets")
+# The captioner has the papers' widths. The detector is thin and takes one step of each training.
+PRESET = {
+    "dataset": "generated",
+    "data": FILES,
+    "runtime": {"checkpoint_minutes": 0},
+    "visual_genome": {"held_out_limit": 50},
+    "detector": {
+        "depth": 10,
+        "width": 8,
+        "weights": "random",
+        "frozen_stages": 0,
+        "short_side": 48,
+        "long_side": 64,
+        "anchors": [12, 24],
+        "pooling": 2,
+        "rois": 8,
+        "proposals": 10,
+    },
+    "object_branch": {"iterations": 1},
+    "attribute_branch": {"iterations": 1},
+    "tags": {"tagger": "spacy"},
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.scale", description="See docs/scale.md.")
+    parser.add_argument("folder", type=Path, help="a new folder, with room for 5 GB")
+    parser.add_argument("--shares", type=float, nargs="+", default=[0.1, 1], help="of COCO's size")
+    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    options = parser.parse_args()
+    if options.folder.exists():
+        parser.error(f"{options.folder} exists, and cached results would be timed. Give another.")
+    report = {
+        f"{share:g}": measure(options.folder / f"{share:g}", share) for share in options.shares
+    }
+    table = pd.concat({share: pd.DataFrame(rows).T for share, rows in report.items()}, axis=1)
+    print(json.dumps(report, indent=2) if options.json else table.round(1).to_string(na_rep=""))
+
+
+def measure(folder: Path, share: float) -> dict[str, dict[str, float]]:
+    print(f"Measuring {share:g} of COCO's size in {folder}", file=sys.stderr)
+    write_inputs(folder / "data", share)
+    write_json(folder / "preset.yaml", PRESET)
+    rows = {
+        "first planning": {"seconds": seconds_of(folder, "--dry-run")},
+        "planning": {"seconds": seconds_of(folder, "--dry-run")},
+    }
+    for stage in STAGES:  # One at a time, so that no job is timed beside another.
+        seconds_of(folder, stage)
+    for step in sorted((folder / "results/store").glob("*/*/benchmark.tsv"), key=os.path.getmtime):
+        jobs = pd.concat(pd.read_table(file) for file in step.parent.glob("*benchmark.tsv"))
+        rows[step.parents[1].name] = {"seconds": jobs.s.sum(), "peak_mb": jobs.max_rss.max()}
+    return rows | {"first XE step": {"seconds": seconds_to_the_first_step(folder)}}
+
+
+def snakemake(folder: Path, argument: str, **options: Any) -> subprocess.Popen:
+    command = [
+        "snakemake",
+        argument,
+        "-s",
+        SNAKEFILE,
+        "--cores",
+        "8",
+        "--configfile",
+        "preset.yaml",
+    ]
+    with (folder / "output.txt").open("a") as output:
+        return subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, **options)
+
+
+def seconds_of(folder: Path, argument: str) -> float:
+    start = time.monotonic()
+    if snakemake(folder, argument).wait():
+        sys.exit(f"Snakemake failed. See {folder}/output.txt.")
+    return time.monotonic() - start
+
+
+def seconds_to_the_first_step(folder: Path) -> float:
+    """From the start of the job until the checkpoint after that step is begun."""
+    store, process = folder / "results/store", snakemake(folder, "xe", start_new_session=True)
+
+    def time_of(pattern: str) -> float:
+        while not any(store.glob(pattern)):
+            if process.poll() is not None:
+                sys.exit(f"Snakemake failed. See {folder}/output.txt.")
+            time.sleep(0.1)
+        return time.monotonic()
+
+    try:
+        start = time_of("xe/*")
+        return time_of("checkpoints/xe-*/checkpoint.pt*") - start
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+main()
