@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from cvlnm.data.demo import write_demo
 from cvlnm.files import read_json, write_json
@@ -88,9 +89,16 @@ def fresh(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def first_run(tmp_path_factory):
-    workspace = new_workspace(tmp_path_factory.mktemp("first run"))
-    workspace.rules = workspace.rules_run("results/cvlnm/metrics.json")
+def first_run(tmp_path_factory, worker_id):
+    """Whichever worker comes first runs it, and each takes a copy."""
+    own = tmp_path_factory.getbasetemp()
+    original = (own if worker_id == "master" else own.parent) / "first run"
+    with FileLock(original.with_suffix(".lock")):
+        if not original.exists():
+            rules = new_workspace(original).rules_run("results/cvlnm/metrics.json")
+            write_json(original / "rules.json", sorted(rules))
+    workspace = Workspace(shutil.copytree(original, own / "own first run"))
+    workspace.rules = set(workspace.read("rules.json"))
     return workspace
 
 
