@@ -8,10 +8,15 @@ from tests.toy_tagger import train_toy_tagger
 
 
 def pytest_configure():
-    """The two workers inherit this, so that their threads do not fight over the cores."""
+    """The workers inherit this, so that their threads do not fight over the cores."""
     os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
     # Snakemake's plugin calls Slurm's tools wherever they exist. They must reach no real cluster.
     os.environ["SLURM_CONF"] = os.devnull
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest start first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "workflow")
 
 
 @pytest.fixture(scope="session")

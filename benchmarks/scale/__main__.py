@@ -42,7 +42,7 @@ PRESET = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.scale", description="See docs/scale.md.")
+    parser = argparse.ArgumentParser("python -m benchmarks.scale", description="See docs/coco.md.")
     parser.add_argument("folder", type=Path, help="a new folder, with room for 5 GB")
     parser.add_argument("--shares", type=float, nargs="+", default=[0.1, 1], help="of COCO's size")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
@@ -60,15 +60,13 @@ def measure(folder: Path, share: float) -> dict[str, dict[str, float]]:
     print(f"Measuring {share:g} of COCO's size in {folder}", file=sys.stderr)
     write_inputs(folder / "data", share)
     write_json(folder / "preset.yaml", PRESET)
-    rows = {
-        "first planning": {"seconds": seconds_of(folder, "--dry-run")},
-        "planning": {"seconds": seconds_of(folder, "--dry-run")},
-    }
+    rows = {name: cost_of(folder, "--dry-run") for name in ("first planning", "planning")}
+    timed: set[Path] = set()
     for stage in STAGES:  # One at a time, so that no job is timed beside another.
-        seconds_of(folder, stage)
-    for step in sorted((folder / "results/store").glob("*/*/benchmark.tsv"), key=os.path.getmtime):
-        jobs = pd.concat(pd.read_table(file) for file in step.parent.glob("*benchmark.tsv"))
-        rows[step.parents[1].name] = {"seconds": jobs.s.sum(), "peak_mb": jobs.max_rss.max()}
+        cost = cost_of(folder, stage)
+        jobs = set(folder.glob("results/store/*/*/*benchmark.tsv")) - timed
+        rows[stage] = cost | {"seconds": sum(pd.read_table(job).s.sum() for job in jobs)}
+        timed |= jobs
     return rows | {"first XE step": {"seconds": seconds_to_the_first_step(folder)}}
 
 
@@ -87,11 +85,13 @@ def snakemake(folder: Path, argument: str, **options: Any) -> subprocess.Popen:
         return subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, **options)
 
 
-def seconds_of(folder: Path, argument: str) -> float:
-    start = time.monotonic()
-    if snakemake(folder, argument).wait():
+def cost_of(folder: Path, argument: str) -> dict[str, float]:
+    """The kernel knows the largest process's true peak, which Snakemake's samples can miss."""
+    start, process = time.monotonic(), snakemake(folder, argument)
+    _, failed, usage = os.wait4(process.pid, 0)
+    if failed:
         sys.exit(f"Snakemake failed. See {folder}/output.txt.")
-    return time.monotonic() - start
+    return {"seconds": time.monotonic() - start, "peak_mb": usage.ru_maxrss / 1024}
 
 
 def seconds_to_the_first_step(folder: Path) -> float:

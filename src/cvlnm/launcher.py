@@ -1,6 +1,7 @@
 """Starts a team on this machine, through torchrun's launcher."""
 
 import os
+import signal
 from collections.abc import Callable
 from tempfile import TemporaryDirectory
 
@@ -36,10 +37,13 @@ def launch[T](work: Callable[[], T], processes: int, on_gpus: bool) -> T:
             return elastic_launch(config, _join)(work, f"{folder}/team", on_gpus)[0]
         except ChildFailedError as error:
             rank, failure = error.get_first_failure()
-            raise CvlnmError(f"Training process {rank} stopped: {failure.message}") from error
+            cause = failure.signal_name() if failure.exitcode < 0 else "the error above"
+            raise CvlnmError(f"Training process {rank} was stopped by {cause}.") from error
 
 
 def _join[T](work: Callable[[], T], meeting_file: str, on_gpus: bool) -> T:
+    # torch sends SIGINT when the launcher dies. An orphan would train on without the run's lock.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     if on_gpus:
         torch.cuda.set_device(rank)

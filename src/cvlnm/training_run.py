@@ -82,8 +82,9 @@ class Run:
             "optimiser": self._optimiser.state_dict(),
             "random": team.gathered(random_state()),
         }
-        if self._board:
+        if team.leads():
             write_checkpoint(self._folder, state)
+        if self._board:
             self._board.flush()
         self.saved_step, self._saved_at = self.step, time.monotonic()
 

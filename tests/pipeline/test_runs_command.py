@@ -11,11 +11,12 @@ from cvlnm.cli import app
 from cvlnm.errors import CvlnmError
 from cvlnm.files import write_json
 from cvlnm.pipeline.inventory import inventory, prune, superseded
-from cvlnm.pipeline.provenance import provenance
+from cvlnm.pipeline.provenance import provenance, software
 from cvlnm.pipeline.request import Request
 from cvlnm.pipeline.step import MADE_WITH, RUN_POINTER
 
 CONFIG = Path(__file__).parents[2] / "config"
+OLDER = {"code": {"commit": None, "source": "older"}, "versions": {}}
 FASTER = {"xe": {"learning_rate": 0.5}}
 
 
@@ -29,7 +30,7 @@ def train(experiment="cvlnm", **overrides):
     request.remember()
     xe = request.plans[experiment].steps["xe"]
     for step in set(xe.ancestry()):
-        write_json(step.folder / MADE_WITH, {})
+        write_json(step.folder / MADE_WITH, OLDER)
     folder = xe.run_folder(xe.lineage)
     write_json(xe.folder / RUN_POINTER, folder.name)
     folder.mkdir(parents=True, exist_ok=True)
@@ -89,6 +90,16 @@ def test_what_is_shared_published_running_unknown_or_of_another_data_set_is_kept
     assert before[pruned]["settings"]["length"] == 1, "its checkpoints serve the longer run"
 
 
+def test_checkpoints_are_kept_for_a_longer_run_that_is_still_queued():
+    short, checkpoints = train(xe={"epochs": 1})
+    write_json(Path("results/notes/metrics.json"), {"mine": 1})
+    Request(CONFIG, [], {"xe": {"epochs": 2}}, ["xe"]).remember()
+    runs("--prune", "--yes")
+    assert not short.folder.exists()
+    runs("--prune", "--yes")
+    assert checkpoints in listed()
+
+
 def test_what_is_named_goes_though_it_is_used_and_a_links_target_stays(tmp_path):
     xe, _ = train()
     write_json(tmp_path / "mine/photo.json", 1)
@@ -107,6 +118,13 @@ def test_a_run_that_is_asked_for_while_the_user_decides_is_kept():
     with pytest.raises(CvlnmError, match="now used by cvlnm"):
         prune(Path("results"), agreed)
     assert old.folder.exists()
+
+
+def test_provenance_tells_which_cached_steps_other_code_made():
+    xe, _ = train()
+    write_json(xe.folder / MADE_WITH, software())
+    others = provenance(xe)["made_with_other_software"]
+    assert (others[xe.upstream["features"].id], xe.id in others) == (OLDER, False)
 
 
 def test_a_folder_without_a_store_is_named():

@@ -17,6 +17,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.comparison import compare_experiments
 from cvlnm.evaluation.experiments import Experiment
 from cvlnm.files import read_json, write_json
+from cvlnm.pipeline.inventory import inventory
 from cvlnm.pipeline.ledger import Ledger
 from cvlnm.pipeline.request import Request
 from cvlnm.settings.vision import FeatureSettings
@@ -83,7 +84,10 @@ def test_metrics_can_be_read_and_compared(stored):
 
 
 def test_the_stores_records_are_kept(stored):
-    assert Ledger.of(stored / "store").uses["my shapes"]["cvlnm"]["xe"] == "xe/e616283e62d4"
+    shutil.rmtree(stored / "cvlnm")
+    write_json(stored / "store/xe/e616283e62d4/checkpoints.json", "xe-0123")
+    (xe,) = inventory(stored)
+    assert (xe.dataset, xe.used_by, xe.settings["length"]) == ("my shapes", ["cvlnm"], 2)
     assert request_for(stored).plans["cvlnm"].steps["xe"].key == "5b38740ce24b"
 
 

@@ -29,7 +29,7 @@ def jobs(columns, *filters):
 def test_the_workflow_outlives_an_edit_of_its_config_and_a_cancelled_training(fresh, cluster):
     preset, own_profile = fresh.folder / "tiny too.yaml", fresh.folder / "profile"
     preset.write_text(
-        "{base: tiny.yaml, xe: {epochs: 5}, scoring: {meteor: false},"
+        "{base: tiny.yaml, xe: {epochs: 8}, scoring: {meteor: false},"
         " runtime: {checkpoint_minutes: 0}}"
     )
     own_profile.mkdir()
@@ -49,9 +49,9 @@ def test_the_workflow_outlives_an_edit_of_its_config_and_a_cancelled_training(fr
         assert snakemake.wait() == 0, fresh.output
 
     metrics = fresh.read("results/cvlnm/metrics.json")
-    assert (metrics["images"], metrics["provenance"]["settings"]["xe"]["epochs"]) == (6, 5)
+    assert (metrics["images"], metrics["provenance"]["settings"]["xe"]["epochs"]) == (6, 8)
     (log,) = fresh.folder.glob("results/store/xe/*/log.txt")
-    assert 0 < int(re.search(r"Going on from step (\d+)", log.read_text())[1]) < 50
+    assert 0 < int(re.search(r"Going on from step (\d+)", log.read_text())[1]) < 80
     submitted = jobs("%k %T %P %m %l %C", "--states=all")
     assert {partition for _, _, partition, *_ in submitted} == {"mine"}
     assert sorted(rest for comment, *rest in submitted if "train_xe" in comment) == [

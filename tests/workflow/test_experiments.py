@@ -34,12 +34,12 @@ def lab(first_run, tmp_path_factory):
     lab = Workspace(shutil.copytree(first_run.folder, tmp_path_factory.mktemp("lab") / "copy"))
     write_json(lab.folder / "mine.yaml", lab.read("mine.yaml") | ADDITIONS)
     files = ("tables/val/mine.md", "tables/cuts.md", "twice/val/module_entropy.png")
-    lab.output = lab.snakemake(*(f"results/{file}" for file in files))
+    lab.printed = lab.snakemake(*(f"results/{file}" for file in files))
     return lab
 
 
 def test_only_the_new_seed_trains(lab):
-    assert lab.output.count("rule train_xe:") == 1
+    assert lab.printed.count("rule train_xe:") == 1
 
 
 def test_a_table_shows_the_mean_and_spread_of_the_seeds(lab):

@@ -15,10 +15,10 @@ from cvlnm.checkpoints import read_checkpoint
 EVERY_STEP = "runtime={checkpoint_minutes: 0}"
 TRAININGS = ("object_branch", "detector", "xe", "scst")
 LONGER = [
-    "object_branch={iterations: 60, decay_at: 40}",
-    "attribute_branch={iterations: 60, decay_at: 40}",
-    "xe={epochs: 6, patience: 1}",
-    "scst={epochs: 6}",
+    "object_branch={iterations: 200, decay_at: 20}",
+    "attribute_branch={iterations: 200, decay_at: 20}",
+    "xe={epochs: 12, patience: 1}",
+    "scst={epochs: 20}",
 ]
 
 
@@ -69,10 +69,10 @@ def kill(workspace, training, config, delay=0.0, mid_save=False):
 def test_a_kill_in_each_training_changes_no_byte_of_the_weights(finished):
     undisturbed = weights(finished)
     forget(finished, *TRAININGS, "features")
-    kill(finished, "object_branch", [EVERY_STEP], mid_save=True)
-    kill(finished, "xe", [EVERY_STEP], delay=1)
+    kill(finished, "object_branch", [EVERY_STEP])
+    kill(finished, "xe", [EVERY_STEP], mid_save=True)
     assert "Going on from step" in finished.output
-    kill(finished, "scst", [EVERY_STEP], mid_save=True)
+    kill(finished, "scst", [EVERY_STEP])
     assert "Going on from step" in finished.output
     assert "Going on from step" in finished.snakemake("scst", config=[EVERY_STEP])
     assert len(undisturbed) == 2 * len(TRAININGS)
@@ -87,7 +87,7 @@ def test_twenty_kills_change_no_byte_of_the_weights(fresh):
     moments, config = random.Random(0), [EVERY_STEP, *LONGER]
     for training in TRAININGS:
         with fresh.started("scst", config=config):  # While it starts, or between trainings.
-            time.sleep(moments.uniform(1, 12))
+            time.sleep(moments.uniform(0.5, 5))
         for mid_save in (False, True, False, True):
             kill(fresh, training, config, moments.uniform(0, 0.7), mid_save)
     fresh.snakemake("scst", config=config)
@@ -103,7 +103,7 @@ def test_a_killed_team_resumes_exactly(finished):
     assert undisturbed.keys() == alone.keys()
     assert undisturbed != alone, "each process has its own dropout"
     forget(finished, "xe")
-    kill(finished, "xe", config, delay=0.5)
+    kill(finished, "xe", config, mid_save=True)
     assert "Going on from step" in finished.snakemake("xe", config=config)
     assert weights(finished) == undisturbed
 

@@ -148,11 +148,12 @@ def test_more_epochs_go_on_from_the_checkpoint_even_after_a_shard_was_cut(finish
     shard.write_bytes(shard.read_bytes()[:5000])
     written, longer = other.stat().st_mtime_ns, ["xe={epochs: 3}"]
     output = finished.snakemake("xe", config=longer, fails=True)
-    assert re.search(rf"{shard.name} is missing or damaged.*Delete it and the features", output)
+    assert re.search(rf"{shard.name} is missing or damaged.*Delete it and any features", output)
 
     shard.unlink()
-    shard.with_name("features.json").unlink()
+    shard.with_name("features.json").unlink(missing_ok=True)
     output = finished.snakemake("xe", config=longer)
+    assert finished.rules_planned(METRICS) == set(), "the finished models stay as they are"
     assert other.stat().st_mtime_ns == written
     assert "Going on from step 20" in output
     assert "XE epoch 3, validation" in output

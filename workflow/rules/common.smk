@@ -110,6 +110,11 @@ def downloaded(wildcards):
     return [ancient(step.folder / "data") for step in this_step(wildcards).downloads]
 
 
+def feature_store(wildcards):
+    """Likewise, a shard that is extracted again outdates no model."""
+    return ancient(upstream("features", "features.json")(wildcards))
+
+
 def current(name, file):
     """A file of the experiment that the setting `experiment` names."""
     return request.plans[request.settings.experiment].steps[name].folder / file

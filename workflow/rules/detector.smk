@@ -14,7 +14,7 @@ rule train_object_branch:
         stored("object_branch", "benchmark.tsv")
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: for_each_trainer(THREADS)
     resources:
         mem_mb=for_each_trainer(16_000),
         runtime="2d",
@@ -41,7 +41,7 @@ rule train_attribute_branch:
         stored("detector", "benchmark.tsv")
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: for_each_trainer(THREADS)
     resources:
         mem_mb=for_each_trainer(16_000),
         runtime="1d",

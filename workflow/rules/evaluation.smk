@@ -7,7 +7,7 @@ rule decode_captions:
     input:
         model=upstream("model", "model"),
         photos=upstream("photos", "photos.json"),
-        features=upstream("features", "features.json"),
+        features=feature_store,
     output:
         captions=stored("captions", "captions.json"),
         layouts=stored("captions", "layouts.json"),
@@ -49,7 +49,7 @@ rule score_captions:
         runtime="2h",
     params:
         step=this_step,
-        has_java=bool(shutil.which("java")),
+        has_java=bool(shutil.which("java") or workflow.deployment_settings.deployment_method),
     script:
         "../scripts/score_captions.py"
 
@@ -60,7 +60,7 @@ rule diagnose_model:
         photos=upstream("photos", "photos.json"),
         words=upstream("corpus", "words.safetensors"),
         modules=upstream("modules", "modules.safetensors"),
-        features=upstream("features", "features.json"),
+        features=feature_store,
     output:
         diagnostics=stored("diagnostics", "diagnostics.json"),
     log:

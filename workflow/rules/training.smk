@@ -7,7 +7,7 @@ rule train_xe:
         vocabulary=upstream("corpus", "vocabulary.json"),
         words=upstream("corpus", "words.safetensors"),
         modules=upstream("modules", "modules.safetensors"),
-        features=upstream("features", "features.json"),
+        features=feature_store,
         triplets=upstream("triplets", "triplets.json"),
     output:
         model=directory(stored("xe", "model")),
@@ -18,7 +18,7 @@ rule train_xe:
         stored("xe", "benchmark.tsv")
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: for_each_trainer(THREADS)
     resources:
         mem_mb=for_each_trainer(16_000),
         runtime="2d",
@@ -36,7 +36,7 @@ rule train_scst:
         photos=upstream("photos", "photos.json"),
         words=upstream("corpus", "words.safetensors"),
         modules=upstream("modules", "modules.safetensors"),
-        features=upstream("features", "features.json"),
+        features=feature_store,
     output:
         model=directory(stored("scst", "model")),
         record=stored("scst", "training.json"),
@@ -46,7 +46,7 @@ rule train_scst:
         stored("scst", "benchmark.tsv")
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: for_each_trainer(THREADS)
     resources:
         mem_mb=for_each_trainer(16_000),
         runtime="2d",

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.experiments import METRICS_FORMAT
-from cvlnm.files import read_json, read_versioned
+from cvlnm.files import check_format, read_json
 from cvlnm.locks import is_locked
 from cvlnm.pipeline.ledger import Ledger
 from cvlnm.pipeline.step import CHECKPOINTS, MADE_WITH, RUN_POINTER
@@ -42,10 +42,15 @@ def inventory(results: Path) -> list[Stored]:
     reads = {name: list(entry["reads"]) for name, entry in entries.items()}
     for name, folder in folders.items():
         if (folder / RUN_POINTER).exists():
-            run = f"{CHECKPOINTS}/{read_json(folder / RUN_POINTER)}"
-            reads.setdefault(name, []).append(run)
+            checkpoints = f"{CHECKPOINTS}/{read_json(folder / RUN_POINTER)}"
+            reads.setdefault(name, []).append(checkpoints)
             if name in entries:
-                entries[run] = entries[name]
+                entries[checkpoints] = entries[name]
+                # A longer run will go on from them, though its job may still be queued.
+                for other in (
+                    n for n, e in ledger.steps.items() if e["run"] == entries[name]["run"]
+                ):
+                    reads[other].append(checkpoints)
     running = [(RUNNING_JOB, name) for name, state in states.items() if state == "running"]
     users = _users([*_asked(ledger), *_published(results), *running], reads)
     return [
@@ -102,9 +107,10 @@ def _asked(ledger: Ledger) -> Iterator[tuple[str, str]]:
 def _published(results: Path) -> Iterator[tuple[str, str]]:
     for folder in results.iterdir():
         for file in folder.rglob("metrics.json") if folder.name != "store" else ():
-            metrics = read_versioned(file, METRICS_FORMAT)
-            for name, key in metrics["provenance"]["steps"].items():
-                yield metrics["experiment"], f"{name}/{key}"
+            if "provenance" in (metrics := read_json(file)):  # Or else it is the user's own.
+                check_format(file, metrics.get("format"), METRICS_FORMAT)
+                for name, key in metrics["provenance"]["steps"].items():
+                    yield metrics["experiment"], f"{name}/{key}"
 
 
 def _users(

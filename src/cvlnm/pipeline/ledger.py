@@ -7,7 +7,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from cvlnm.files import read_versioned, write_json
+from cvlnm.files import fingerprint, read_versioned, write_json
 from cvlnm.pipeline.step import Step
 
 FORMAT = 1
@@ -16,7 +16,7 @@ FORMAT = 1
 @dataclass
 class Ledger:
     steps: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By id: the data set, the settings and the ids of what it reads."""
+    """By id: the data set, the settings, the ids of what it reads, and its run at any length."""
     uses: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
     """By data set and experiment: the id that each of its steps had when last asked for."""
 
@@ -42,6 +42,7 @@ def enter(store: Path, asked: Iterable[tuple[str, str, Step]]) -> None:
                         **step.choices,
                         **({"length": step.length} if step.length else {}),
                     },
+                    "run": fingerprint(step.lineage, step.takes.get(step.lineage)),
                     "reads": [earlier.id for earlier in (*step.upstream.values(), *step.downloads)],
                 }
         write_json(store / "ledger.json", {"format": FORMAT, **asdict(ledger)})

@@ -34,9 +34,14 @@ def provenance(step: Step) -> dict[str, Any]:
     steps, now = list(dict.fromkeys(step.ancestry())), software()
     records = {earlier.id: earlier.folder / MADE_WITH for earlier in steps}
     made_with = {name: read_json(file) for name, file in records.items() if file.exists()}
+    others = {
+        name: own
+        for name, own in made_with.items()
+        if (own["code"]["source"], own["versions"]) != (now["code"]["source"], now["versions"])
+    }
     return {
         **now,
-        "made_with_other_software": {name: own for name, own in made_with.items() if own != now},
+        "made_with_other_software": others,
         "steps": {earlier.name: earlier.key for earlier in steps},
         "inputs": {
             name: source.digest

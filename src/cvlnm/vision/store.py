@@ -81,7 +81,7 @@ def open_shard(path: Path) -> h5py.File:
         shard = h5py.File(path, "r", locking=False)
     except OSError as error:
         raise CvlnmError(
-            f"{path} is missing or damaged ({error}). Delete it and the features.json beside it, "
+            f"{path} is missing or damaged ({error}). Delete it and any features.json beside it, "
             "and run the same command, which extracts that shard alone."
         ) from error
     check_format(path, shard.attrs["format"], FORMAT)
