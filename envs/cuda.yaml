@@ -1,12 +1,12 @@
 # The GPU environment: CVLNM_ENV=cuda ./run ... Its torch and detectron2 come from
-# cuda.post-deploy.sh.
+# cuda.post-deploy.sh. The system's g++ builds detectron2: pip's torch loads the system's
+# libstdc++, which is too old for what conda-forge's compiler makes.
 channels:
   - conda-forge
 dependencies:
   - python=3.12
   - pip
   - git # fetches detectron2
-  - gxx=14 # builds it
   - h5py=3
   - numba
   - openjdk=8 # the PTB tokenizer and METEOR

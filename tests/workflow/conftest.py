@@ -16,7 +16,6 @@ from cvlnm.pipeline.inputs import DEMO_FILES
 from cvlnm.settings.data import DemoSettings
 
 ROOT = Path(__file__).parents[2]
-SCHEDULED_SAMPLING = {"sampling_rise": 0.25, "sampling_every": 1}
 
 
 class Workspace:
@@ -79,7 +78,7 @@ class Workspace:
 def new_workspace(folder):
     write_demo(folder / "my data", DemoSettings(train=40, val=6, test=6))
     preset = {"base": "tiny.yaml", "demo": None, "data_dir": "my data", "data": DEMO_FILES}
-    write_json(folder / "mine.yaml", preset | {"dataset": "my shapes", "xe": SCHEDULED_SAMPLING})
+    write_json(folder / "mine.yaml", preset | {"dataset": "my shapes"})
     return Workspace(folder)
 
 

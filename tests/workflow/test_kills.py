@@ -14,10 +14,11 @@ from cvlnm.checkpoints import read_checkpoint
 
 EVERY_STEP = "runtime={checkpoint_minutes: 0}"
 TRAININGS = ("object_branch", "detector", "xe", "scst")
+SAMPLING = "sampling_rise: 0.25, sampling_every: 1"
 LONGER = [
     "object_branch={iterations: 200, decay_at: 20}",
     "attribute_branch={iterations: 200, decay_at: 20}",
-    "xe={epochs: 12, patience: 1}",
+    f"xe={{epochs: 12, patience: 1, {SAMPLING}}}",
     "scst={epochs: 20}",
 ]
 
@@ -94,14 +95,11 @@ def test_twenty_kills_change_no_byte_of_the_weights(fresh):
     assert weights(fresh) == undisturbed
 
 
-def test_a_killed_team_resumes_exactly(finished):
-    config = ["runtime={checkpoint_minutes: 0, processes: 2}", "scst={epochs: 0}"]
-    alone = weights(finished)
+def test_a_killed_team_resumes_exactly_under_scheduled_sampling(finished):
+    config = ["runtime={checkpoint_minutes: 0, processes: 2}", f"xe={{{SAMPLING}}}"]
     forget(finished, "xe")
     finished.snakemake("xe", config=config)
     undisturbed = weights(finished)
-    assert undisturbed.keys() == alone.keys()
-    assert undisturbed != alone, "each process has its own dropout"
     forget(finished, "xe")
     kill(finished, "xe", config, mid_save=True)
     assert "Going on from step" in finished.snakemake("xe", config=config)
@@ -114,7 +112,9 @@ def test_a_team_trains_the_detector(finished):
     for training, steps in (("object_branch", 6), ("detector", 3)):
         (file,) = finished.folder.glob(f"results/store/checkpoints/{training}-*/checkpoint.pt")
         saved = read_checkpoint(file)
-        assert (saved["step"], len(saved["random"])) == (steps, 2)
+        of_lead, of_other = (member["cpu"] for member in saved["random"])
+        assert saved["step"] == steps
+        assert of_lead[:8].tolist() != of_other[:8].tolist(), "each has a seed of its own"
 
 
 def test_a_second_trainer_is_refused_while_the_first_lives(finished):

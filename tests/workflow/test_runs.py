@@ -62,7 +62,7 @@ def test_provenance_names_the_code_the_libraries_the_inputs_and_the_settings(fir
         assert made["versions"]["detectron2"] == version("detectron2")
         assert made["made_with_other_software"] == {}
         assert made["inputs"].keys() >= {"captions", "images", "objects.json", "conceptnet"}
-        assert made["settings"]["xe"]["sampling_rise"] == 0.25
+        assert made["settings"]["xe"]["learning_rate"] == 0.02
 
 
 def test_runs_lists_every_step_as_finished_and_used(first_run):
