@@ -1,6 +1,5 @@
 # The GPU environment: CVLNM_ENV=cuda ./run ... Its torch and detectron2 come from
-# cuda.post-deploy.sh. The system's g++ builds detectron2: pip's torch loads the system's
-# libstdc++, which is too old for what conda-forge's compiler makes.
+# cuda.post-deploy.sh, which needs the system's g++.
 channels:
   - conda-forge
 dependencies:
