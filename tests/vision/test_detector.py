@@ -174,7 +174,7 @@ def test_pooling_equals_detectron2s(side):
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("depth", "pooling"), [(18, 7), (50, 4)])
+@pytest.mark.parametrize(("depth", "pooling"), [(18, 7), (50, 4), (10, 2), (50, 1)])
 @pytest.mark.parametrize("onednn", [True, False])
 def test_fused_extraction_equals_plain_inference(monkeypatch, depth, pooling, onednn):
     monkeypatch.setattr("cvlnm.vision.detector.fusion.uses_onednn", lambda _: onednn)

@@ -70,7 +70,8 @@ class FusedConv(nn.Module):
 
     def forward(self, maps: Tensor, added: Tensor | None = None) -> Tensor:
         maps = maps.to(self.weight.dtype)
-        if not uses_onednn(maps):
+        # A single cell has no layout that oneDNN can tell, and its fused sum then fails.
+        if not uses_onednn(maps) or maps.shape[2:] == (1, 1):
             maps = F.conv2d(maps, self.weight, self.bias, self.stride, self.padding)
             maps = maps if added is None else maps.add_(added)
             return maps.relu_() if self.relu else maps
