@@ -37,6 +37,7 @@ PRESET = {
     },
     "object_branch": {"iterations": 1},
     "attribute_branch": {"iterations": 1},
+    "features": {"shards": 2},  # Or else the jobs' imports would hide how the work grows.
     "tags": {"tagger": "spacy"},
 }
 
