@@ -39,18 +39,15 @@ def inventory(results: Path) -> list[Stored]:
     states = {name: _state(folder) for name, folder in folders.items()}
     ledger = Ledger.of(store)
     entries = dict(ledger.steps)
-    reads = {name: list(entry["reads"]) for name, entry in entries.items()}
+    reads = defaultdict(list, {name: list(entry["reads"]) for name, entry in entries.items()})
     for name, folder in folders.items():
         if (folder / RUN_POINTER).exists():
             checkpoints = f"{CHECKPOINTS}/{read_json(folder / RUN_POINTER)}"
-            reads.setdefault(name, []).append(checkpoints)
             if name in entries:
                 entries[checkpoints] = entries[name]
-                # A longer run will go on from them, though its job may still be queued.
-                for other in (
-                    n for n, e in ledger.steps.items() if e["run"] == entries[name]["run"]
-                ):
-                    reads[other].append(checkpoints)
+            # A longer run will go on from them, though its job may still be queued.
+            for step in ledger.at_any_length(name):
+                reads[step].append(checkpoints)
     running = [(RUNNING_JOB, name) for name, state in states.items() if state == "running"]
     users = _users([*_asked(ledger), *_published(results), *running], reads)
     return [

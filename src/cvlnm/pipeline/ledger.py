@@ -27,6 +27,13 @@ class Ledger:
         content = read_versioned(store / "ledger.json", FORMAT)
         return cls(content["steps"], content["uses"])
 
+    def at_any_length(self, step: str) -> list[str]:
+        """The step, and those that differ from it only in their length."""
+        if step not in self.steps:
+            return [step]
+        run = self.steps[step]["run"]
+        return [other for other, entry in self.steps.items() if entry["run"] == run]
+
 
 def enter(store: Path, asked: Iterable[tuple[str, str, Step]]) -> None:
     """`asked` gives each step after its experiment and its name there."""
