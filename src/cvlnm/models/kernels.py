@@ -4,6 +4,7 @@ On AMD processors it has twice the fp32 rate of torch's default. It can also kee
 own layout, which a product with few rows would otherwise spend half its time making.
 """
 
+import os
 from functools import cache
 
 import torch
@@ -14,6 +15,10 @@ THIN = 128
 """The most rows for which the layout matters."""
 SMALL = 512 * 512
 """With fewer weights, compiling a kernel for each size of a shrinking batch does not pay."""
+
+# A shrinking batch needs a kernel for each matrix at each size. oneDNN keeps 1,024 by default,
+# and a small model in bf16 would then spend a third of its time compiling them again.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
 
 
 def uses_onednn(x: Tensor) -> bool:
