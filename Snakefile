@@ -14,6 +14,7 @@ include: "workflow/rules/triplets.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/evaluation.smk"
 include: "workflow/rules/publish.smk"
+include: "workflow/rules/report.smk"
 include: "workflow/rules/test_server.smk"
 include: "workflow/rules/tables.smk"
 

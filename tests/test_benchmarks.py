@@ -11,11 +11,11 @@ import torch
 
 from benchmarks.flops import count_gflop
 from benchmarks.scale.inputs import write_inputs
-from cvlnm.data.photos import read_karpathy
 from cvlnm.data.visual_genome import FILES, read_visual_genome
 from cvlnm.files import write_json
 from cvlnm.language.conceptnet_sources import english_edges
 from cvlnm.models.products import Linear, one_pass
+from tests.caption_files import read_photos
 
 
 def test_the_report_has_its_promised_shape(tmp_path):
@@ -50,7 +50,7 @@ def test_products_are_counted_whichever_kernel_takes_them():
 
 def test_the_scale_benchmarks_inputs_have_the_real_proportions(tmp_path):
     write_inputs(tmp_path, share=0.001)
-    photos = read_karpathy(tmp_path / "captions.json")
+    photos = read_photos(tmp_path / "captions.json")
     assert Counter(photo.split for photo in photos) == {"train": 113, "val": 5, "test": 5}
     assert all(len(p.tokens) == 5 and (tmp_path / "photos" / p.file).exists() for p in photos)
     images = read_visual_genome([tmp_path / "visual_genome" / file for file in FILES], {})

@@ -22,6 +22,18 @@ def read_json(path: Path) -> Any:
         raise CvlnmError(f"{path} is not valid JSON: {error}. Mend or replace it.") from error
 
 
+def read_lines(path: Path) -> list[str]:
+    """Of a text file of the user's, whatever its line ends."""
+    try:
+        return path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise CvlnmError(
+            f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8, which a spreadsheet "
+            'calls "CSV UTF-8".'
+        ) from None
+
+
 def read_versioned(path: Path, supported: int) -> dict[str, Any]:
     content = read_json(path)
     check_format(path, content.get("format") if isinstance(content, dict) else None, supported)
@@ -74,8 +86,8 @@ def check_format(path: Path, found: object, supported: int) -> None:
         )
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
+def file_digest(path: Path | str) -> str:
+    with open(path, "rb") as file:  # noqa: PTH123
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from cvlnm.data.corpus import target_rows
-from cvlnm.data.photos import load_photos, read_karpathy, save_photos
+from cvlnm.data.photos import load_photos, save_photos
 from cvlnm.data.vocabulary import END, PAD, UNK, Vocabulary
 from cvlnm.errors import CvlnmError
+from tests.caption_files import read_photos
 
 
 def records():
@@ -18,7 +19,7 @@ def records():
 def read(tmp_path, images, encoding="utf-8"):
     path = tmp_path / "captions.json"
     path.write_text(json.dumps({"images": images}, ensure_ascii=False), encoding)
-    return read_karpathy(path)
+    return read_photos(path)
 
 
 def test_restval_is_training_and_missing_tokens_come_from_the_text(tmp_path):
@@ -49,8 +50,8 @@ def test_letter_case_and_encoding_do_not_matter(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"split": "dev"}, "'dev' is none of"),
-        ({"sentences": []}, "no captions"),
+        ({"split": "spare"}, "'spare' is none of"),
+        ({"sentences": []}, "empty"),
         ({"sentences": [{"raw": " . "}]}, "empty"),
         ({"sentences": [{"tokens": "a dog"}]}, "list of words"),
         ({"sentences": [{}]}, "lacks 'raw'"),

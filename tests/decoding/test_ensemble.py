@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from cvlnm.decoding.beam import beam_search
-from cvlnm.decoding.ensemble import Ensemble, load_captioner, save_ensemble
+from cvlnm.decoding.ensemble import Ensemble, load_model, save_ensemble
 from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
 from cvlnm.decoding.teacher_forcing import teacher_force
@@ -65,6 +65,6 @@ def test_its_folder_holds_all_members(members, tmp_path):
     save_ensemble(tmp_path / "all", folders)
     images = toy_images(dtype=torch.float32)
     loaded, made = (
-        describe(m, images, greedy) for m in (load_captioner(tmp_path / "all"), Ensemble(members))
+        describe(m, images, greedy) for m in (load_model(tmp_path / "all"), Ensemble(members))
     )
     assert torch.equal(loaded.final, made.final)

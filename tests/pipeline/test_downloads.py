@@ -13,7 +13,8 @@ from cvlnm.pipeline.download_jobs import download_file, link_parts
 from cvlnm.pipeline.inputs import Inputs
 from cvlnm.pipeline.job import Job
 from cvlnm.pipeline.request import Request
-from cvlnm.pipeline.sources import captioned_photos, user_file, user_folder
+from cvlnm.pipeline.sources import user_file, user_folder
+from cvlnm.pipeline.survey import survey
 from tests.loopback import zipped
 
 CONFIG = Path(__file__).parents[2] / "config"
@@ -36,7 +37,7 @@ def workspace(tmp_path, monkeypatch):
 
 
 def request(*targets, preset="coco.yaml", **overrides):
-    for reader in (captioned_photos, user_file, user_folder):
+    for reader in (survey, user_file, user_folder):
         reader.cache_clear()
     return Request(CONFIG, [CONFIG / preset], overrides, targets)
 

@@ -11,7 +11,8 @@ from cvlnm.files import write_json
 from cvlnm.pipeline.inputs import DEMO_FILES
 from cvlnm.pipeline.provenance import model_source_digest
 from cvlnm.pipeline.request import Request
-from cvlnm.pipeline.sources import captioned_photos, user_file, user_folder
+from cvlnm.pipeline.sources import user_file, user_folder
+from cvlnm.pipeline.survey import survey
 from cvlnm.settings.data import DemoSettings
 
 CONFIG = Path(__file__).parents[2] / "config"
@@ -29,7 +30,7 @@ def workspace(tmp_path, monkeypatch):
 
 
 def request(*targets, **overrides):
-    for reader in (captioned_photos, user_file, user_folder):
+    for reader in (survey, user_file, user_folder):
         reader.cache_clear()
     return Request(CONFIG, [Path("mine.yaml")], overrides, targets)
 
@@ -160,7 +161,7 @@ def test_a_redo_spares_other_experiments():
 
 def test_a_missing_photo_is_found_before_the_detector_trains():
     Path("data/images/val_00000.jpg").unlink()
-    with pytest.raises(CvlnmError, match=r"1 of the 4 photos.*val_00000\.jpg.*skip_damaged"):
+    with pytest.raises(CvlnmError, match=r"(?s)images\[2\].*val_00000\.jpg.*1 of the 4.*skip_dam"):
         request()
     request(features={"skip_damaged": True})
 

@@ -1,23 +1,13 @@
 import json
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from cvlnm.files import read_json
 from tests.published import cvlnm, publish, refusal
 
 MARKUP = '</dd></script><script>document.title = "x"</script><img src=x> &amp; {{ 1 }} café 犬'
 RATER = 'Zoë "<b>" / 1'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH; .ci/run installs it")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
-from cvlnm.decoding.ensemble import load_captioner
+from cvlnm.decoding.ensemble import load_model
 from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
 from cvlnm.errors import CvlnmError
@@ -52,7 +52,7 @@ def test_a_feature_store_gives_its_regions(stored):
 
 @pytest.mark.parametrize("folder", ["ensemble", "ensemble/member-0", "ensemble/member-1"])
 def test_a_model_gives_its_captions(stored, folder):
-    model = load_captioner(stored / folder)
+    model = load_model(stored / folder)
     (images,) = PhotoSplit(PHOTOS, "val", open_features(stored), CPU).images([range(3)])
     captions = map(model.vocabulary.decode, describe(model, images, greedy).final.tolist())
     assert list(captions) == ["a dog runs", "a red ball", "dog on a ball"]
@@ -94,8 +94,8 @@ def test_the_stores_records_are_kept(stored):
 @pytest.mark.parametrize(
     ("file", "read"),
     [
-        ("ensemble/ensemble.json", lambda stored: load_captioner(stored / "ensemble")),
-        ("ensemble/member-1/model.json", lambda stored: load_captioner(stored / "ensemble")),
+        ("ensemble/ensemble.json", lambda stored: load_model(stored / "ensemble")),
+        ("ensemble/member-1/model.json", lambda stored: load_model(stored / "ensemble")),
         ("detector/detector.json", lambda stored: Detector.load(stored / "detector")),
         ("features/features.json", open_features),
         ("features/shard.h5", open_features),
@@ -118,4 +118,4 @@ def test_cut_weights_are_named(stored):
     weights = stored / "ensemble/member-0/weights.safetensors"
     weights.write_bytes(weights.read_bytes()[:-9])
     with pytest.raises(CvlnmError, match=r"member-0/weights\.safetensors is missing or damaged"):
-        load_captioner(stored / "ensemble")
+        load_model(stored / "ensemble")

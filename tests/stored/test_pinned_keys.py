@@ -20,7 +20,7 @@ from cvlnm.settings.layers import leaves
 
 HERE = Path(__file__).parent
 CONFIG = HERE.parents[1] / "config"
-PRESETS = ("config", "tiny", "flickr8k", "coco", "coco-official")
+PRESETS = ("config", "tiny", "flickr8k", "coco", "coco-official", "lite", "own")
 
 
 def stand_in_for_flickr8k(folder):
@@ -38,7 +38,9 @@ def stand_in_for_flickr8k(folder):
 
 def keys_of(preset, folder):
     stand_in_for_flickr8k(folder)
-    catalogue = Catalogue(CONFIG, [CONFIG / f"{preset}.yaml"], {"data_dir": folder})
+    own = {"captions": "flickr8k/dataset_flickr8k.json", "images": "flickr8k/images"}
+    overrides = {"data_dir": folder, "data": own if preset == "own" else {}}
+    catalogue = Catalogue(CONFIG, [CONFIG / f"{preset}.yaml"], overrides)
     plans = Plans(catalogue, {})
     steps = plans["cvlnm"].steps
     keys = {name: step.key for name, step in steps.items() if "2014" not in name}

@@ -21,6 +21,8 @@ ROOT = Path(__file__).parents[2]
 class Workspace:
     """A user's folder, with the tiny preset pointed at files of their own."""
 
+    root = ROOT
+
     def __init__(self, folder):
         self.folder = folder
         self.launcher = ["snakemake"]
@@ -75,10 +77,10 @@ class Workspace:
         return read_json(self.folder / file)
 
 
-def new_workspace(folder):
+def new_workspace(folder, **settings):
     write_demo(folder / "my data", DemoSettings(train=40, val=6, test=6))
     preset = {"base": "tiny.yaml", "demo": None, "data_dir": "my data", "data": DEMO_FILES}
-    write_json(folder / "mine.yaml", preset | {"dataset": "my shapes"})
+    write_json(folder / "mine.yaml", preset | {"dataset": "my shapes"} | settings)
     return Workspace(folder)
 
 
@@ -94,7 +96,8 @@ def first_run(tmp_path_factory, worker_id):
     original = (own if worker_id == "master" else own.parent) / "first run"
     with FileLock(original.with_suffix(".lock")):
         if not original.exists():
-            rules = new_workspace(original).rules_run("results/cvlnm/metrics.json")
+            workspace = new_workspace(original, runtime={"precision": "fp32"})
+            rules = workspace.rules_run("results/cvlnm/metrics.json")
             write_json(original / "rules.json", sorted(rules))
     workspace = Workspace(shutil.copytree(original, own / "own first run"))
     workspace.rules = set(workspace.read("rules.json"))

@@ -173,7 +173,7 @@ def test_the_single_pass_model_and_the_other_folders(finished):
 def test_a_damaged_photo_is_named_and_can_be_skipped(finished):
     (finished.folder / "my data/images/test_00002.jpg").write_text("not a photo")
     output = finished.snakemake("features", fails=True)
-    assert "test_00002.jpg is missing or damaged" in output
+    assert "test_00002.jpg is damaged" in output
     assert "features.skip_damaged" in output
     assert "Going on from step 6" in output, "the detector is not trained again"
     finished.snakemake(

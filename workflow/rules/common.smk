@@ -18,9 +18,10 @@ from cvlnm.settings.experiments import RUN_SUFFIX
 sys.executable = shlex.quote(sys.executable)
 
 # The environments' post-deploy scripts install the project from here.
-os.environ["CVLNM_ROOT"] = str(workflow.basedir)
+ROOT = os.environ["CVLNM_ROOT"] = str(Path(str(workflow.current_basedir)).parents[1])
 # Or else a library that only asks for CUDA would start it, before the job has chosen its GPUs.
 os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+ENVIRONMENT = f"{ROOT}/envs/{os.environ.get('CVLNM_ENV') or 'cpu'}.yaml"
 
 
 def checked_request():
@@ -36,7 +37,10 @@ def checked_request():
     )
     request.plans[request.settings.experiment]  # The stages' rules name its files.
     request.redo()
-    for warning in request.warnings():
+    deploys = workflow.deployment_settings.deployment_method
+    if deploys and not Path(ROOT, "pyproject.toml").exists():
+        raise CvlnmError("--sdm installs cvlnm from its source. Use the Snakefile of a checkout.")
+    for warning in [*(() if deploys else request.check_tools()), *request.warnings()]:
         print(f"Warning: {warning}", file=sys.stderr)
     return request
 
@@ -52,7 +56,6 @@ except CvlnmError as error:
     sys.exit(1)
 
 RESULTS = request.settings.results_dir
-ENVIRONMENT = f"{workflow.basedir}/envs/{os.environ.get('CVLNM_ENV') or 'cpu'}.yaml"
 THREADS = 8
 
 
@@ -108,6 +111,16 @@ def upstream(name, file):
 def downloaded(wildcards):
     """A download's key fixes its content, so one that is fetched again outdates nothing."""
     return [ancient(step.folder / "data") for step in this_step(wildcards).downloads]
+
+
+def extractor_of(step):
+    """The folder of a detector or a backbone. Imported features have none."""
+    return step.folder / step.name if step else []
+
+
+def extractor(wildcards):
+    steps = this_step(wildcards).upstream
+    return extractor_of(steps.get("detector") or steps.get("extractor"))
 
 
 def feature_store(wildcards):

@@ -1,4 +1,4 @@
-# Stage 4: region features, a job a shard.
+# Stage 4: features of regions, of a grid or from the user's files, a job a shard.
 
 from cvlnm.files import read_json
 
@@ -15,12 +15,28 @@ def shards(wildcards):
     return [step.folder / name for name in names]
 
 
+rule provide_extractor:
+    output:
+        extractor=directory(stored("extractor", "extractor")),
+    log:
+        stored("extractor", "log.txt"),
+    benchmark:
+        stored("extractor", "benchmark.tsv")
+    localrule: True  # It may download, and compute nodes are often offline.
+    conda:
+        ENVIRONMENT
+    params:
+        step=this_step,
+    script:
+        "../scripts/provide_extractor.py"
+
+
 rule extract_features:
     input:
         demo=upstream("demo", "data"),
         downloads=downloaded,
         photos=upstream("photos", "photos.json"),
-        detector=upstream("detector", "detector"),
+        extractor=extractor,
     output:
         shard=stored("features", "shard-{shard}-of-{shards}.h5"),
     log:
@@ -33,7 +49,7 @@ rule extract_features:
     resources:
         mem_mb=8_000,
         runtime="4h",
-        gpu=one_gpu,
+        gpu=lambda wildcards: one_gpu(wildcards) if extractor(wildcards) else 0,
     params:
         step=this_step,
     script:
@@ -44,7 +60,7 @@ rule index_features:
     input:
         shards=shards,
         photos=upstream("photos", "photos.json"),
-        detector=upstream("detector", "detector"),
+        extractor=extractor,
     output:
         features=stored("features", "features.json"),
         skipped=stored("features", "skipped.json"),

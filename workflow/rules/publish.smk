@@ -68,7 +68,7 @@ rule publish_model:
     input:
         RECORDS_BEGAN,
         model=planned_file("scst", "model"),
-        detector=planned_file("detector", "detector"),
+        extractor=lambda w: extractor_of(request.plans[w.experiment].steps.get("extractor")),
     output:
         model=directory(RESULTS / "{experiment}/model"),
     log:
@@ -77,6 +77,7 @@ rule publish_model:
         ENVIRONMENT
     params:
         step=planned("scst"),
+        decoding=lambda w: request.plans[w.experiment].settings.decoding.model_dump(),
     script:
         "../scripts/publish_model.py"
 

@@ -3,6 +3,7 @@
 
 rule tag_captions:
     input:
+        demo=upstream("demo", "data"),
         downloads=downloaded,
         photos=upstream("photos", "photos.json"),
     output:

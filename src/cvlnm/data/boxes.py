@@ -77,10 +77,12 @@ def filter_boxes(
         encode(train, objects, attributes),
         encode(held_out, objects, attributes),
     )
+    described = any(region.attributes for region in regions)  # COCO's boxes are not.
     for part, kept in (("training", boxes.train), ("held-out", boxes.held_out)):
-        if not any(any(image.attributes) for image in kept):
+        if not any(any(image.attributes) or not described for image in kept):
             raise CvlnmError(
-                f"No {part} box has a frequent name and attribute: {len(readable)} usable photos "
+                f"No {part} box has a frequent name{' and attribute' * described}: "
+                f"{len(readable)} usable photos "
                 f"in {folder} gave {len(objects)} names and {len(attributes)} attributes. "
                 "Lower visual_genome.seen_over, or raise visual_genome.held_out_share."
             )

@@ -1,11 +1,12 @@
-"""Photos and captions in COCO's annotation format."""
+"""COCO's official split, and the sets of its test server."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from cvlnm.data.photos import Photo, Split, tokens_of
+from cvlnm.data.captions import join_entries
+from cvlnm.data.captions.json_files import coco_entries, coco_images
+from cvlnm.data.faults import collecting_faults
+from cvlnm.data.photos import Photo, Split
 from cvlnm.errors import CvlnmError
 from cvlnm.files import read_json
 
@@ -20,44 +21,20 @@ SERVER_SETS = {"val2014": "captions_val2014.json", "test2014": "image_info_test2
 
 def read_photo_list(path: Path) -> list[Photo]:
     """The photos of an annotation file, to be captioned."""
-    return list(listed_photos(read_json(path), path, "test", "").values())
+    with collecting_faults(path) as faults:
+        listed = coco_images(records(read_json(path), "images", path), faults)
+    return [entry.photo("test") for entry in listed.values()]
 
 
 def read_coco_captions(path: Path, split: Split, subfolder: str) -> list[Photo]:
     content = read_json(path)
-    photos = listed_photos(content, path, split, f"{subfolder}/")
-    for index, record in enumerate(records(content, "annotations", path)):
-        with naming_faults(f"{path}: annotations[{index}]"):
-            if (photo := photos.get(int(record["image_id"]))) is None:
-                raise ValueError(f"`images` has no photo {record['image_id']}")
-            photo.tokens.append(tokens_of({"raw": record["caption"]}))
-            photo.references.append(record["caption"])
-    for photo in photos.values():
-        if not photo.references:
-            raise CvlnmError(f"{path}: photo {photo.id} has no caption. Add one, or remove it.")
-    return list(photos.values())
-
-
-def listed_photos(content: Any, path: Path, split: Split, prefix: str) -> dict[int, Photo]:
-    photos: dict[int, Photo] = {}
-    for index, record in enumerate(records(content, "images", path)):
-        with naming_faults(f"{path}: images[{index}]"):
-            if (photo_id := int(record["id"])) in photos:
-                raise ValueError(f"it repeats the id {photo_id}")
-            photos[photo_id] = Photo(photo_id, prefix + record["file_name"], split, [], [])
-    return photos
+    images, annotations = (records(content, key, path) for key in ("images", "annotations"))
+    with collecting_faults(path) as faults:
+        joined = join_entries(coco_entries(images, annotations, faults), faults, {})
+    return [entry._replace(file=f"{subfolder}/{entry.file}").photo(split) for entry in joined]
 
 
 def records(content: Any, key: str, path: Path) -> list[Any]:
     if not (isinstance(content, dict) and isinstance(content.get(key), list) and content[key]):
-        raise CvlnmError(f"{path} has no list `{key}`. Replace it with COCO's {path.name}.")
+        raise CvlnmError(f"{path} has no list `{key}`. Replace it with a file in COCO's format.")
     return content[key]
-
-
-@contextmanager
-def naming_faults(place: str) -> Iterator[None]:
-    try:
-        yield
-    except (KeyError, ValueError, TypeError, AttributeError) as error:
-        fault = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise CvlnmError(f"{place}: {fault}. Mend or remove that record.") from None

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import ijson
 
 from cvlnm.errors import CvlnmError
+from cvlnm.files import read_lines
 
 FILES = ("image_data.json", "objects.json", "attributes.json")
 
@@ -26,14 +27,14 @@ class Region(NamedTuple):
 @dataclass(slots=True)
 class AnnotatedImage:
     url: PurePosixPath
-    coco_id: int | None
+    coco_id: int | str | None
     flickr_id: int | None
     regions: list[Region] = field(default_factory=list)
 
     def locate(self, folder: Path) -> Path:
         """The official archives unpack into two subfolders, which many people merge."""
-        nested = folder / self.url.parent.name / self.url.name
-        return nested if nested.exists() else folder / self.url.name
+        places = folder / self.url.parent.name / self.url.name, folder / self.url
+        return next((path for path in places if path.exists()), folder / self.url.name)
 
 
 def read_visual_genome(files: Sequence[Path], aliases: Mapping[str, str]) -> list[AnnotatedImage]:
@@ -111,9 +112,6 @@ def clean_labels(labels: list[str] | str | None) -> tuple[str, ...]:
 
 
 def read_aliases(path: Path) -> dict[str, str]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise CvlnmError(f"{path} is not UTF-8 ({error}). Save it as UTF-8.") from None
+    lines = read_lines(path)
     groups = (clean_labels(line.replace(";", ",").replace("\t", ",").split(",")) for line in lines)
     return {name: group[0] for group in groups for name in group}

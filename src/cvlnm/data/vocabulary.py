@@ -19,12 +19,15 @@ class Vocabulary:
         self._tokens = [*SPECIAL_TOKENS, *self.words]
 
     @classmethod
-    def count(cls, captions: Iterable[Sequence[str]], min_count: int) -> "Vocabulary":
+    def count(
+        cls, captions: Iterable[Sequence[str]], min_count: int, known: Sequence[str] = ()
+    ) -> "Vocabulary":
+        """The `known` words stay, with their ids."""
         counts = Counter(word for caption in captions for word in caption)
-        kept = [word for word, count in counts.items() if count >= min_count]
-        if not kept:
+        kept = {word for word, count in counts.items() if count >= min_count}.difference(known)
+        if not (kept or known):
             raise CvlnmError(f"No word is seen {min_count} times. Lower corpus.min_count.")
-        return cls(sorted(kept, key=lambda word: (-counts[word], word)))
+        return cls([*known, *sorted(kept, key=lambda word: (-counts[word], word))])
 
     @classmethod
     def load(cls, path: Path) -> "Vocabulary":

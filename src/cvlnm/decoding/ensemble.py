@@ -68,7 +68,7 @@ class Ensemble(nn.Module):
         super().__init__()
         self._members, first = members, members[0]
         self.vocabulary, self.max_words = first.vocabulary, first.max_words
-        self.check_features = first.check_features
+        self.extractor, self.check_features = first.extractor, first.check_features
         self.drafter = JointDecoder([member.drafter for member in members])
         self.deliberator = (
             JointDecoder([member.deliberator for member in members]) if first.deliberator else None
@@ -81,7 +81,7 @@ class Ensemble(nn.Module):
         ]
 
 
-type Captioner = CaptionModel | Ensemble
+type AnyModel = CaptionModel | Ensemble
 
 
 def save_ensemble(folder: Path, members: Sequence[Path]) -> None:
@@ -91,10 +91,10 @@ def save_ensemble(folder: Path, members: Sequence[Path]) -> None:
     write_json(folder / "ensemble.json", {"format": FORMAT, "members": len(members)})
 
 
-def load_captioner(folder: Path) -> Captioner:
+def load_model(folder: Path, allow_code: bool = False) -> AnyModel:
     listing = folder / "ensemble.json"
     if not listing.exists():
-        return CaptionModel.load(folder)
+        return CaptionModel.load(folder, allow_code)
     content = read_versioned(listing, FORMAT)
-    members = [CaptionModel.load(folder / f"member-{n}") for n in range(content["members"])]
-    return Ensemble(members).eval()
+    members = (folder / f"member-{number}" for number in range(content["members"]))
+    return Ensemble([CaptionModel.load(member, allow_code) for member in members]).eval()

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from cvlnm.decoding.ensemble import Captioner
+from cvlnm.decoding.beam import beam_search
+from cvlnm.decoding.ensemble import AnyModel
+from cvlnm.language.modules import MODULES
+from cvlnm.models.cvlnm import Cvlnm
 from cvlnm.models.decoder import Decoder, Images
 from cvlnm.models.rows import Rows
+from cvlnm.settings.model import DecodingSettings
 
 type Search = Callable[[Decoder, Any, Rows, int], Tensor]
 
@@ -33,7 +38,15 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         model.train(was_training)
 
 
-def describe(model: Captioner, images: Images, search: Search, revise: bool = True) -> Captions:
+def search_for(model: AnyModel, settings: DecodingSettings) -> Search:
+    """It also cuts off the module that the settings leave out."""
+    if settings.without_module:
+        for drafter in (part for part in model.modules() if isinstance(part, Cvlnm)):
+            drafter.cut_off = MODULES.index(settings.without_module)
+    return partial(beam_search, settings=settings)
+
+
+def describe(model: AnyModel, images: Images, search: Search, revise: bool = True) -> Captions:
     rows = images.rows()
     with evaluating(model):
         drafting = model.drafter.prepare(images)

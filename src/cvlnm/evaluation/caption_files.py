@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cvlnm.data.photos import naming_faults, photo_id, text_of
+from cvlnm.data.captions.json_files import karpathy_id, text_of
+from cvlnm.data.faults import collecting_faults
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.corpus import ImageId
 from cvlnm.files import read_json
@@ -81,10 +82,11 @@ def _reference_pairs(content: Any, path: Path) -> Iterator[tuple[str, str]]:
                 image = _image_id(entry, "image_id", place)
                 yield image, _field(entry, "caption", place, str, "text")
         case {"images": [{"sentences": _}, *_] as images}:
-            for place, entry in _numbered(images, f"{path}, image"):
-                sentences = _field(entry, "sentences", place, list, "a list")
-                with naming_faults(place):
-                    yield from ((str(photo_id(entry)), text_of(s)) for s in sentences)
+            with collecting_faults(path) as faults:
+                for place, entry in _numbered(images, "image"):
+                    sentences = _field(entry, "sentences", f"{path}, {place}", list, "a list")
+                    with faults.at(place):
+                        yield from ((str(karpathy_id(entry)), text_of(s)) for s in sentences)
 
 
 def _numbered(entries: list[Any], label: str) -> Iterator[tuple[str, Any]]:

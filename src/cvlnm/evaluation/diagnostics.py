@@ -10,26 +10,26 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import END, PAD
-from cvlnm.decoding.ensemble import Captioner
+from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.passes import Captions, Search, describe, evaluating
 from cvlnm.decoding.sampling import greedy
 from cvlnm.decoding.teacher_forcing import teacher_force, traced
 from cvlnm.evaluation.token_scores import TokenScorer
-from cvlnm.language.modules import MODULES
+from cvlnm.language.modules import ALL_MODULES
 from cvlnm.training.batches import PhotoSplit, Targets
 
 BATCH_IMAGES = 50
 
 
 def describe_all(
-    model: Captioner, split: PhotoSplit, places: Iterable[int], search: Search
+    model: AnyModel, split: PhotoSplit, places: Iterable[int], search: Search
 ) -> Captions:
     parts = [describe(model, x, search) for x in split.images(batched(places, BATCH_IMAGES))]
     return Captions(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def greedy_cider(
-    model: Captioner, split: PhotoSplit, scorer: TokenScorer, shuffle: bool = False
+    model: AnyModel, split: PhotoSplit, scorer: TokenScorer, shuffle: bool = False
 ) -> dict[str, float]:
     """With `shuffle`, each photo's references judge the caption of another photo."""
     places = np.random.default_rng(0).permutation(len(split)) if shuffle else np.arange(len(split))
@@ -40,7 +40,7 @@ def greedy_cider(
     return scores
 
 
-def follow_references(model: Captioner, split: PhotoSplit, targets: Targets) -> dict[str, float]:
+def follow_references(model: AnyModel, split: PhotoSplit, targets: Targets) -> dict[str, float]:
     """Means over the references' tokens, with the drafter given the words before each."""
     values: dict[str, list[Tensor]] = defaultdict(list)
     top_triplets: set[int] = set()
@@ -63,7 +63,7 @@ def follow_references(model: Captioner, split: PhotoSplit, targets: Targets) -> 
     return means | ({"distinct_top_triplets": len(top_triplets)} if top_triplets else {})
 
 
-def module_weights(model: Captioner, split: PhotoSplit, drafts: Tensor) -> list[Tensor]:
+def module_weights(model: AnyModel, split: PhotoSplit, drafts: Tensor) -> list[Tensor]:
     """[words, modules] for each draft: what the controller gave as it wrote them, if any."""
     weights = []
     batches = split.images(batched(range(len(split)), BATCH_IMAGES))
@@ -85,7 +85,7 @@ def position_guess_accuracy(train: PhotoSplit, split: PhotoSplit, targets: Targe
     def counts(of: PhotoSplit) -> Tensor:
         rows = of.all_rows()
         modules, present = targets.modules[rows], targets.words[rows] != PAD
-        return torch.stack([((modules == m) & present).sum(0) for m in range(len(MODULES))])
+        return torch.stack([((modules == m) & present).sum(0) for m in range(len(ALL_MODULES))])
 
     tested = counts(split)
     return (tested.gather(0, counts(train).argmax(0, keepdim=True)).sum() / tested.sum()).item()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cvlnm.evaluation.measures import Outcome, mean
-from cvlnm.language.modules import MODULES
+from cvlnm.language.modules import ALL_MODULES, MODULES
 
 LAYOUT_METRICS = (
     *(f"{module}_share" for module in MODULES),
@@ -16,11 +16,11 @@ LAYOUT_METRICS = (
 
 def measure_layout(weights: np.ndarray, labels: np.ndarray) -> dict[str, Outcome]:
     """Over all generated words, from their weights [words, modules] and their tags' modules."""
-    right = weights.argmax(1) == labels
+    right, modules = weights.argmax(1) == labels, ALL_MODULES[: weights.shape[1]]
     outcomes: dict[str, Outcome] = {
-        f"{module}_share": mean(labels == index) for index, module in enumerate(MODULES)
+        f"{module}_share": mean(labels == index) for index, module in enumerate(modules)
     }
-    for index, module in enumerate(MODULES):
+    for index, module in enumerate(modules):
         of_module = right[labels == index]
         reason = f"No generated word belongs to the {module} module. Train for longer."
         outcomes[f"{module}_accuracy"] = mean(of_module) if len(of_module) else reason
@@ -37,7 +37,7 @@ def sharpness_by_word(words: Sequence[str], weights: np.ndarray) -> list[dict[st
     distinct, kinds = np.unique(words, return_inverse=True)
     uses = (weights[kinds == kind] for kind in range(len(distinct)))
     return [
-        {"word": str(word), "count": len(own), "module": MODULES[own.mean(0).argmax()]}
+        {"word": str(word), "count": len(own), "module": ALL_MODULES[own.mean(0).argmax()]}
         | sharpness(own)
         for word, own in zip(distinct, uses, strict=True)
     ]

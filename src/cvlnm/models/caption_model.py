@@ -16,11 +16,13 @@ from cvlnm.models.cvlnm import Cvlnm
 from cvlnm.models.decoder import Drafter, Images
 from cvlnm.models.deliberator import Context, Deliberator
 from cvlnm.models.memory import Fact
+from cvlnm.models.own_code import OwnCode
 from cvlnm.models.updown import UpDown
 from cvlnm.settings.model import ModelSettings
 from cvlnm.weights import load_weights, save_weights
 
 FORMAT = 1
+OWN_CODE = "own_code.py"
 
 
 class CaptionModel(nn.Module):
@@ -32,8 +34,10 @@ class CaptionModel(nn.Module):
         feature_width: int,
         max_words: int,
         extractor: dict[str, Any],
+        own_code: Path | None = None,
     ) -> None:
         super().__init__()
+        self.own_code = OwnCode(own_code, settings) if own_code else None
         self.settings, self.vocabulary, self.facts = settings, vocabulary, facts
         self.feature_width, self.max_words, self.extractor = feature_width, max_words, extractor
         words = len(vocabulary)
@@ -46,15 +50,20 @@ class CaptionModel(nn.Module):
 
     def _build_drafter(self) -> Drafter:
         settings, sizes = self.settings, (len(self.vocabulary), self.feature_width)
+        own = self.own_code
         match settings.drafter:
             case "cvlnm":
-                return Cvlnm(settings.cvlnm, *sizes, self.max_words, self.facts)
+                widths = self.feature_width, settings.cvlnm.module_width
+                extra = own.build(nn.Module, *widths) if own else None
+                return Cvlnm(settings.cvlnm, *sizes, self.max_words, self.facts, extra)
             case "att2in":
                 return Att2in(settings.att2in, *sizes)
             case "updown":
                 return UpDown(settings.updown, *sizes)
             case "aoanet":
                 return AoaNet(settings.aoanet, *sizes)
+        assert own, "any other drafter comes with its file"
+        return own.build(Drafter, *sizes)  # type: ignore[type-abstract]
 
     def start_from_frequencies(self, targets: Tensor) -> None:
         """Makes the untrained model predict each word as often as `targets` has it.
@@ -64,7 +73,14 @@ class CaptionModel(nn.Module):
         """
         counts = 1 + targets[targets != PAD].bincount(minlength=len(self.vocabulary))
         for decoder in filter(None, (self.drafter, self.deliberator)):
-            decoder.output.bias.data.copy_((counts / counts.sum()).log())
+            if decoder.output.bias is not None:
+                decoder.output.bias.data.copy_((counts / counts.sum()).log())
+
+    def take_weights(self, other: "CaptionModel") -> None:
+        """From the same model with only the first of these words. The new words keep theirs."""
+        own = self.state_dict()
+        for name, weight in other.state_dict().items():
+            own[name][tuple(map(slice, weight.shape))] = weight
 
     def prepare_deliberation(self, images: Images, drafting: Any, draft: Tensor) -> Context:
         """The deliberator's context, from the drafter's context and one draft an image."""
@@ -73,11 +89,11 @@ class CaptionModel(nn.Module):
         refined = self.drafter.refined(drafting)
         return self.deliberator.prepare(refined, images.mask, draft, draft != PAD)
 
-    def check_features(self, extractor: dict[str, Any], store: Path) -> None:
+    def check_features(self, extractor: dict[str, Any], source: Path, remedy: str) -> None:
         if extractor != self.extractor:
             raise CvlnmError(
-                f"{store} holds features of another extractor than the one that this model was "
-                "trained on. To train on these, add redo=xe to --config."
+                f"{source} gives features of another extractor than the one that this model was "
+                f"trained on, so its captions would be nonsense. {remedy}"
             )
 
     def save(self, folder: Path) -> None:
@@ -91,18 +107,31 @@ class CaptionModel(nn.Module):
         write_json(folder / "model.json", description)
         write_json(folder / "triplets.json", self.facts, indent=None)
         self.vocabulary.save(folder / "vocabulary.json")
+        if self.own_code:
+            self.own_code.save(folder / OWN_CODE)
         save_weights(self, folder)
 
     @classmethod
-    def load(cls, folder: Path) -> "CaptionModel":
+    def load(
+        cls, folder: Path, allow_code: bool = False, own_code: Path | None = None
+    ) -> "CaptionModel":
+        """`own_code` is a file to run in place of the folder's."""
         description = read_versioned(folder / "model.json", FORMAT)
+        settings = ModelSettings(**description["settings"])
+        if settings.own_class and not (allow_code or own_code):
+            raise CvlnmError(
+                f"This model needs the class {settings.own_class}, and loading it would run "
+                f"{folder / OWN_CODE}. If you trust that file, add --allow-code, or "
+                "allow_code=True in Python."
+            )
         model = cls(
-            ModelSettings(**description["settings"]),
+            settings,
             Vocabulary.load(folder / "vocabulary.json"),
             [tuple(fact) for fact in read_json(folder / "triplets.json")],
             description["feature_width"],
             description["max_words"],
             description["extractor"],
+            (own_code or folder / OWN_CODE) if settings.own_class else None,
         )
         load_weights(model, folder)
         return model.eval()

@@ -12,11 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cvlnm.language.modules import FUNCTION
 from cvlnm.models.layers import MultiHeadAttention, positional_encoding
 from cvlnm.models.products import Linear
 from cvlnm.settings.model import CvlnmSettings
-
-MODULE_COUNT = 4
 
 
 class Basis(NamedTuple):
@@ -51,7 +50,16 @@ class Controller(nn.Module, ABC):
 
     def x(self, outputs: Sequence[Tensor], h2: Tensor) -> Tensor:
         """Equation 12."""
-        return self.query(torch.cat([*outputs[:-1], h2], 1)).relu()
+        return self.query(torch.cat([*without_function(outputs), h2], 1)).relu()
+
+
+def without_function[T](of_modules: Sequence[T]) -> list[T]:
+    return [*of_modules[:FUNCTION], *of_modules[FUNCTION + 1 :]]
+
+
+def query_layer(settings: CvlnmSettings) -> Linear:
+    visual_width = (settings.module_count - 1) * settings.module_width
+    return Linear(visual_width + settings.hidden_width, settings.controller_width)
 
 
 class LayoutController(Controller):
@@ -63,11 +71,11 @@ class LayoutController(Controller):
         self.residual = settings.controller == "residual"
         self.positions, self.scale = max_words + 1, (width // heads) ** -0.5
         self.start_embedding = nn.Parameter(torch.randn(width))
-        self.module_embeddings = nn.Parameter(torch.randn(MODULE_COUNT, width))
-        self.query = Linear(3 * settings.module_width + settings.hidden_width, width)
+        self.module_embeddings = nn.Parameter(torch.randn(settings.module_count, width))
+        self.query = query_layer(settings)
         self.layout_attention = MultiHeadAttention(width, heads)
         self.query_attention = MultiHeadAttention(width, heads)
-        self.output = Linear(width, MODULE_COUNT)
+        self.output = Linear(width, settings.module_count)
 
     def prepare(self) -> Basis:
         positions = positional_encoding(self.positions, self.start_embedding)
@@ -80,7 +88,7 @@ class LayoutController(Controller):
         return Basis(queries @ keys.mT * self.scale, *self.query_attention.keys_and_values(z_hat))
 
     def start(self, rows: int) -> Tensor:
-        return self._coefficients(self.start_embedding.new_zeros(rows, MODULE_COUNT), 0)
+        return self._coefficients(self.start_embedding.new_zeros(rows, self.output.out_features), 0)
 
     def forward(
         self, outputs: Sequence[Tensor], h2: Tensor, layout: Tensor, basis: Basis

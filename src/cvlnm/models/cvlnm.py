@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cvlnm.language.modules import FUNCTION
 from cvlnm.models.controller import Controller, LayoutController
 from cvlnm.models.decoder import Drafter, Images, Trace, TwoLstmState
 from cvlnm.models.layers import AdditiveAttention, Attended, Dropout, Lstm, masked_mean
@@ -47,6 +48,7 @@ class Cvlnm(Drafter):
         feature_width: int,
         max_words: int,
         facts: Sequence[Fact],
+        extra_module: nn.Module | None = None,
     ) -> None:
         super().__init__()
         d_v, d_h = settings.module_width, settings.hidden_width
@@ -54,6 +56,8 @@ class Cvlnm(Drafter):
         self.dropout = Dropout(settings.dropout)
 
         self.visual_modules = visual_modules(settings, feature_width)
+        if extra_module:
+            self.visual_modules["extra"] = extra_module
         self.refined_width = len(self.visual_modules) * d_v
         self.function_module = Linear(d_h, d_v) if settings.modules == "all" else None
         self.attentions: Any = nn.ModuleList(
@@ -108,7 +112,7 @@ class Cvlnm(Drafter):
             for attention, module in zip(self.attentions, context.visual, strict=True)
         ]
         if self.function_module:
-            outputs.append(self._activate(self.function_module(state.h2)))  # Equation 8
+            outputs.insert(FUNCTION, self._activate(self.function_module(state.h2)))  # Equation 8
 
         v, history, trace = self._collocate(outputs, context, state)
         inputs = [v, h1]

@@ -57,10 +57,14 @@ class AdditiveAttention(nn.Module):
         return Attended(2 * self.key(values), values, mask)
 
     def forward(self, query: Tensor, regions: Attended, rows: Rows) -> Tensor:
+        return rows.ungroup(rows.group(self.weights(query, regions, rows)) @ regions.values)
+
+    def weights(self, query: Tensor, regions: Attended, rows: Rows) -> Tensor:
+        """[rows, regions]."""
         # tanh(x) is 2 sigmoid(2x) - 1, and softmax ignores the 1. On a CPU, sigmoid is far quicker.
         hidden = rows.spread(regions.keys).add_(self.query(query)[:, None], alpha=2).sigmoid_()
         scores = (hidden @ (2 * self.score)).where(rows.spread(regions.mask), -torch.inf)
-        return rows.ungroup(rows.group(scores.softmax(1)) @ regions.values)
+        return scores.softmax(1)
 
 
 class MultiHeadAttention(nn.Module):
@@ -80,6 +84,12 @@ class MultiHeadAttention(nn.Module):
         grid = self._split_heads(rows.group(self.query(query)))
         heads = F.scaled_dot_product_attention(grid, *items)
         return self.output(rows.ungroup(heads.transpose(1, 2).flatten(2)))
+
+    def weights(self, query: Tensor, items: Attended, rows: Rows) -> Tensor:
+        """[rows, items], the mean over the heads of what `forward` never holds."""
+        keys, mask = rows.spread(items.keys), rows.spread(items.mask)
+        scores = self.queries(query[:, None]) @ keys.mT * keys.shape[-1] ** -0.5
+        return scores.where(mask, -torch.inf).softmax(-1).mean(1)[:, 0]
 
     def among(self, items: Tensor, mask: Tensor) -> Tensor:
         """Self-attention."""

@@ -56,7 +56,7 @@ class Reason(nn.Module):
             Role(terms, word_ids, Linear(settings.embedding_width, width, bias=position == 0))
             for position, terms in enumerate(zip(*facts, strict=True))
         )
-        self.query = Linear(4 * settings.module_width, width, bias=False)
+        self.query = Linear(settings.module_count * settings.module_width, width, bias=False)
         self.scale = width**-0.5 if settings.scale_memory else 1.0
 
     def prepare(self) -> Memory:

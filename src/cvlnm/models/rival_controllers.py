@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cvlnm.models.controller import MODULE_COUNT, Controller
+from cvlnm.models.controller import Controller, query_layer
 from cvlnm.models.layers import Lstm, MultiHeadAttention
 from cvlnm.models.products import Linear
 from cvlnm.settings.model import CvlnmSettings
@@ -19,10 +19,10 @@ class OutputController(Controller):
         super().__init__()
         width = settings.controller_width
         self.residual = settings.controller == "residual"
-        self.query = Linear(3 * settings.module_width + settings.hidden_width, width)
+        self.query = query_layer(settings)
         self.projection = Linear(settings.module_width, width, bias=False)
         self.attention = MultiHeadAttention(width, settings.controller_heads)
-        self.output = Linear(width, MODULE_COUNT)
+        self.output = Linear(width, settings.module_count)
 
     def start(self, rows: int) -> Tensor:
         return self.output.weight.new_zeros(rows, 0)
@@ -45,10 +45,10 @@ class LstmController(Controller):
         width, self.layout = settings.controller_width, settings.layout
         if self.layout:
             self.start_embedding = nn.Parameter(torch.randn(width))
-            self.module_embeddings = nn.Parameter(torch.randn(MODULE_COUNT, width))
-        self.query = Linear(3 * settings.module_width + settings.hidden_width, width)
+            self.module_embeddings = nn.Parameter(torch.randn(settings.module_count, width))
+        self.query = query_layer(settings)
         self.lstm = Lstm((1 + self.layout) * width, width)
-        self.output = Linear(width, MODULE_COUNT)
+        self.output = Linear(width, settings.module_count)
 
     def start(self, rows: int) -> Tensor:
         zeros = self.output.weight.new_zeros(rows, 2, self.output.in_features)

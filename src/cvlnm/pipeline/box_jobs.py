@@ -3,6 +3,7 @@
 import logging
 
 from cvlnm.data.boxes import filter_boxes
+from cvlnm.data.coco_boxes import read_coco_boxes
 from cvlnm.data.photos import load_photos
 from cvlnm.data.visual_genome import FILES, read_aliases, read_visual_genome
 from cvlnm.files import write_json
@@ -14,8 +15,11 @@ logger = logging.getLogger(__name__)
 def filter_visual_genome(job: Job) -> None:
     alias_file = job.optional_source("aliases")
     aliases = read_aliases(alias_file) if alias_file else {}
+    coco = job.optional_source("boxes")
     boxes, counts = filter_boxes(
-        read_visual_genome([job.source(file) for file in FILES], aliases),
+        read_coco_boxes(coco, aliases)
+        if coco
+        else read_visual_genome([job.source(file) for file in FILES], aliases),
         job.source("visual_genome_images"),
         load_photos(job.input.photos),
         job.settings.visual_genome,

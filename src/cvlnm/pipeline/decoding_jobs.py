@@ -1,11 +1,10 @@
 """The jobs that run a trained model over a split."""
 
 import logging
-from functools import partial
 
 from tqdm import tqdm
 
-from cvlnm.decoding.beam import beam_search
+from cvlnm.decoding.passes import search_for
 from cvlnm.evaluation.diagnostics import (
     describe_all,
     follow_references,
@@ -15,8 +14,6 @@ from cvlnm.evaluation.diagnostics import (
 )
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.files import write_json
-from cvlnm.language.modules import MODULES
-from cvlnm.models.cvlnm import Cvlnm
 from cvlnm.models.products import one_pass
 from cvlnm.pipeline.job import Job
 from cvlnm.pipeline.model_inputs import ModelInputs
@@ -27,10 +24,7 @@ logger = logging.getLogger(__name__)
 def decode_captions(job: Job) -> None:
     inputs = ModelInputs(job)
     model, split = inputs.model(), inputs.split(job.step.choices["split"])
-    search = partial(beam_search, settings=job.settings.decoding)
-    if without := job.settings.decoding.without_module:
-        for drafter in (part for part in model.modules() if isinstance(part, Cvlnm)):
-            drafter.cut_off = MODULES.index(without)
+    search = search_for(model, job.settings.decoding)
     with one_pass(model, inputs.hardware.dtype):
         places = tqdm(range(len(split)), "Decoding", mininterval=1)
         captions = describe_all(model, split, places, search)

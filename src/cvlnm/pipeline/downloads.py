@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from cvlnm.data.names import is_photo
 from cvlnm.files import fingerprint, read_versioned, write_json
-from cvlnm.pipeline.sources import Source, is_photo, remembered_digest, user_folder
+from cvlnm.pipeline.sources import Source, remembered_digest, user_folder
 from cvlnm.pipeline.step import Step
 from cvlnm.settings import Settings
 from cvlnm.settings.data import Download
@@ -47,7 +48,9 @@ class Downloads:
         wanted = [part for part in self._provided if part.parent == path and needs(part)]
         if all(part.exists() for part in wanted):
             return None
-        if path.is_dir() and any(map(is_photo, path.iterdir())):  # Its subfolders were merged.
+        if path.is_dir() and any(
+            is_photo(file.name) for file in path.iterdir()
+        ):  # Its subfolders were merged.
             return None
         parts = {part.name: self.file(part) or own_part(setting, part) for part in wanted}
         places = {

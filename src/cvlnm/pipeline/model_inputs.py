@@ -3,7 +3,7 @@
 from safetensors.torch import load_file
 
 from cvlnm.data.photos import load_photos
-from cvlnm.decoding.ensemble import Captioner, load_captioner
+from cvlnm.decoding.ensemble import AnyModel, load_model
 from cvlnm.hardware import Hardware
 from cvlnm.pipeline.job import Job
 from cvlnm.training.batches import PhotoSplit, Targets
@@ -28,7 +28,8 @@ class ModelInputs:
             load_file(self._files.words)["words"], load_file(self._files.modules)["modules"]
         )
 
-    def model(self) -> Captioner:
-        model = load_captioner(self._files.model)
-        model.check_features(self.store.extractor, self._files.features)
+    def model(self) -> AnyModel:
+        model = load_model(self._files.model, allow_code=True)  # The config named that code.
+        remedy = "To train on these, add redo=xe to --config."
+        model.check_features(self.store.extractor, self._files.features, remedy)
         return model.to(self.hardware.device)

@@ -1,12 +1,12 @@
 """The steps of one experiment: what each one reads, and which settings shape it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from cvlnm.data.coco import SERVER_SETS
 from cvlnm.errors import CvlnmError
-from cvlnm.pipeline.inputs import Inputs
+from cvlnm.pipeline.inputs import START_FILES, Inputs
 from cvlnm.pipeline.sources import Source
 from cvlnm.pipeline.step import Step
 from cvlnm.settings import Settings
@@ -31,8 +31,10 @@ class Plan:
             self._add("demo", ["demo"], after=[])
         demo_folder = self.steps["demo"].folder / "data" if settings.demo else None
         self._inputs = Inputs(settings, demo_folder)
-        self._add("photos", [], after=[], sources=self._inputs.captions())
-        self._add_vision()
+        self._add("photos", ["columns", "splits"], after=[], sources=self._inputs.captions())
+        self._add_detector()
+        self._add_extractor()
+        self._add_features("photos", self._inputs.photos)
         self._add_language()
         if members:
             self._add_ensemble(members)
@@ -42,7 +44,7 @@ class Plan:
             self._add_evaluation(view)
         self._add_test_server()
 
-    def _add_vision(self) -> None:
+    def _add_detector(self) -> None:
         box_photos = self._inputs.box_photos()
         aliases = self._inputs.file("aliases") if self.settings.data.aliases else {}
         annotations = self._inputs.annotations() | aliases
@@ -54,10 +56,28 @@ class Plan:
             sources=box_photos | self._inputs.weights(),
         )
         self._add("detector", ["attribute_branch"], ["visual_genome", "object_branch"], box_photos)
-        self._add("features", ["features"], ["photos", "detector"], self._inputs.photos())
+
+    def _add_extractor(self) -> None:
+        if self.settings.feature_kind == "imported":
+            return
+        if self.settings.start_from:
+            self._add("extractor", [], after=[], sources=self._inputs.start_extractor())
+        elif self.settings.feature_kind == "grid":
+            self._add("extractor", ["grid"], after=[], sources=self._inputs.backbone())
+        else:
+            self.steps["extractor"] = self.steps["detector"]
+
+    def _add_features(
+        self, listing: str, photos: Callable[[], Mapping[str, Source]], prefix: str = ""
+    ) -> None:
+        add = partial(self._add, "features", ["features"], prefix=prefix)
+        if self.settings.feature_kind == "imported":
+            add([listing], self._inputs.feature_files())
+        else:
+            add([listing, "extractor"], photos())
 
     def _add_language(self) -> None:
-        self._add("corpus", ["corpus"], after=["photos"])
+        self._add("corpus", ["corpus"], ["photos"], self._inputs.start("vocabulary.json"))
         self._add("tags", ["tags"], after=["photos"], sources=self._inputs.tagger())
         self._add("modules", ["modules"], after=["photos", "corpus", "tags"])
         self._add(
@@ -65,9 +85,12 @@ class Plan:
         )
 
     def _add_training(self) -> None:
-        memory = ["triplets"] if self.settings.model.has_memory else []
+        memory = (
+            ["triplets"] if self.settings.model.has_memory and not self.settings.start_from else []
+        )
+        sources = self._inputs.own_code() | self._inputs.start(*START_FILES)
         common = ["seed", "training_captions"]
-        self._add("xe", ["model", "xe", *common], after=[*LABELLED_DATA, *memory])
+        self._add("xe", ["model", "xe", *common], [*LABELLED_DATA, *memory], sources)
         if self.settings.scst.epochs:
             self._add("scst", ["scst", *common], after=LABELLED_DATA, model="xe")
         else:
@@ -98,13 +121,15 @@ class Plan:
         sources = self._inputs.metric_files() | tagger
         add("scores", ["scoring", "modules"], ["photos", "tags", f"{view}captions"], sources)
         add("diagnostics", [], after=LABELLED_DATA, model=model)
+        photos = self._inputs.photos() if self.settings.data.images or self.settings.demo else {}
+        after = ["photos", "features", f"{view}captions", f"{view}scores"]
+        add("gallery", [], after, photos, model=model)
 
     def _add_test_server(self) -> None:
         """The corpus has the features of val2014 already. Those of test2014 are stored apart."""
         for part in SERVER_SETS:
             self._add("photo_list", [], [], self._inputs.server_list(part), prefix=f"{part}/")
-        after = ["test2014/photo_list", "detector"]
-        self._add("features", ["features"], after, self._inputs.server_photos(), prefix="test2014/")
+        self._add_features("test2014/photo_list", self._inputs.server_photos, prefix="test2014/")
         for part, features in (("val2014", "features"), ("test2014", "test2014/features")):
             after = [f"{part}/photo_list", features]
             self._add(
@@ -146,13 +171,15 @@ class Plan:
             exclude={"model": self.settings.model.unused_sections},
             exclude_defaults=True,
         )
-        length = None
+        length, kind = None, self.settings.feature_kind
         for section in values.values():
             if isinstance(section, dict):
                 length = section.pop("epochs", section.pop("iterations", length))
                 section.pop("shards", None)
                 if sections == ["features"]:  # Indexing checks it, so finished shards are kept.
                     section.pop("skip_damaged", None)
+                    for idle in () if kind == "detector" else self.settings.features.regions:
+                        section.pop(idle, None)
                 for file_setting in section.keys() & sources.keys():  # Its content counts instead.
                     del section[file_setting]
         return {name: value for name, value in values.items() if value != {}}, length

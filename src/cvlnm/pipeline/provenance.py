@@ -26,8 +26,18 @@ LIBRARIES = (
     "timm",
     "torch",
     "torchvision",
+    "transformers",
 )
-MACHINE_SETTINGS = {"data_dir", "results_dir", "experiment", "redo", "runtime", "data", "downloads"}
+MACHINE_SETTINGS = {
+    "start_from",
+    "data_dir",
+    "results_dir",
+    "experiment",
+    "redo",
+    "runtime",
+    "data",
+    "downloads",
+}
 
 
 def provenance(step: Step) -> dict[str, Any]:

@@ -32,7 +32,9 @@ def publish_scores(job: Job) -> None:
 def publish_model(job: Job) -> None:
     bookkeeping = shutil.ignore_patterns(".*")
     shutil.copytree(job.input.model, job.output.model, ignore=bookkeeping)
-    shutil.copytree(job.input.detector, job.output.model / "extractor", ignore=bookkeeping)
+    if job.input.extractor:
+        shutil.copytree(job.input.extractor, job.output.model / "extractor", ignore=bookkeeping)
+    write_json(job.output.model / "decoding.json", job.params.decoding)
     write_json(job.output.model / "provenance.json", provenance(job.step))
     logger.info("The model is in %s", job.output.model)
 

@@ -13,6 +13,7 @@ from cvlnm.pipeline.plans import Plans
 from cvlnm.pipeline.provenance import model_source_digest
 from cvlnm.pipeline.step import Step
 from cvlnm.pipeline.targets import STAGES, needs_of
+from cvlnm.pipeline.tools import check_tools
 from cvlnm.settings.experiments import Catalogue, Run
 
 REDO_FORMAT = 1
@@ -42,7 +43,11 @@ class Request:
         sources = [source for step in self._needed() for source in step.sources.values()]
         if faults := dict.fromkeys(source.fault for source in sources if source.fault):
             raise CvlnmError("\n".join(faults))
-        self._protect(source.path for source in sources if source.digest)
+        # One experiment may fine-tune what another has published, if this command leaves it alone.
+        starts = {s.sources["start"].path for s in self._needed() if "start" in s.sources}
+        others = {source.path for source in sources if source.digest} - starts
+        self._protect(others, [*self.catalogue.entries, "tables"])
+        self._protect(starts, [need.run.experiment for need in self._needs])
 
     def redo(self) -> None:
         """Gives the stage in `redo` new keys. Its old results and checkpoints stay as they are."""
@@ -55,6 +60,10 @@ class Request:
                 )
             self._redos += [{"step": name, "time": time, "lineage": x} for x in sorted(lineages)]
             self._plan()
+
+    def check_tools(self) -> Iterator[str]:
+        """Refuses steps that this environment cannot run, and yields warnings."""
+        return check_tools([step for step in self._needed() if not step.is_finished])
 
     def remember(self) -> None:
         """Call once jobs really start, so that a dry run changes nothing."""
@@ -93,10 +102,9 @@ class Request:
         asked = (self.plans[str(run)].steps[name] for run, name in self._needs)
         return list(dict.fromkeys(step for last in asked for step in last.ancestry()))
 
-    def _protect(self, inputs: Iterable[Path]) -> None:
-        names = (*self.catalogue.entries, "tables")
+    def _protect(self, inputs: Iterable[Path], names: Iterable[str]) -> None:
         published = {(self.settings.results_dir / name).resolve() for name in names}
-        for path in set(inputs):
+        for path in inputs:
             if published & {path.resolve(), *path.resolve().parents}:
                 raise CvlnmError(
                     f"{path} lies in an experiment's folder, which a run overwrites. "

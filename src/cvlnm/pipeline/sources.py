@@ -1,15 +1,13 @@
 """The input files: where they are, whether they are there, and what they hold."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PIL import Image
-
-from cvlnm.data.photos import read_karpathy
+from cvlnm.data.names import is_photo, names_in
 from cvlnm.files import file_digest, fingerprint, read_json, write_json
 
 if TYPE_CHECKING:
@@ -35,7 +33,7 @@ class Source:
 def user_file(setting: str, path: Path | None) -> Source:
     if path is None or not path.is_file():
         return absent(setting, path, "file")
-    return Source(path, content_digest(path, [path]))
+    return Source(path, content_digest(path, ["."]))
 
 
 @cache
@@ -44,36 +42,13 @@ def user_folder(
 ) -> Source:
     if path is None or not path.is_dir():
         return absent(setting, path, "folder")
-    files = files_in(path)
-    if photos_only:
-        files = list(filter(is_photo, files))
-    if without:
-        files = [file for file in files if file.parent != without]
-    if not files:
+    names = [name for name in names_in(path) if is_photo(name) or not photos_only]
+    if without and without.is_relative_to(path):
+        left_out = without.relative_to(path).as_posix()
+        names = [name for name in names if name.rpartition("/")[0] != left_out]
+    if not names:
         return absent(setting, path, "photo in" if photos_only else "file in")
-    return Source(path, content_digest(path, files))
-
-
-@cache
-def captioned_photos(folder: Path | None, captions: Source, may_be_missing: bool) -> Source:
-    """Only the photos that the captions name count, so others can come and go."""
-    if folder is None or not folder.is_dir():
-        return absent("data.images", folder, "folder")
-    if captions.fault:
-        return Source(folder, fault=captions.fault)
-    names = remembered(
-        [captions.digest], lambda: sorted(photo.file for photo in read_karpathy(captions.path))
-    )
-    present = [folder / name for name in names if (folder / name).is_file()]
-    if len(present) < (1 if may_be_missing else len(names)):
-        first = next(folder / name for name in names if not (folder / name).is_file())
-        return Source(
-            folder,
-            fault=f"data.images: {len(names) - len(present)} of the {len(names)} photos in "
-            f"{captions.path} are missing, such as {first}. Put them there, change data.images, "
-            "or set features.skip_damaged to true.",
-        )
-    return Source(folder, content_digest(folder, present))
+    return Source(path, content_digest(path, names))
 
 
 def absent(setting: str, path: Path | None, noun: str) -> Source:
@@ -84,26 +59,14 @@ def absent(setting: str, path: Path | None, noun: str) -> Source:
     return Source(path, fault=f"{setting}: there is no {noun} {path}. {remedy}")
 
 
-def is_photo(file: Path) -> bool:
-    return file.suffix.lower() in Image.registered_extensions()
-
-
-def files_in(folder: Path) -> list[Path]:
-    return sorted(
-        file
-        for parent, _, names in os.walk(folder, followlinks=True)
-        for file in (Path(parent, name) for name in names if not name.startswith("."))
-        if file.exists()
-    )
-
-
-def content_digest(root: Path, files: list[Path]) -> str:
-    """Files are read once, and again only after their sizes or times change."""
-    stats = zip(files, map(os.stat, files), strict=True)
-    stamps = [(str(file.absolute()), stat.st_size, stat.st_ctime_ns) for file, stat in stats]
+def content_digest(root: Path, names: Sequence[str]) -> str:
+    """Of the files at these paths from `root`. They are read again only after they change."""
+    start = str(root.absolute())
+    files = [start if name == "." else os.path.join(start, name) for name in names]  # noqa: PTH118
+    stamps = [(stat.st_size, stat.st_ctime_ns) for stat in map(os.stat, files)]
     return remembered(
-        [str(root), stamps],
-        lambda: fingerprint([(os.path.relpath(file, root), file_digest(file)) for file in files]),
+        [start, names, stamps],
+        lambda: fingerprint(list(zip(names, map(file_digest, files), strict=True))),
     )
 
 

@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from cvlnm.data.names import names_in
 from cvlnm.files import file_digest, fingerprint, read_json, write_json
-from cvlnm.pipeline.sources import Source, files_in
+from cvlnm.pipeline.sources import Source
 from cvlnm.settings import Settings
 
 CHECKPOINTS = "checkpoints"
@@ -28,6 +29,7 @@ VERSIONS = {
     "visual_genome": 1,
     "object_branch": 1,
     "detector": 1,
+    "extractor": 1,
     "features": 1,
     "tags": 1,
     "modules": 1,
@@ -38,6 +40,7 @@ VERSIONS = {
     "captions": 1,
     "scores": 1,
     "diagnostics": 1,
+    "gallery": 1,
 }
 
 
@@ -71,6 +74,10 @@ class Step:
     @property
     def folder(self) -> Path:
         return self.settings.results_dir / "store" / self.id
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.folder / MADE_WITH).exists()
 
     @property
     def own_part(self) -> str:
@@ -117,4 +124,4 @@ class Step:
 def _digests(given: Path | str) -> list[str]:
     if isinstance(given, str):
         return [given]
-    return [file_digest(file) for file in (files_in(given) if given.is_dir() else [given])]
+    return [file_digest(given / name) for name in (names_in(given) if given.is_dir() else ["."])]

@@ -69,6 +69,8 @@ def _needs_of_file(path: Path, catalogue: Catalogue) -> list[Need]:
             steps = [f"{part}/captions" for part in SERVER_SETS]
         case "diagnostics.json":
             steps = [f"{view}diagnostics"]
+        case "report.html":
+            steps = [f"{view}scores", f"{view}gallery"]
         case "model":
             steps = ["scst"]
         case _:

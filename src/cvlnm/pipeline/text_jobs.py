@@ -6,14 +6,17 @@ from collections import Counter
 import numpy as np
 from safetensors.numpy import save_file
 
+from cvlnm.data.captions import photos_of, read_entries
 from cvlnm.data.coco import OFFICIAL_SPLIT, read_coco_captions
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.demo import write_demo
-from cvlnm.data.photos import all_captions, load_photos, read_karpathy, save_photos
+from cvlnm.data.names import find_renamed
+from cvlnm.data.photos import Photo, all_captions, load_photos, save_photos
 from cvlnm.data.vocabulary import END, UNK, Vocabulary
 from cvlnm.files import read_json, write_json
 from cvlnm.language import conceptnet, tagging
-from cvlnm.language.modules import FUNCTION, MODULES, module_of
+from cvlnm.language.modules import ALL_MODULES, FUNCTION, module_of
+from cvlnm.pipeline.inputs import SPLIT_LISTS
 from cvlnm.pipeline.job import Job
 from cvlnm.settings.data import TagSettings
 
@@ -27,7 +30,7 @@ def draw_demo(job: Job) -> None:
 
 def read_captions(job: Job) -> None:
     if job.settings.corpus.split == "karpathy":
-        photos = read_karpathy(job.source("captions"))
+        photos = read_own_captions(job)
     else:
         photos = [
             photo
@@ -38,10 +41,24 @@ def read_captions(job: Job) -> None:
     logger.info("Photos by split: %s", dict(Counter(photo.split for photo in photos)))
 
 
+def read_own_captions(job: Job) -> list[Photo]:
+    path, folder = job.source("captions"), job.optional_source("renamed")
+    entries = read_entries(path, job.settings.columns)
+    renamed = find_renamed({entry.file for entry in entries}, folder) if folder else {}
+    lists = {s: file for s, name in SPLIT_LISTS.items() if (file := job.optional_source(name))}
+    photos = [photo for _, photo in photos_of(entries, path, job.settings.splits, lists, renamed)]
+    read = sum(len(entry.references) for entry in entries)
+    if unlisted := read - len(all_captions(photos)):
+        logger.info("Ignored %d captions of photos that no list names.", unlisted)
+    return photos
+
+
 def encode_corpus(job: Job) -> None:
     settings, photos = job.settings.corpus, load_photos(job.input.photos)
     counted = [photo for photo in photos if settings.count_in in ("all", photo.split)]
-    vocabulary = Vocabulary.count(all_captions(counted), settings.min_count)
+    start = job.optional_source("start")
+    known = Vocabulary.load(start / "vocabulary.json").words if start else []
+    vocabulary = Vocabulary.count(all_captions(counted), settings.min_count, known)
     vocabulary.save(job.output.vocabulary)
     captions = [vocabulary.encode(caption) for caption in all_captions(photos)]
     words = target_rows(captions, END, settings.max_words)
@@ -75,7 +92,7 @@ def label_modules(job: Job) -> None:
         [module_of(tag, job.settings.modules) for tag in tags] for tags in read_json(job.input.tags)
     ]
     captions = [(photo.split, caption) for photo in photos for caption in photo.tokens]
-    counts = np.zeros((len(vocabulary), len(MODULES)), dtype=np.int64)
+    counts = np.zeros((len(vocabulary), len(ALL_MODULES)), dtype=np.int64)
     for (split, caption), modules in zip(captions, labels, strict=True):
         if split == "train":
             np.add.at(counts, (vocabulary.encode(caption), modules), 1)
@@ -84,7 +101,8 @@ def label_modules(job: Job) -> None:
         "usual_modules": np.where(counts.any(1), counts.argmax(1), FUNCTION),
     }
     save_file(arrays, job.output.modules)
-    logger.info("Training words: %s", dict(zip(MODULES, counts.sum(0).tolist(), strict=True)))
+    totals = zip(ALL_MODULES, counts.sum(0).tolist(), strict=True)
+    logger.info("Training words: %s", {module: total for module, total in totals if total})
 
 
 def mine_triplets(job: Job) -> None:

@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from cvlnm import team
 from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.decoding.ensemble import save_ensemble
+from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.files import fingerprint, read_json, write_json
 from cvlnm.models.caption_model import CaptionModel
@@ -37,23 +38,47 @@ def run_inputs(job: Job) -> list[Path | str]:
     files = dict(sorted(vars(job.input).items()))
     extractor = read_json(files.pop("features"))["extractor"]
     features = fingerprint(extractor, job.step.upstream["features"].own_part)
-    return [features, *filter(None, files.values())]
+    own = [source.digest for source in job.step.sources.values()]  # Code, or a model to tune.
+    return [features, *filter(None, files.values()), *own]
 
 
 def fit_xe(job: Job, folder: Path) -> None:
     settings, inputs = job.settings, ModelInputs(job)
+    start = model_to_tune(job, inputs)
     triplets = read_json(job.input.triplets) if job.input.triplets else []
+    (width,) = inputs.store.widths
+    try:
+        settings.model.check_width(width)
+    except ValueError as error:
+        raise CvlnmError(f"{error}. Change it.") from None
     torch.manual_seed(settings.seed)
     model = CaptionModel(
         settings.model,
         Vocabulary.load(job.input.vocabulary),
-        [(subject, predicate, object_) for subject, predicate, object_, _ in triplets],
-        settings.detector.feature_width,
+        start.facts if start else [tuple(triplet[:3]) for triplet in triplets],
+        width,
         settings.corpus.max_words,
         inputs.store.extractor,
-    ).to(inputs.hardware.device)
+        job.optional_source("own_code"),
+    )
     model.start_from_frequencies(inputs.targets().words[inputs.split("train").all_rows()])
+    if start:
+        model.take_weights(start)
+        del start
+    model.to(inputs.hardware.device)
     fit(job, folder, inputs, model, CrossEntropy(settings.xe), settings.xe)
+
+
+def model_to_tune(job: Job, inputs: ModelInputs) -> CaptionModel | None:
+    if not (folder := job.optional_source("start")):
+        return None
+    model = CaptionModel.load(folder, own_code=job.optional_source("own_code"))
+    remedy = (
+        f"Give {folder} the features that it knows. If data.features are such, train it and "
+        "fine-tune it under one features.imported_as."
+    )
+    model.check_features(inputs.store.extractor, job.input.features, remedy)
+    return model
 
 
 def fit_scst(job: Job, folder: Path) -> None:

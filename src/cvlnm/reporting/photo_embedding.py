@@ -10,7 +10,7 @@ from pathlib import Path
 from PIL import Image
 
 from cvlnm.errors import CvlnmError
-from cvlnm.vision.images import read_image
+from cvlnm.vision.images import UnreadablePhoto, read_image
 
 _LONGEST_SIDE = 512
 _COCO_NAME = re.compile(r"(?:^|_)(\d+)\.(?:jpe?g|png)$", re.IGNORECASE)
@@ -41,11 +41,16 @@ def find_photos(ids: Collection[str], folder: Path) -> dict[str, Path]:
 
 def data_url(path: Path) -> str:
     try:
-        photo = read_image(path)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise CvlnmError(f"{path} is damaged ({error}). Replace it.") from error
-    photo.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    photo.save(encoded := BytesIO(), "JPEG", quality=85)
+        return embedded(read_image(path), _LONGEST_SIDE, quality=85)
+    except UnreadablePhoto as fault:
+        raise CvlnmError(f"{fault}. Replace it.") from fault
+
+
+def embedded(photo: Image.Image, longest_side: int, quality: int) -> str:
+    photo = photo.copy()
+    photo.thumbnail((longest_side, longest_side))
+    photo.info.clear()  # A JPEG's comment would be carried along.
+    photo.save(encoded := BytesIO(), "JPEG", quality=quality)
     return f"data:image/jpeg;base64,{b64encode(encoded.getvalue()).decode()}"
 
 

@@ -2,21 +2,12 @@
 
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.records import read_record
 from cvlnm.files import replacing, write_json
+from cvlnm.reporting.pages import TEMPLATES
 from cvlnm.reporting.photo_embedding import data_url, find_photos
 from cvlnm.reporting.study import FORMAT, QUESTIONS, Study
-
-_TEMPLATES = Environment(
-    loader=PackageLoader("cvlnm.reporting"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
 
 
 def write_study(study: Study, images: Path, page: Path) -> Path:
@@ -48,7 +39,7 @@ def read_key(path: Path) -> Study:
 def _render(study: Study, images: Path) -> str:
     photos = find_photos(sorted({pair.image for pair in study.shown}), images)
     urls = {image: data_url(path) for image, path in photos.items()}
-    return _TEMPLATES.get_template("study.html").render(
+    return TEMPLATES.get_template("study.html").render(
         format=FORMAT,
         study=study.id,
         questions={criterion: QUESTIONS[criterion] for criterion in study.protocol.criteria},

@@ -15,11 +15,13 @@ from pydantic import (
 )
 
 from cvlnm.settings.data import (
+    ColumnSettings,
     CorpusSettings,
     DataFiles,
     DemoSettings,
     Download,
     ModuleTable,
+    SplitSettings,
     TagSettings,
     TripletSettings,
 )
@@ -36,6 +38,7 @@ from cvlnm.settings.vision import (
     BranchSettings,
     DetectorSettings,
     FeatureSettings,
+    GridSettings,
     VisualGenomeSettings,
 )
 
@@ -73,6 +76,8 @@ class Settings(Section):
     """The experiment that a stage's name, or no target at all, refers to."""
     redo: Stage | None = None
     """A stage to run again from scratch. Give it once, with `--config`."""
+    start_from: Folder | None = None
+    """A model folder to fine-tune. It brings its architecture, words, triplets and extractor."""
     seed: NonNegativeInt = 0
     """Seed of the captioner's weights, batches, dropout and samples."""
     seeds: tuple[NonNegativeInt, ...] = ()
@@ -83,11 +88,14 @@ class Settings(Section):
     data: DataFiles = DataFiles()
     downloads: dict[str, Download] = Field(default_factory=dict)
     demo: DemoSettings | None = None
+    columns: ColumnSettings = ColumnSettings()
+    splits: SplitSettings = SplitSettings()
     corpus: CorpusSettings = CorpusSettings()
     visual_genome: VisualGenomeSettings = VisualGenomeSettings()
     detector: DetectorSettings = DetectorSettings()
     object_branch: BranchSettings = BranchSettings()
     attribute_branch: AttributeBranchSettings = AttributeBranchSettings()
+    grid: GridSettings = GridSettings()
     features: FeatureSettings = FeatureSettings()
     tags: TagSettings = TagSettings()
     modules: ModuleTable = ModuleTable()
@@ -97,6 +105,10 @@ class Settings(Section):
     scst: ScstSettings = ScstSettings()
     decoding: DecodingSettings = DecodingSettings()
     scoring: ScoringSettings = ScoringSettings()
+
+    @property
+    def feature_kind(self) -> Literal["imported", "grid", "detector"]:
+        return "imported" if self.data.features else "grid" if self.grid.backbone else "detector"
 
     @field_validator("downloads")
     @classmethod
@@ -126,19 +138,27 @@ class Settings(Section):
     @model_validator(mode="after")
     def _has_one_set_of_photos(self) -> Self:
         data = self.data
-        if self.demo and any(
-            (data.captions, data.images, data.visual_genome_images, data.visual_genome)
-        ):
+        own = data.captions, data.images, data.visual_genome_images, data.visual_genome, data.boxes
+        if self.demo and any(own):
             raise ValueError("data names photos, but so does demo. Add `demo: null` to your config")
         return self
 
     @model_validator(mode="after")
-    def _heads_divide_features(self) -> Self:
-        cvlnm = self.model.cvlnm
-        attends = self.model.drafter == "cvlnm" and cvlnm.relation == "attention"
-        if attends and self.detector.feature_width % cvlnm.relation_heads:
+    def _extra_module_has_words(self) -> Self:
+        if not self.model.has_controller:
+            return self
+        if self.modules.extra and not self.model.own_class:
+            raise ValueError("modules.extra needs model.cvlnm.extra_module. Give both, or neither")
+        supervised = self.xe.syntax_weight or (self.scst.epochs and self.scst.syntax_weight)
+        if self.model.own_class and supervised and not self.modules.extra:
             raise ValueError(
-                "model.cvlnm.relation_heads must divide the features' width, "
-                f"{self.detector.feature_width}"
+                "the syntax loss would teach the controller never to use extra_module. "
+                "List its tags in modules.extra, or set both syntax_weight to 0"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _heads_divide_features(self) -> Self:
+        if self.feature_kind == "detector" and not self.start_from:
+            self.model.check_width(self.detector.feature_width)
         return self

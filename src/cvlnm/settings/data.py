@@ -4,7 +4,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from cvlnm.settings.section import Section
 
@@ -13,17 +13,27 @@ class DataFiles(Section):
     """Where the inputs are, relative to `data_dir`."""
 
     captions: Path | None = None
-    """Captions and splits, as Karpathy JSON."""
+    """Karpathy or COCO JSON, Flickr's token file, CSV, TSV or JSON Lines."""
     images: Path | None = None
     """The folder of the captioned photos."""
+    train_list: Path | None = None
+    """The training photos, one a line. Without it, they are all that the next two leave."""
+    val_list: Path | None = None
+    """The validation photos. Lists take the place of any splits in `captions`."""
+    test_list: Path | None = None
+    """The test photos."""
+    features: tuple[Path, ...] = ()
+    """Features to import: bottom-up or LXMERT TSV, Meshed-Memory HDF5, or folders of `.npz`."""
     annotations: Path | None = None
     """The folder of COCO's 2014 annotation files, for its official split and its test server."""
     test_images: Path | None = None
     """The folder of COCO's test2014 photos, for its test server."""
     visual_genome: Path | None = None
     """The folder of `image_data.json`, `objects.json` and `attributes.json`."""
+    boxes: Path | None = None
+    """In place of `visual_genome`: a file of instances in COCO's format."""
     visual_genome_images: Path | None = None
-    """The folder of the photos with boxes, or of `VG_100K` and `VG_100K_2`."""
+    """The folder of the photos with boxes, or of `VG_100K` and `VG_100K_2`. Or else `images`."""
     aliases: Path | None = None
     """Optional. Lines of comma-separated object names; each line's first name stands for all."""
     conceptnet: Path | None = None
@@ -40,6 +50,46 @@ class DataFiles(Section):
     """For CHAIR: COCO's instance annotations, which together list every scored photo."""
     synonyms: Path | None = None
     """For CHAIR: its synonym table."""
+
+    @field_validator("features", mode="before")
+    @classmethod
+    def _one_needs_no_brackets(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _files_agree(self) -> Self:
+        held_out = self.val_list, self.test_list
+        if (self.train_list or any(held_out)) and not all(held_out):
+            raise ValueError("lists of photos need both val_list and test_list")
+        if self.boxes and self.visual_genome:
+            raise ValueError("boxes and visual_genome both give boxes. Set one to null")
+        return self
+
+
+class ColumnSettings(Section):
+    """The columns or keys of `data.captions`, where their names are not the usual ones."""
+
+    image: str = ""
+    """The photo's file, below `data.images`."""
+    caption: str = ""
+    """Its caption."""
+    id: str = ""
+    """Its id in the results and in imported features."""
+    split: str = ""
+    """Its split."""
+
+
+class SplitSettings(Section):
+    """The splits that are drawn where neither `data.captions` nor lists give any."""
+
+    val: float = Field(default=0.1, gt=0, lt=0.5)
+    """The share of photos for validation."""
+    test: float = Field(default=0.1, gt=0, lt=0.5)
+    """The share for testing."""
+    limit: PositiveInt = 5000
+    """The most photos in either."""
+    seed: NonNegativeInt = 0
+    """Seed of the draw."""
 
 
 class Download(Section):
@@ -109,6 +159,8 @@ class ModuleTable(Section):
     """Tags of the ATTRIBUTE module."""
     relation: tuple[str, ...] = ("VB*", "IN", "TO", "RP", "CD")
     """Tags of the RELATION module."""
+    extra: tuple[str, ...] = ()
+    """Tags of `model.cvlnm.extra_module`, which it takes from the others."""
 
 
 class TripletSettings(Section):

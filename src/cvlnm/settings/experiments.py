@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,10 +19,12 @@ from cvlnm.settings.layers import (
     nested,
     preset_layers,
     read_yaml,
+    retyped,
     validate,
     without,
 )
 from cvlnm.settings.messages import LISTS, STRUCTURE, suggest
+from cvlnm.settings.start import with_start
 
 SHARED = ("results_dir", "downloads", "experiment", "redo")
 NAME = r"\w[\w.+-]*"
@@ -48,7 +51,7 @@ class Catalogue:
     ) -> None:
         presets = presets or [config_folder / "config.yaml"]
         scale = [layer for preset in presets for layer in preset_layers(preset, config_folder)]
-        given = [*scale, Layer("--config", overrides)]
+        given = [*scale, Layer("--config", retyped(overrides))]
         *self._scale, self._overrides = (without(layer, LISTS) for layer in given)
         recipes = config_folder / "recipes.yaml"
         self._recipes = Layer(str(recipes), read_yaml(recipes))
@@ -75,7 +78,7 @@ class Catalogue:
         if run.point:
             point = self.points(run.experiment)[run.point - 1]
             layers.append(Layer(f"{chain[-1].origin}, sweep", nested(point)))
-        settings = validate(layers, blame=chain[-1].origin)
+        settings = with_start(layers, partial(validate, blame=chain[-1].origin))
         if run.seed is not None:
             return settings.model_copy(update={"seed": run.seed, "seeds": ()})
         if self.members(run.experiment):

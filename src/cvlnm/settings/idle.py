@@ -23,7 +23,12 @@ def _idle_patterns(settings: Settings) -> Iterator[tuple[str, str]]:
     model = settings.model
     if not model.deliberate:
         yield "model.deliberator.* *.trade_off", "model.deliberate is false"
-    for section in sorted(model.unused_sections - {"deliberator"}):
+    if not model.own_class:
+        yield "model.options.*", "the model has no class of your own"
+    if settings.feature_kind != "detector" or settings.start_from:
+        patterns = "visual_genome.* detector.* object_branch.* attribute_branch.*"
+        yield patterns, "no detector is trained"
+    for section in sorted(model.unused_sections - {"deliberator", "options"}):
         yield f"model.{section}.*", f"the drafter is {model.drafter}"
     if model.cvlnm.modules != "all":
         yield "model.cvlnm.fusion", "there is one module"

@@ -1,6 +1,8 @@
 """Reads layers of values from config files, and stacks them into settings."""
 
+import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,6 +49,18 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise CvlnmError(f"{path} holds no settings. Write them as `key: value` lines.")
     return values
+
+
+def retyped(value: Any, untyped: bool = False) -> Any:
+    """Snakemake gives nested `--config` values as text. A setting's type mends most, but not all."""
+    if isinstance(value, Mapping):
+        return {key: retyped(inner, untyped or key == "options") for key, inner in value.items()}
+    if isinstance(value, list):
+        return [retyped(inner, untyped) for inner in value]
+    if isinstance(value, str) and (untyped or value == "null"):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
 
 
 def listed(kind: str, config_folder: Path, presets: Sequence[Layer]) -> dict[str, Layer]:

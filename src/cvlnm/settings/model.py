@@ -1,10 +1,24 @@
 """Settings of the captioner, its training and decoding."""
 
+import re
 from typing import Literal, Self
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from cvlnm.settings.section import Dropout, Section, Share
+
+DRAFTERS = ("cvlnm", "att2in", "updown", "aoanet")
+IMPORT_PATH = re.compile(r"(?!.*\.py:)\w+(\.\w+)*:\w+")
+AN_IMPORT_PATH = "an import path such as ideas:MyClass, for a class in ideas.py"
 
 
 class CvlnmSettings(Section):
@@ -48,6 +62,20 @@ class CvlnmSettings(Section):
     """As in the released code, the first LSTM also reads the mean region."""
     lstm_residual: bool = False
     """As in the released code, words are predicted from h1 + h2."""
+    extra_module: str = ""
+    """A fifth module of your own, as `file:Class`."""
+
+    @property
+    def module_count(self) -> int:
+        return 4 + bool(self.extra_module)
+
+    @model_validator(mode="after")
+    def _extra_module_has_a_place(self) -> Self:
+        if self.extra_module and not IMPORT_PATH.fullmatch(self.extra_module):
+            raise ValueError(f"extra_module must be {AN_IMPORT_PATH}")
+        if self.extra_module and self.modules != "all":
+            raise ValueError("extra_module joins all four modules. Remove it, or `modules`")
+        return self
 
     @property
     def has_controller(self) -> bool:
@@ -146,8 +174,10 @@ class DeliberatorSettings(MultiHeadSettings):
 class ModelSettings(Section):
     """The captioner."""
 
-    drafter: Literal["cvlnm", "att2in", "updown", "aoanet"] = "cvlnm"
-    """The model that writes the first caption."""
+    drafter: str = "cvlnm"
+    """What writes the first caption: `cvlnm`, `att2in`, `updown`, `aoanet`, or `file:Class`."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Keyword arguments for a drafter or a module of your own."""
     deliberate: bool = True
     """Revise each draft in a second pass."""
     cvlnm: CvlnmSettings = CvlnmSettings()
@@ -155,6 +185,27 @@ class ModelSettings(Section):
     updown: UpDownSettings = UpDownSettings()
     aoanet: AoaNetSettings = AoaNetSettings()
     deliberator: DeliberatorSettings = DeliberatorSettings()
+
+    @field_validator("drafter")
+    @classmethod
+    def _is_a_drafter(cls, name: str) -> str:
+        if name not in DRAFTERS and not IMPORT_PATH.fullmatch(name):
+            raise ValueError(f"{name!r} is none of {', '.join(DRAFTERS)}, nor {AN_IMPORT_PATH}")
+        return name
+
+    def check_width(self, of_features: int) -> None:
+        attends = self.drafter == "cvlnm" and self.cvlnm.relation == "attention"
+        if attends and of_features % self.cvlnm.relation_heads:
+            raise ValueError(
+                f"model.cvlnm.relation_heads must divide the features' width, {of_features}"
+            )
+
+    @property
+    def own_class(self) -> str:
+        """The import path of the user's drafter or module, if the model has one."""
+        if self.drafter == "cvlnm":
+            return self.cvlnm.extra_module
+        return "" if self.drafter in DRAFTERS else self.drafter
 
     @property
     def has_memory(self) -> bool:
@@ -166,8 +217,8 @@ class ModelSettings(Section):
 
     @property
     def unused_sections(self) -> set[str]:
-        used = {self.drafter, "deliberator" if self.deliberate else None}
-        return {name for name, value in self if isinstance(value, Section)} - used
+        used = {self.drafter, self.deliberate and "deliberator", self.own_class and "options"}
+        return {*DRAFTERS, "deliberator", "options"} - used
 
 
 class TrainingSettings(Section):

@@ -35,7 +35,9 @@ def reference() -> str:
 def default(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
-    return json.dumps(to_jsonable_python(field.default)).replace('"', "")
+    return json.dumps(to_jsonable_python(field.get_default(call_default_factory=True))).replace(
+        '"', ""
+    )
 
 
 def meaning(section: type[Section], name: str) -> str:

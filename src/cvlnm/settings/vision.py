@@ -104,8 +104,21 @@ class AttributeBranchSettings(BranchSettings):
     """The iteration at which the rate falls to a tenth."""
 
 
+class GridSettings(Section):
+    """Features from the cells of a frozen backbone's last map, in place of a detector's regions."""
+
+    backbone: str = ""
+    """A timm or Hugging Face name, or a folder in `data_dir`. Empty means the detector."""
+    pretrained: bool = True
+    """Otherwise the weights are random, and none are downloaded."""
+    image_size: PositiveInt | None = None
+    """Photos are squashed to a square of this side. Empty means the backbone's own."""
+    side: PositiveInt = 8
+    """A larger map is averaged down to this many cells a side."""
+
+
 class FeatureSettings(Section):
-    """Which regions of a photo are stored."""
+    """Which of the detector's regions are stored, and how any features are."""
 
     nms: Share = 0.3
     """Within a class, a box is suppressed by a better one that overlaps it by more than this."""
@@ -119,6 +132,12 @@ class FeatureSettings(Section):
     """Files of the store. Each is a job."""
     skip_damaged: bool = False
     """Leave missing and damaged photos out of training and scoring instead of stopping."""
+    imported_as: str = ""
+    """A name for the extractor of `data.features`. A model accepts other files of that name."""
+
+    @property
+    def regions(self) -> dict[str, float]:
+        return self.model_dump(include={"nms", "confidence", "min_regions", "max_regions"})
 
     @model_validator(mode="after")
     def _limits_are_ordered(self) -> Self:

@@ -67,18 +67,11 @@ class PhotoSplit:
 
     def images(self, batches: Iterable[Sequence[int]]) -> Iterator[Images]:
         """The features of each batch of places."""
-        device = self.hardware.device
-        for read in read_ahead(self._read, batches):
-            objects, attributes, mask = (x.to(device, non_blocking=True) for x in read)
-            yield Images(objects.float(), attributes.float(), mask, self.hardware.fixed_shapes)
+        return (as_images(read, self.hardware) for read in read_ahead(self._read, batches))
 
     def _read(self, places: Sequence[int]) -> list[Tensor]:
-        """With NumPy, since torch's operators would start a second pool of threads."""
         sets = [[self.store.read(self.photos[i].id, name) for i in places] for name in FEATURE_SETS]
-        counts = np.array([len(regions) for regions in sets[0]])
-        size = self.store.most_regions if self.hardware.fixed_shapes else counts.max()
-        arrays = [*(stack_padded(x, size, 0) for x in sets), np.arange(size) < counts[:, None]]
-        tensors = [torch.from_numpy(array) for array in arrays]
+        tensors = pad_regions(sets, self.store.most_regions if self.hardware.fixed_shapes else 0)
         if not self.hardware.on_gpu:
             return tensors
         with torch.cuda.device(team.rank()):  # A new thread would start CUDA on the lead's GPU.
@@ -132,6 +125,19 @@ class Targets(NamedTuple):
         words, modules = (torch.from_numpy(x).flatten(0, 1).long() for x in seated)
         device = images.mask.device
         return Batch(np.array(places), images, words.to(device), modules.to(device))
+
+
+def pad_regions(sets: Sequence[Sequence[np.ndarray]], at_least: int = 0) -> list[Tensor]:
+    """Both sets and their mask. With NumPy, since torch would start a second pool of threads."""
+    counts = np.array([len(regions) for regions in sets[0]])
+    size = max(at_least, counts.max())
+    arrays = [*(stack_padded(x, size, 0) for x in sets), np.arange(size) < counts[:, None]]
+    return [torch.from_numpy(array) for array in arrays]
+
+
+def as_images(padded: Sequence[Tensor], hardware: Hardware) -> Images:
+    objects, attributes, mask = (x.to(hardware.device, non_blocking=True) for x in padded)
+    return Images(objects.float(), attributes.float(), mask, hardware.fixed_shapes)
 
 
 def stack_padded(arrays: Sequence[np.ndarray], size: int, padding: int) -> np.ndarray:

@@ -53,7 +53,7 @@ class Trainer:
     ) -> dict[str, Any]:
         """Leaves the model at its best epoch, and returns a record of the run.
 
-        The record has that epoch, all validation scores, and the `origin` of the run's first start.
+        The record has that epoch, every epoch's scores, and the `origin` of the run's first start.
         """
         epochs = self.settings.epochs
         steps, optimiser = epochs * self._epoch_steps, self._learner.optimiser
@@ -74,10 +74,13 @@ class Trainer:
         if best["epoch"] == 0:
             logger.warning("%s did not raise validation CIDEr, so its start is kept.", title)
         self.model.load_state_dict(best["weights"])
-        return {**origin, "best_epoch": best["epoch"], "validation": history}
+        totals = run.progress.get("totals", {}).values()
+        means = [{k: total / own["steps"] for k, total in own["terms"].items()} for own in totals]
+        return {**origin, "best_epoch": best["epoch"], "validation": history, "training": means}
 
     def _train_epoch(self, epoch: int, run: Run, bar: tqdm) -> None:
         decayed = epoch_rate(self.settings, [scores["CIDEr"] for scores in run.progress["epochs"]])
+        totals = run.progress.setdefault("totals", {}).setdefault(epoch, {"steps": 0, "terms": {}})
         self.model.train()
         for batch in self._batches(epoch, skip=run.step - epoch * self._epoch_steps):
             rate = decayed * min(1.0, (run.step + 1) / (self.settings.warm_up + 1))
@@ -85,6 +88,8 @@ class Trainer:
             run.check_finite(tensors["loss"], tensors["gradient_norm"])
             terms = {name: value.item() for name, value in tensors.items()}
             terms["learning_rate"] = rate
+            totals["steps"] += 1
+            totals["terms"] = {k: totals["terms"].get(k, 0) + term for k, term in terms.items()}
             self._learner.update(rate)
             run.advance({f"train/{name}": value for name, value in terms.items()})
             bar.set_postfix(loss=f"{terms['loss']:.3f}", refresh=False)

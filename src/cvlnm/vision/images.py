@@ -1,30 +1,66 @@
-"""Reading photos."""
+"""Reading photos as a person sees them."""
 
 import logging
+import struct
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from cvlnm.errors import CvlnmError
 
-FAULTS = OSError, SyntaxError, ValueError, Image.DecompressionBombError
+MAX_PIXELS = 170_000_000
+"""Just under the limit at which Pillow stops."""
+# Pillow would also try data formats, and hand PostScript to Ghostscript.
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
+FAULTS = OSError, SyntaxError, ValueError, EOFError, struct.error, Image.DecompressionBombError
 
 logger = logging.getLogger(__name__)
 
 
+class UnreadablePhoto(CvlnmError):
+    """The caller adds the remedy."""
+
+
 def read_image(path: Path) -> Image.Image:
-    """Upright and in RGB."""
-    with Image.open(path) as image:
-        upright = ImageOps.exif_transpose(image)
-    if upright.mode.startswith("I;16"):  # Pillow would clip 16 bits to white, not scale them.
-        upright = upright.convert("I").point(lambda value: value / 257)
-    return upright.convert("RGB")
+    """By its content, whatever its name says."""
+    try:
+        with Image.open(path, formats=FORMATS) as image:
+            return as_seen(image, str(path))
+    except Image.DecompressionBombError as error:
+        raise _too_large(str(path)) from error
+    except Image.UnidentifiedImageError as error:
+        raise UnreadablePhoto(f"{path} is damaged, or in a format such as HEIC") from error
+    except FAULTS as error:
+        raise UnreadablePhoto(f"{path} is missing or damaged ({error})") from error
+
+
+def as_seen(image: Image.Image, name: str) -> Image.Image:
+    """An upright copy in RGB, on white where it is transparent."""
+    if image.width * image.height > MAX_PIXELS:
+        raise _too_large(name)
+    image = ImageOps.exif_transpose(image)
+    if image.mode == "I" or image.mode.startswith("I;16"):  # Pillow would clip, not scale.
+        return image.convert("I").point(lambda value: value / 257).convert("RGB")
+    if image.mode == "F" and image.getextrema()[1] <= 1:  # type: ignore[operator]
+        return image.point(lambda value: value * 255).convert("RGB")
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        with suppress(ImageCms.PyCMSError):  # A viewer ignores a broken profile too.
+            inks, screen = BytesIO(profile), ImageCms.createProfile("sRGB")
+            return ImageCms.profileToProfile(image, inks, screen, outputMode="RGB") or image
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _too_large(name: str) -> UnreadablePhoto:
+    return UnreadablePhoto(f"{name} has more pixels than the limit of {MAX_PIXELS:,}")
 
 
 def stated_size(path: Path) -> tuple[int, int]:
-    """From the header alone. A damaged photo is reported when it is read."""
-    with suppress(*FAULTS), Image.open(path) as image:
+    """From the header alone, or zeros. A damaged photo is reported when it is read."""
+    with suppress(*FAULTS), Image.open(path, formats=FORMATS) as image:
         return image.size
     return 0, 0
 
@@ -33,9 +69,8 @@ def read_or_skip(path: Path, skip: bool, setting: str) -> Image.Image | None:
     """Names a photo that cannot be read, and stops unless `skip`, the value of `setting`, is on."""
     try:
         return read_image(path)
-    except FAULTS as error:
-        fault = f"{path} is missing or damaged ({error})"
+    except UnreadablePhoto as fault:
         if not skip:
-            raise CvlnmError(f"{fault}. Replace it, or set {setting} to true.") from error
+            raise CvlnmError(f"{fault}. Replace it, or set {setting} to true.") from fault
         logger.warning("%s. It is skipped.", fault)
         return None

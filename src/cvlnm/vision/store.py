@@ -32,6 +32,8 @@ def write_shard(path: Path, photos: Iterable[tuple[str, Regions]]) -> None:
             ids.append(photo_id)
             sizes.append(regions.size)
             offsets.append(len(shard[FEATURE_SETS[0]]))
+        if ids and "attribute" not in shard:  # One set serves as both, and is stored once.
+            shard["attribute"] = shard["object"]
         shard.create_dataset("ids", data=ids, dtype=h5py.string_dtype())
         shard["sizes"] = np.array(sizes, dtype=np.int32).reshape(-1, 2)
         shard["offsets"] = np.array(offsets, dtype=np.int64)
@@ -60,20 +62,29 @@ class FeatureStore:
     def __init__(self, index: Path) -> None:
         content = read_versioned(index, FORMAT)
         self.extractor: dict[str, Any] = content["extractor"]
-        self._places: dict[str, tuple[dict[str, h5py.Dataset], slice]] = {}
+        self._places: dict[str, tuple[dict[str, h5py.Dataset], slice, int]] = {}
+        self.widths: set[int] = set()
+        """A whole store has one."""
         for name in content["shards"]:
             shard = open_shard(index.parent / name)
             columns, offsets = dict(shard), shard["offsets"][:].tolist()
             for row, photo_id in enumerate(shard["ids"].asstr()[:]):
-                self._places[photo_id] = columns, slice(offsets[row], offsets[row + 1])
-        self.most_regions = max((r.stop - r.start for _, r in self._places.values()), default=0)
+                self._places[photo_id] = columns, slice(offsets[row], offsets[row + 1]), row
+            self.widths |= {shard[name].shape[1] for name in FEATURE_SETS if name in shard}
+        self.most_regions = max((r.stop - r.start for _, r, _ in self._places.values()), default=0)
 
     def __contains__(self, photo_id: int | str) -> bool:
         return str(photo_id) in self._places
 
     def read(self, photo_id: int | str, column: str) -> np.ndarray:
-        columns, rows = self._places[str(photo_id)]
+        columns, rows, _ = self._places[str(photo_id)]
         return columns[column][rows]
+
+    def size(self, photo_id: int | str) -> tuple[int, int]:
+        """Width and height, or zeros where an imported file does not give them."""
+        columns, _, row = self._places[str(photo_id)]
+        width, height = columns["sizes"][row].tolist()
+        return width, height
 
 
 def open_shard(path: Path) -> h5py.File:

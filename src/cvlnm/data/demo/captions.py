@@ -7,10 +7,22 @@ something to learn. Nothing depends on where a shape is, which region features d
 
 from random import Random
 
-from cvlnm.data.demo.scenes import Group, Scene
+from cvlnm.data.demo.scenes import KINDS, Group, Scene
 
 NUMBERS = {1: "a", 2: "two", 3: "three"}
 NEARNESS = ("near", "beside")
+WORDS_BY_TAG = {
+    "DT": "a an the this",
+    "EX": "there",
+    "CD": "two three",
+    "IN": "near beside on of than",
+    "VBZ": "is sits lies shows",
+    "VBP": "are",
+    "JJR": "larger smaller",
+    "NN": " ".join(["image picture background", *KINDS]),
+    "NNS": " ".join(f"{kind}s" for kind in KINDS),
+}
+TAGS = {word: tag for tag, words in WORDS_BY_TAG.items() for word in words.split()}
 
 
 def describe(scene: Scene, count: int, random: Random) -> list[str]:
@@ -24,6 +36,11 @@ def describe(scene: Scene, count: int, random: Random) -> list[str]:
         if caption not in captions:
             captions.append(caption)
     return captions
+
+
+def tagged(caption: str) -> list[tuple[str, str]]:
+    """Each word with its Penn tag. Colours, shades and sizes are all that the table leaves."""
+    return [(word, TAGS.get(word, "JJ")) for word in caption.split()]
 
 
 def _fragment(groups: list[Group], shade: str, random: Random) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from cvlnm.data.demo.captions import describe
+from cvlnm.data.demo.captions import describe, tagged
 from cvlnm.data.demo.knowledge import conceptnet_rows
 from cvlnm.data.demo.scenes import IMAGE_SIDE, Scene, Shape, choose_scene, draw_scene
 from cvlnm.files import replacing, write_json
@@ -17,8 +17,9 @@ UNTIDY_SHARE = 0.05
 
 
 def write_demo(folder: Path, settings: DemoSettings) -> None:
-    """Writes `images/`, `captions.json`, `visual_genome/` and `conceptnet.csv.gz`."""
+    """Writes `images/`, `captions.json`, `tags.conllu`, `visual_genome/` and the dump."""
     scenes: dict[str, Scene] = {}
+    tags: dict[str, list[tuple[str, str]]] = {}
     entries = []
     for split, size in {
         "train": settings.train,
@@ -31,14 +32,22 @@ def write_demo(folder: Path, settings: DemoSettings) -> None:
             filename = f"{split}_{index:05}.jpg"
             scenes[filename] = choose_scene(random)
             captions = describe(scenes[filename], CAPTIONS_PER_SCENE, random)
+            tags |= {caption: tagged(caption) for caption in captions}
             sentences = [{"tokens": c.split(), "raw": f"{c.capitalize()}."} for c in captions]
             entries.append({"filename": filename, "split": split, "sentences": sentences})
 
     _write_images(folder / "images", scenes)
     _write_visual_genome(folder / "visual_genome", scenes, Random(settings.seed))
     write_json(folder / "captions.json", {"dataset": "demo", "images": entries}, indent=None)
+    with replacing(folder / "tags.conllu") as partial:
+        partial.write_text("".join(map(_conllu, tags.values())), encoding="utf-8")
     with replacing(folder / "conceptnet.csv.gz") as partial:
         partial.write_bytes(gzip.compress("".join(conceptnet_rows()).encode(), mtime=0))
+
+
+def _conllu(sentence: list[tuple[str, str]]) -> str:
+    rows = ([str(n), word, "_", "_", tag, *"_____"] for n, (word, tag) in enumerate(sentence, 1))
+    return "".join("\t".join(row) + "\n" for row in rows) + "\n"
 
 
 def _write_images(folder: Path, scenes: dict[str, Scene]) -> None:

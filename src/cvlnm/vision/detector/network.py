@@ -57,7 +57,7 @@ class Detector(nn.Module):
             cls_agnostic_bbox_reg=True,
             test_score_thresh=0.01,
         )
-        self.attribute_output = nn.Linear(self.width, len(attributes))
+        self.attribute_output = nn.Linear(self.width, max(1, len(attributes)))
         nn.init.constant_(self.attribute_output.bias, -4.0)  # Nearly every attribute is absent.
 
     def place(self, hardware: Hardware) -> "Detector":

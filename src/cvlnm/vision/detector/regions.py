@@ -1,6 +1,8 @@
 """Chooses a photo's regions and computes both sets of features for them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import batched, groupby
+from pathlib import Path
 
 import torch
 from detectron2.structures import Boxes, Instances, pairwise_iou
@@ -9,8 +11,22 @@ from torch import Tensor
 
 from cvlnm.hardware import Hardware
 from cvlnm.settings.vision import DetectorSettings, FeatureSettings
+from cvlnm.vision.detector.fusion import fuse
 from cvlnm.vision.detector.network import Detector
 from cvlnm.vision.store import Regions
+
+
+class RegionExtractor:
+    def __init__(self, folder: Path, settings: FeatureSettings, hardware: Hardware) -> None:
+        self._detector, self._settings = fuse(Detector.load(folder), hardware), settings
+        self._batch = batch_size(self._detector.settings, hardware)
+
+    def __call__[K](self, photos: Iterable[tuple[K, Image.Image]]) -> Iterator[tuple[K, Regions]]:
+        for _, same_size in groupby(photos, key=lambda pair: pair[1].size):
+            for batch in batched(same_size, self._batch):
+                keys, images = zip(*batch, strict=True)
+                regions = extract_regions(self._detector, images, self._settings)
+                yield from zip(keys, regions, strict=True)
 
 
 def batch_size(settings: DetectorSettings, hardware: Hardware) -> int:
@@ -40,16 +56,16 @@ def extract_regions(
     for image, factor, attributes, (boxes, objects, confidence, labels) in zip(
         images, factors, all_attributes, chosen, strict=True
     ):
-        attribute_scores, attribute_labels = detector.attribute_output(attributes).sigmoid().max(1)
         columns = {
             "object": objects.half(),
             "attribute": attributes.half(),
             "boxes": boxes.tensor.cpu() / factor,
             "labels": labels.int(),
             "scores": confidence,
-            "attribute_labels": attribute_labels.int(),
-            "attribute_scores": attribute_scores,
         }
+        if detector.attributes:
+            best = detector.attribute_output(attributes).sigmoid().max(1)
+            columns |= {"attribute_labels": best.indices.int(), "attribute_scores": best.values}
         regions.append(Regions(image.size, {k: v.cpu().numpy() for k, v in columns.items()}))
     return regions
 

@@ -34,15 +34,14 @@ def score_detector(
         (seen,), _ = detector.object_output.inference(detector.object_output(features), proposals)
         true += annotations(index, truth.gt_boxes, truth.gt_classes, torch.ones(len(truth)))
         found += annotations(index, seen.pred_boxes, seen.pred_classes, seen.scores)
-        described = truth[truth.gt_attributes.any(1)]
-        features = detector.attribute_features(maps, [described.gt_boxes])
-        logits.append(detector.attribute_output(features))
-        targets.append(described.gt_attributes)
-    return {
-        "AP50": ap50(true, found),
-        "attribute_mAP": mean_average_precision(torch.cat(logits), torch.cat(targets)),
-        "held_out_images": len(images),
-    }
+        if len(described := truth[truth.gt_attributes.any(1)]):
+            features = detector.attribute_features(maps, [described.gt_boxes])
+            logits.append(detector.attribute_output(features))
+            targets.append(described.gt_attributes)
+    scores = {"AP50": ap50(true, found)}
+    if logits:
+        scores["attribute_mAP"] = mean_average_precision(torch.cat(logits), torch.cat(targets))
+    return scores | {"held_out_images": len(images)}
 
 
 def annotations(image: int, boxes: Boxes, classes: Tensor, scores: Tensor) -> list[Annotation]:

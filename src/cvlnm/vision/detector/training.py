@@ -40,10 +40,11 @@ class BranchTrainer:
         detector = self.detector.eval()
         head = detector.attribute_head.train()
         head.load_state_dict(detector.object_head.state_dict())
-        images = [image for image in images if any(image.attributes)]
-        self._fit(
-            "Attribute branch", images, detector.attribute_losses, head, detector.attribute_output
-        )
+        # Where no box has an attribute, the head stays that copy.
+        if described := [image for image in images if any(image.attributes)]:
+            losses, output = detector.attribute_losses, detector.attribute_output
+            self._fit("Attribute branch", described, losses, head, output)
+        head.eval()
 
     def _fit(
         self,

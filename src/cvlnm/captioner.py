@@ -1,0 +1,144 @@
+"""Captions photos with a model folder."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import batched
+from pathlib import Path
+from typing import Literal, Self, overload
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+from cvlnm.decoding.ensemble import AnyModel, load_model
+from cvlnm.decoding.explanation import Attention
+from cvlnm.decoding.explanation import explain as explain_captions
+from cvlnm.decoding.passes import describe, search_for
+from cvlnm.errors import CvlnmError
+from cvlnm.files import read_json
+from cvlnm.hardware import Hardware
+from cvlnm.models.products import one_pass
+from cvlnm.settings import RuntimeSettings
+from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.vision import FeatureSettings
+from cvlnm.training.batches import as_images, pad_regions
+from cvlnm.vision.extractors import Extractor, identity_of, load_extractor
+from cvlnm.vision.images import UnreadablePhoto, as_seen, read_image
+from cvlnm.vision.store import FEATURE_SETS, Regions
+
+BATCH_IMAGES = 32
+PROGRESS_AFTER_SECONDS = 2
+
+type Picture = str | os.PathLike[str] | Image.Image
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    module: str | None
+    """The one that CVLNM's controller weighed most. A deliberator has none."""
+    region: tuple[float, ...] | None
+    """The box attended to most: left, top, right and bottom, in the upright photo's pixels."""
+    triplet: tuple[str, str, str] | None
+    """The one that CVLNM's memory attended to most."""
+
+
+@dataclass(frozen=True)
+class Caption:
+    caption: str
+    draft: str
+    """A model of one pass has its caption here too."""
+    words: list[Word] | None = None
+    """With `explain`, those of the caption."""
+    draft_words: list[Word] | None = None
+
+
+class Captioner:
+    """Use `load`, and then `caption`."""
+
+    def __init__(
+        self, model: AnyModel, extractor: Extractor, decoding: DecodingSettings, hardware: Hardware
+    ) -> None:
+        self._model, self._extract, self._hardware = model.to(hardware.device), extractor, hardware
+        self._search = search_for(model, decoding)
+
+    @classmethod
+    def load(
+        cls,
+        folder: str | os.PathLike[str],
+        *,
+        device: Literal["cpu", "cuda"] = "cpu",
+        precision: Literal["fp32", "bf16", "auto"] = "fp32",
+        allow_code: bool = False,
+    ) -> Self:
+        """`allow_code` lets a model with a drafter or module of its own run that Python file."""
+        folder = Path(folder).expanduser()
+        if not (folder / "decoding.json").is_file():
+            example = folder / "model" if (folder / "model").is_dir() else "results/cvlnm/model"
+            raise CvlnmError(f"{folder} is no whole model folder. Give one such as {example}.")
+        model = load_model(folder, allow_code)
+        if model.extractor["kind"] == "imported":
+            raise CvlnmError(
+                f"{folder} was trained on imported features, and has nothing to extract them from "
+                "a photo with. Train a model on grid.backbone or on a detector."
+            )
+        own, regions = folder / "extractor", FeatureSettings(**model.extractor.get("regions", {}))
+        model.check_features(identity_of(own, regions), own, "Copy the whole model folder again.")
+        hardware = Hardware.choose(RuntimeSettings(device=device, precision=precision))
+        decoding = DecodingSettings(**read_json(folder / "decoding.json"))
+        return cls(model, load_extractor(own, regions, hardware), decoding, hardware)
+
+    @overload
+    def caption(self, images: Picture, *, explain: bool = False) -> Caption: ...  # type: ignore[overload-overlap]
+    @overload
+    def caption(self, images: Iterable[Picture], *, explain: bool = False) -> list[Caption]: ...
+    def caption(
+        self, images: Picture | Iterable[Picture], *, explain: bool = False
+    ) -> Caption | list[Caption]:
+        """Of one path or Pillow image, or of each of several."""
+        if isinstance(images, str | os.PathLike | Image.Image):
+            return self.caption([images], explain=explain)[0]
+        photos = enumerate(map(_opened, with_progress(images)))
+        return [caption for _, caption in self._stream(photos, explain)]
+
+    def _stream[K](
+        self, photos: Iterable[tuple[K, Image.Image]], explain: bool
+    ) -> Iterator[tuple[K, Caption]]:
+        for batch in batched(self._extract(photos), BATCH_IMAGES):
+            keys, regions = zip(*batch, strict=True)
+            yield from zip(keys, self._describe(regions, explain), strict=True)
+
+    def _describe(self, photos: Sequence[Regions], explain: bool) -> list[Caption]:
+        columns = [photo.columns for photo in photos]
+        sets = [[own.get(name, own["object"]) for own in columns] for name in FEATURE_SETS]
+        model, images = self._model, as_images(pad_regions(sets), self._hardware)
+        with one_pass(model, self._hardware.dtype):
+            tokens = describe(model, images, self._search)
+            explanations = explain_captions(model, images, tokens) if explain else None
+        captions = []
+        for place, own in enumerate(columns):
+            draft, final = (model.vocabulary.decode(x[place].tolist()) for x in tokens)
+            passes = explanations[place][::-1] if explanations else ()
+            words = ([_word(word, own["boxes"]) for word in of_pass] for of_pass in passes)
+            captions.append(Caption(final, draft, *words))
+        return captions
+
+
+def with_progress[T](photos: Iterable[T]) -> Iterable[T]:
+    return tqdm(photos, "Captioning", unit=" photos", delay=PROGRESS_AFTER_SECONDS, leave=False)
+
+
+def _opened(picture: Picture) -> Image.Image:
+    try:
+        if isinstance(picture, Image.Image):
+            return as_seen(picture, "An image")
+        return read_image(Path(picture).expanduser())
+    except UnreadablePhoto as fault:
+        raise CvlnmError(f"{fault}. Replace it, or leave it out.") from fault
+
+
+def _word(attention: Attention, boxes: np.ndarray) -> Word:
+    box = boxes[np.argmax(attention.regions)].tolist() if attention.regions else None
+    region = tuple(round(side, 1) for side in box) if box else None
+    return Word(attention.word, attention.module, region, attention.triplet)

@@ -1,0 +1,19 @@
+"""The `cvlnm` command. Each command imports what it needs itself, so that help comes at once."""
+
+import typer
+
+from cvlnm.cli import captions, scores, study, workspace
+
+app = typer.Typer(
+    help="Image captioning with collocated neural modules and deliberation.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (workspace.init, captions.caption, scores.score, scores.compare, workspace.runs):
+    app.command()(command)
+
+study_app = typer.Typer(no_args_is_help=True, help="Have people judge pairs of captions.")
+study_app.command()(study.page)
+study_app.command()(study.tally)
+app.add_typer(study_app, name="study")

@@ -1,0 +1,70 @@
+"""Reads any supported caption file as photos with splits."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from cvlnm.data.captions.entries import Entry
+from cvlnm.data.captions.json_files import read_json_entries, read_json_lines
+from cvlnm.data.captions.splits import assign_splits
+from cvlnm.data.captions.tables import read_table
+from cvlnm.data.faults import Faults, collecting_faults
+from cvlnm.data.photos import Photo, Split
+from cvlnm.errors import CvlnmError
+from cvlnm.settings.data import ColumnSettings, SplitSettings
+
+
+def read_entries(path: Path, columns: ColumnSettings) -> list[Entry]:
+    readers = {".json": read_json_entries, ".jsonl": read_json_lines, ".ndjson": read_json_lines}
+    with collecting_faults(path) as faults:
+        entries = list(readers.get(path.suffix.lower(), read_table)(path, columns, faults))
+    if not entries:
+        raise CvlnmError(f"{path} holds no captions. Add some, or change data.captions.")
+    return entries
+
+
+def photos_of(
+    entries: Sequence[Entry],
+    path: Path,
+    settings: SplitSettings,
+    lists: Mapping[Split, Path],
+    renamed: Mapping[str, Sequence[str]],
+) -> list[tuple[str, Photo]]:
+    """Each photo of a split, after its first place in the file."""
+    with collecting_faults(path) as faults:
+        joined = join_entries(entries, faults, renamed)
+    splits = assign_splits(joined, path, settings, lists)
+    return [
+        (entry.place, entry.photo(split))
+        for entry, split in zip(joined, splits, strict=True)
+        if split
+    ]
+
+
+def join_entries(
+    entries: Iterable[Entry], faults: Faults, renamed: Mapping[str, Sequence[str]]
+) -> list[Entry]:
+    """One for each photo."""
+    by_file: dict[str, Entry] = {}
+    for entry in entries:
+        file, *others = renamed.get(entry.file, [entry.file])
+        if others:
+            faults.add(entry.place, f"{entry.file} could be {file} or {others[0]}. Write which.")
+        first = by_file.setdefault(file, entry._replace(file=file, references=[], tokens=[]))
+        for noun, earlier, own in (("split", first.split, entry.split), ("id", first.id, entry.id)):
+            if None not in (earlier, own) and earlier != own:
+                faults.add(
+                    entry.place,
+                    f"{file} has the {noun} {own}, but {earlier} in {first.place}. Give it one.",
+                )
+        first.references.extend(entry.references)
+        first.tokens.extend(entry.tokens)
+        if first.split is None and entry.split:
+            by_file[file] = first = first._replace(split=entry.split, place=entry.place)
+        if first.id is None and entry.id is not None:
+            by_file[file] = first._replace(id=entry.id)
+    by_id: dict[str, Entry] = {}
+    for entry in by_file.values():
+        if (first := by_id.setdefault(str(entry.name), entry)) is not entry:
+            fault = f"it repeats the id {entry.name} of {first.place}. Give each photo its own."
+            faults.add(entry.place, fault)
+    return list(by_file.values())

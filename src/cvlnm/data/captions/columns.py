@@ -1,0 +1,67 @@
+"""Finds the photo, the captions, the id and the split among a record's named values."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from cvlnm.data.captions.entries import Entry, entry_of
+from cvlnm.settings.data import ColumnSettings
+
+# For each role, groups of names in order of preference, without case, spaces or punctuation.
+USUAL_NAMES = {
+    "image": (
+        "(image|img|photo|picture)?(file|filename|filepath|path)|(image|img|photo|picture)(name)?",
+        "(image|img|photo)id",
+        "id",
+    ),
+    "caption": (r"captions?\d*", r"(text|sentence|description)s?\d*", r"comments?\d*"),
+    "id": ("(image|img|photo)id",),
+    "split": ("split", "subset|set"),
+}
+NAME_THEM = "Call them image and caption, or set columns.image and columns.caption"
+
+
+class Columns(NamedTuple):
+    """Positions."""
+
+    image: int
+    captions: list[int]
+    id: int | None = None
+    split: int | None = None
+
+    def entry(self, place: str, values: Sequence[Any]) -> Entry:
+        cells = (values[position] for position in self.captions)
+        given = (text for cell in cells for text in (cell if isinstance(cell, list) else [cell]))
+        texts = [" ".join(text.split()) if isinstance(text, str) else text for text in given]
+        photo_id, split = (None if at is None else values[at] for at in (self.id, self.split))
+        present = [text for text in texts if text not in ("", None)]
+        return entry_of(place, values[self.image], present, photo_id, split)
+
+
+@cache
+def find_columns(names: tuple[str, ...], settings: ColumnSettings) -> Columns | None:
+    """None if these are no header. A `ValueError` says why a header is unclear."""
+    found = {role: _positions(names, role, getattr(settings, role)) for role in USUAL_NAMES}
+    if not (found["image"] and found["caption"]):
+        return None
+    for role, positions in found.items():
+        if getattr(settings, role) and not positions:
+            raise ValueError(f"it has no column {getattr(settings, role)!r} for columns.{role}")
+        kinds = {_plain(names[position]).rstrip("s0123456789") for position in positions}
+        if len(kinds if role == "caption" else positions) > 1:
+            either = " and ".join(repr(names[position]) for position in positions)
+            raise ValueError(f"{either} could each be the {role}, and columns.{role} is not set")
+    (image,), photo_id, split = found["image"], [*found["id"], None][0], [*found["split"], None][0]
+    return Columns(image, found["caption"], photo_id, split)
+
+
+def _positions(names: Sequence[str], role: str, chosen: str) -> list[int]:
+    for pattern in [re.escape(_plain(chosen))] if chosen else USUAL_NAMES[role]:
+        if found := [at for at, name in enumerate(names) if re.fullmatch(pattern, _plain(name))]:
+            return found
+    return []
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))

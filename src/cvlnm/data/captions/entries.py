@@ -1,0 +1,75 @@
+"""What one record of a caption file says, whatever its format."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from cvlnm.data.photos import Photo, Split
+from cvlnm.data.text import tokenize
+
+MAX_CHARACTERS = 10_000
+SPLITS: dict[str, Split] = {
+    **dict.fromkeys(("train", "training", "restval"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+class Entry(NamedTuple):
+    place: str
+    file: str
+    id: int | str | None
+    split: Split | None
+    references: list[str]
+    tokens: list[list[str]]
+
+    @property
+    def name(self) -> int | str:
+        return self.file if self.id is None else self.id
+
+    def photo(self, split: Split) -> Photo:
+        return Photo(self.name, self.file, split, self.references, self.tokens)
+
+
+def entry_of(
+    place: str,
+    file: Any,
+    references: Sequence[Any],
+    photo_id: Any = None,
+    split: Any = None,
+    tokens: list[list[str]] | None = None,
+) -> Entry:
+    """From the values as the file has them. A `ValueError` says what is wrong with them."""
+    if not references:
+        raise ValueError(f"the caption of {file} is empty")
+    for text in references:
+        if not isinstance(text, str):
+            raise ValueError(f"a caption must be text, not {text!r:.60}")
+        if len(text) > MAX_CHARACTERS:
+            raise ValueError(
+                f"a caption has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}"
+            )
+    tokens = tokens or list(map(tokenize, references))
+    if not all(tokens):
+        raise ValueError(f"a caption of {file} is empty, or has no word")
+    return Entry(place, file_name(file), id_of(photo_id), split_of(split), [*references], tokens)
+
+
+def file_name(written: Any) -> str:
+    if not isinstance(written, str | int) or not (name := str(written).strip()):
+        raise ValueError("it names no photo")
+    return posixpath.normpath(name.replace("\\", "/"))
+
+
+def id_of(written: Any) -> int | str | None:
+    """42 is the same id in a table as in JSON, but 007 stays text."""
+    text = "" if written is None else str(written).strip()
+    return int(text) if re.fullmatch("0|[1-9][0-9]{0,17}", text) else text or None
+
+
+def split_of(written: Any) -> Split | None:
+    text = "" if written is None else str(written).strip().lower()
+    if text and text not in SPLITS:
+        raise ValueError(f"the split {written!r} is none of train, val, test")
+    return SPLITS.get(text)

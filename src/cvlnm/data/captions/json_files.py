@@ -1,0 +1,117 @@
+"""Karpathy's JSON, COCO's, and plain records as a list or as JSON Lines."""
+
+import json
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from cvlnm.data.captions.columns import NAME_THEM, find_columns
+from cvlnm.data.captions.entries import Entry, entry_of, file_name, id_of
+from cvlnm.data.faults import Faults
+from cvlnm.data.text import tokenize
+from cvlnm.errors import CvlnmError
+from cvlnm.files import read_json, read_lines
+from cvlnm.settings.data import ColumnSettings
+
+type Record = Mapping[str, Any]
+
+
+def read_json_entries(path: Path, settings: ColumnSettings, faults: Faults) -> Iterator[Entry]:
+    match read_json(path):
+        case {"images": list(images), "annotations": list(annotations)}:
+            yield from coco_entries(images, annotations, faults)
+        case {"images": list(images)}:
+            yield from karpathy_entries(images, faults)
+        case list(records):
+            for number, record in enumerate(records, 1):
+                with faults.at(place := f"record {number}"):
+                    yield _plain_entry(place, record, settings)
+        case _:
+            raise CvlnmError(
+                f"{path} has no list `images`, as Karpathy's and COCO's files do, and is no list "
+                'of records. Write it as [{"image": "dog.jpg", "caption": "A dog."}, ...].'
+            )
+
+
+def read_json_lines(path: Path, settings: ColumnSettings, faults: Faults) -> Iterator[Entry]:
+    for number, line in enumerate(read_lines(path), 1):
+        if line.strip():
+            with faults.at(place := f"line {number}"):
+                try:
+                    record = json.loads(line)
+                except json.JSONDecodeError as error:
+                    raise ValueError(f"it is not JSON ({error.msg})") from None
+                yield _plain_entry(place, record, settings)
+
+
+def _plain_entry(place: str, record: Any, settings: ColumnSettings) -> Entry:
+    if not isinstance(record, dict):
+        raise ValueError('it is no record such as {"image": "dog.jpg", "caption": "A dog."}')
+    if not (columns := find_columns(tuple(record), settings)):
+        raise ValueError(f"it has no keys for the photo and the caption ({NAME_THEM})")
+    return columns.entry(place, list(record.values()))
+
+
+def karpathy_entries(images: list[Record], faults: Faults) -> Iterator[Entry]:
+    places: dict[str, str] = {}
+    for index, record in enumerate(images):
+        with faults.at(place := f"images[{index}]"):
+            file, sentences = karpathy_file(record), record["sentences"]
+            if (first := places.setdefault(file, place)) != place:
+                raise ValueError(f"it repeats {file} of {first}")
+            references, tokens = list(map(text_of, sentences)), list(map(_tokens_of, sentences))
+            yield entry_of(
+                place, file, references, record.get("cocoid"), record.get("split"), tokens
+            )
+
+
+def karpathy_id(record: Record) -> int | str:
+    return karpathy_file(record) if record.get("cocoid") is None else record["cocoid"]
+
+
+def karpathy_file(record: Record) -> str:
+    return file_name(posixpath.join(record.get("filepath") or "", record["filename"]))
+
+
+def text_of(sentence: Record) -> str:
+    text = sentence.get("raw") or " ".join(_tokens_of(sentence))
+    if not isinstance(text, str):
+        raise ValueError(f"`raw` must be text, not {text!r}")
+    return text
+
+
+def _tokens_of(sentence: Record) -> list[str]:
+    given = sentence.get("tokens")
+    if isinstance(given, str):
+        raise ValueError(f"`tokens` must be a list of words, not {given!r}")
+    return " ".join(given).lower().split() if given else tokenize(sentence["raw"])
+
+
+def coco_entries(
+    images: list[Record], annotations: list[Record], faults: Faults
+) -> Iterator[Entry]:
+    """In the order of `images`."""
+    photos = coco_images(images, faults)
+    captions: dict[int | str | None, list[Entry]] = defaultdict(list)
+    for index, record in enumerate(annotations):
+        with faults.at(place := f"annotations[{index}]"):
+            if (photo := photos.get(id_of(record["image_id"]))) is None:
+                raise ValueError(f"`images` has no photo {record['image_id']}")
+            own = captions[photo.id]
+            own.append(entry_of(place, photo.file, [record["caption"]], photo.id))
+    for photo in photos.values():
+        if photo.id not in captions:
+            faults.add(photo.place, f"photo {photo.id} has no caption. Add one, or remove it.")
+        yield from (entry._replace(place=photo.place) for entry in captions[photo.id])
+
+
+def coco_images(images: list[Record], faults: Faults) -> dict[int | str | None, Entry]:
+    photos: dict[int | str | None, Entry] = {}
+    for index, record in enumerate(images):
+        with faults.at(place := f"images[{index}]"):
+            if (photo_id := id_of(record["id"])) in photos:
+                raise ValueError(f"it repeats the id {photo_id}")
+            photos[photo_id] = Entry(place, file_name(record["file_name"]), photo_id, None, [], [])
+    return photos

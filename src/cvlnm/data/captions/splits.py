@@ -1,0 +1,86 @@
+"""Gives each photo its split: from lists, or else from the caption file, or else from a seed."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import dropwhile
+from pathlib import Path
+
+from cvlnm.data.captions.entries import Entry, file_name
+from cvlnm.data.faults import collecting_faults
+from cvlnm.data.names import NameIndex, is_photo
+from cvlnm.data.photos import Split
+from cvlnm.errors import CvlnmError
+from cvlnm.files import fingerprint, read_lines
+from cvlnm.settings.data import SplitSettings
+
+
+def assign_splits(
+    photos: Sequence[Entry], path: Path, settings: SplitSettings, lists: Mapping[Split, Path]
+) -> list[Split | None]:
+    """None for a photo that no list names."""
+    if lists:
+        splits = _listed(photos, path, lists)
+    elif any(photo.split for photo in photos):
+        with collecting_faults(path) as faults:
+            for photo in (photo for photo in photos if not photo.split):
+                faults.add(photo.place, f"{photo.file} has no split, as others do. Give it one.")
+        splits = [photo.split for photo in photos]
+    else:
+        splits = _drawn(photos, settings)
+    for absent in ("train", "val", "test"):
+        if absent not in splits:
+            raise CvlnmError(
+                f"{lists.get(absent, path)} leaves no photo in the split {absent}. "
+                "Give that split some. With no splits at all, they are drawn from a seed."
+            )
+    return splits
+
+
+def _drawn(photos: Sequence[Entry], settings: SplitSettings) -> list[Split | None]:
+    """By a hash of its name, so that a photo mostly keeps its split when others come and go."""
+    order = sorted(photos, key=lambda photo: fingerprint(settings.seed, photo.file))
+    val, test = (
+        min(max(1, round(share * len(photos))), settings.limit)
+        for share in (settings.val, settings.test)
+    )
+    held_out: dict[str, Split] = {photo.file: "val" for photo in order[:val]}
+    held_out |= {photo.file: "test" for photo in order[-test:]}
+    return [held_out.get(photo.file, "train") for photo in photos]
+
+
+def _listed(photos: Sequence[Entry], path: Path, lists: Mapping[Split, Path]) -> list[Split | None]:
+    by_id = {str(photo.id): photo.file for photo in photos if photo.id is not None}
+    index = NameIndex((photo.file, photo.file) for photo in photos)
+
+    def find(name: str) -> list[str]:
+        return [by_id[name]] if name in by_id else index.candidates(name)
+
+    def is_title(row: tuple[int, str]) -> bool:
+        return not (find(row[1]) or is_photo(row[1]) or row[1].isdecimal())
+
+    found: dict[str, tuple[Split, str]] = {}
+    for split, listing in lists.items():
+        with collecting_faults(listing) as faults:
+            for row, name in dropwhile(is_title, _names(listing)):
+                match find(name):
+                    case [file]:
+                        first, there = found.setdefault(file, (split, f"row {row} of {listing}"))
+                        if first != split:
+                            faults.add(f"row {row}", f"{name} is in {there} too. Keep one.")
+                    case [one, another, *_]:
+                        faults.add(
+                            f"row {row}", f"{name} could be {one} or {another}. Write which."
+                        )
+                    case _:
+                        faults.add(
+                            f"row {row}", f"{path} has no caption of {name}. Remove the row."
+                        )
+    rest: Split | None = None if "train" in lists else "train"
+    return [found[photo.file][0] if photo.file in found else rest for photo in photos]
+
+
+def _names(listing: Path) -> Iterator[tuple[int, str]]:
+    """A spreadsheet may have quoted them, or added empty cells."""
+    for row, line in enumerate(read_lines(listing), 1):
+        if name := re.sub(r'^[\s",;]+|[\s",;]+$', "", line):
+            yield row, file_name(name)

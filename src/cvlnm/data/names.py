@@ -1,0 +1,69 @@
+"""Matches the ways in which people write a photo's name."""
+
+import os
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+PHOTO_SUFFIX = r"\.(?:jpe?g|jpe|jfif|png|webp|avif|hei[cf]|tiff?|bmp|gif|p[bgp]m|jp2)"
+
+_ENDS_AS_A_PHOTO = re.compile(f"{PHOTO_SUFFIX}$", re.IGNORECASE)
+_NUMBERED = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)")
+
+
+def is_photo(name: str) -> bool:
+    return bool(_ENDS_AS_A_PHOTO.search(name))
+
+
+class NameIndex[T]:
+    """Finds a thing by its exact name, or else by the nearest spelling that fits only one."""
+
+    def __init__(self, named: Iterable[tuple[str, T]]) -> None:
+        self._things: defaultdict[tuple[int, str], dict[T, None]] = defaultdict(dict)
+        for name, thing in named:
+            for spelling in enumerate(_spellings(name)):
+                self._things[spelling][thing] = None
+
+    def candidates(self, name: str) -> list[T]:
+        """A folder or a suffix that `name` does give is never overlooked."""
+        folder, file = posixpath.split(name)
+        levels = (0, 1) if folder else (0, 1, 2) if is_photo(file) else range(5)
+        spellings = _spellings(name)
+        found = (self._things.get((level, spellings[level])) for level in levels)
+        return list(next(filter(None, found), ()))
+
+
+def _spellings(name: str) -> list[str]:
+    """Ever looser: any letter case, no folder, no suffix, and COCO's number alone."""
+    folded = unicodedata.normalize("NFC", name).casefold()
+    file = posixpath.basename(folded)
+    stem = _ENDS_AS_A_PHOTO.sub("", file)
+    numbered = _NUMBERED.fullmatch(stem)
+    return [name, folded, file, stem, numbered[1] if numbered else stem]
+
+
+def find_renamed(names: Iterable[str], folder: Path) -> dict[str, list[str]]:
+    """The photos that each name could mean, for those that name no file as they stand."""
+    root = f"{folder}/"
+    lost = [name for name in names if not os.path.isfile(posixpath.join(root, name))]  # noqa: PTH113
+    index = NameIndex((name, name) for name in names_in(folder) if is_photo(name)) if lost else None
+    return {name: found for name in lost if index and (found := index.candidates(name))}
+
+
+def names_in(folder: Path) -> list[str]:
+    """The paths below it, in order, but for hidden files. `Path` is too slow for a data set."""
+    return sorted(_walk(str(folder), ""), key=lambda name: name.split("/"))
+
+
+def _walk(folder: str, prefix: str) -> Iterator[str]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
+            if entry.is_dir():
+                yield from _walk(entry.path, f"{prefix}{entry.name}/")
+            elif entry.is_file():
+                yield prefix + entry.name

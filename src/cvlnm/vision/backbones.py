@@ -1,0 +1,123 @@
+"""Vision backbones of timm and of transformers, behind one interface."""
+
+import inspect
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import timm
+import torch
+from huggingface_hub import hf_hub_download
+from torch import Tensor, nn
+
+from cvlnm.files import read_json, write_json
+from cvlnm.settings.vision import GridSettings
+from cvlnm.weights import load_weights, save_weights
+
+
+class Preparation(NamedTuple):
+    """Of a photo, for a backbone."""
+
+    size: int
+    mean: list[float]
+    deviation: list[float]
+
+
+class TimmBackbone(nn.Module):
+    library = "timm"
+
+    def __init__(self, network: Any, arguments: dict[str, Any]) -> None:
+        super().__init__()
+        self.network, self._arguments = network, arguments
+
+    @classmethod
+    def fetch(
+        cls, name: str, arguments: dict[str, Any], settings: GridSettings
+    ) -> tuple["TimmBackbone", Preparation]:
+        own: Any = timm.create_model(name).pretrained_cfg
+        size = settings.image_size or own["input_size"][-1]
+        arguments = arguments | {"num_classes": 0}
+        if own.get("fixed_input_size"):
+            arguments = arguments | {"img_size": size}
+        network = timm.create_model(name, settings.pretrained, **arguments)
+        return cls(network, arguments), Preparation(size, list(own["mean"]), list(own["std"]))
+
+    @classmethod
+    def load(cls, folder: Path) -> "TimmBackbone":
+        config = read_json(folder / "config.json")
+        network = timm.create_model(config["architecture"], **config["model_args"])
+        load_weights(network, folder)
+        return cls(network, config["model_args"])
+
+    def save(self, folder: Path) -> None:
+        architecture = self.network.pretrained_cfg["architecture"]
+        config = {"architecture": architecture, "model_args": self._arguments}
+        write_json(folder / "config.json", config)
+        save_weights(self.network, folder)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Tokens [images, tokens, width], or maps [images, width, height, breadth]."""
+        features = self.network.forward_features(pixels)
+        channels_last = features.dim() == 4 and features.shape[1] != self.network.num_features
+        return features.permute(0, 3, 1, 2) if channels_last else features
+
+
+class TransformersBackbone(nn.Module):
+    library = "transformers"
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        accepted = inspect.signature(network.forward).parameters
+        if "pixel_values" not in accepted:
+            raise ValueError("it reads no images")
+        self.network = network
+        self._options = dict.fromkeys({"interpolate_pos_encoding"} & accepted.keys(), True)
+
+    @classmethod
+    def fetch(cls, name: str, settings: GridSettings) -> tuple["TransformersBackbone", Preparation]:
+        from transformers import AutoConfig, AutoImageProcessor, AutoModel  # Slow to import.
+
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        config = getattr(config, "vision_config", config)  # Of a model with a text tower too.
+        options: dict[str, Any] = {"dtype": torch.float32, "trust_remote_code": False}
+        backbone = cls(
+            AutoModel.from_pretrained(name, config=config, **options)
+            if settings.pretrained
+            else AutoModel.from_config(config, **options)
+        )
+        own = AutoImageProcessor.from_pretrained(name, trust_remote_code=False).to_dict()
+        sizes = own["crop_size"] if own.get("do_center_crop") else own["size"]
+        size = settings.image_size or sizes.get("height") or sizes["shortest_edge"]
+        return backbone, Preparation(size, list(own["image_mean"]), list(own["image_std"]))
+
+    @classmethod
+    def load(cls, folder: Path) -> "TransformersBackbone":
+        from transformers import AutoModel
+        from transformers.utils.logging import disable_progress_bar
+
+        disable_progress_bar()
+        options: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+        return cls(AutoModel.from_pretrained(folder, use_safetensors=True, **options))
+
+    def save(self, folder: Path) -> None:
+        self.network.save_pretrained(folder)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.network(pixel_values=pixels, **self._options).last_hidden_state
+
+
+type Backbone = TimmBackbone | TransformersBackbone
+LIBRARIES: dict[str, Any] = {kind.library: kind for kind in (TimmBackbone, TransformersBackbone)}
+
+
+def fetch_backbone(settings: GridSettings, folder: Path | None) -> tuple[Backbone, Preparation]:
+    """Both libraries keep a `config.json`, and only timm's names an `architecture`."""
+    name = str(folder or settings.backbone)
+    if not folder and "/" not in name:
+        return TimmBackbone.fetch(name, {}, settings)
+    config = read_json(
+        folder / "config.json" if folder else Path(hf_hub_download(name, "config.json"))
+    )
+    if "architecture" not in config:
+        return TransformersBackbone.fetch(name, settings)
+    source = "local-dir" if folder else "hf-hub"
+    return TimmBackbone.fetch(f"{source}:{name}", config.get("model_args", {}), settings)

@@ -1,0 +1,93 @@
+"""Grid features: each cell of a frozen backbone's last map is a region."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import batched
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional as F
+
+from cvlnm.errors import CvlnmError
+from cvlnm.files import naming_full_disk, read_versioned, write_json
+from cvlnm.hardware import Hardware
+from cvlnm.settings.vision import GridSettings
+from cvlnm.vision.backbones import LIBRARIES, Preparation, fetch_backbone
+from cvlnm.vision.store import Regions
+
+FORMAT = 1
+DESCRIPTION = "grid.json"
+
+
+def store_backbone(settings: GridSettings, own_folder: Path | None, folder: Path) -> None:
+    """Leaves in `folder` all that is needed to use it offline."""
+    torch.manual_seed(0)  # For any weights that are not pretrained.
+    try:
+        with naming_full_disk(folder), torch.no_grad():
+            backbone, preparation = fetch_backbone(settings, own_folder)
+            as_maps(backbone.eval()(torch.zeros(1, 3, preparation.size, preparation.size)))
+    except Exception as error:  # Each library, model and network fails in its own way.
+        raise CvlnmError(
+            f"grid.backbone: {own_folder or settings.backbone} cannot be used: {error}\n"
+            "Give a timm name such as resnet50.a1_in1k, a Hugging Face name such as "
+            "facebook/dinov2-small, or offline a folder of one, and an image_size that it takes."
+        ) from error
+    backbone.save(folder)
+    description = {
+        "format": FORMAT,
+        "library": backbone.library,
+        "preparation": preparation._asdict(),
+        "settings": settings.model_dump(),
+    }
+    write_json(folder / DESCRIPTION, description)
+
+
+class GridExtractor:
+    def __init__(self, folder: Path, hardware: Hardware) -> None:
+        description = read_versioned(folder / DESCRIPTION, FORMAT)
+        self._preparation = Preparation(**description["preparation"])
+        self._side, self._hardware = description["settings"]["side"], hardware
+        self._backbone = LIBRARIES[description["library"]].load(folder).eval().to(hardware.device)
+
+    def __call__[K](self, photos: Iterable[tuple[K, Image.Image]]) -> Iterator[tuple[K, Regions]]:
+        squashed = ((key, image.size, self._squash(image)) for key, image in photos)
+        for batch in batched(squashed, 64 if self._hardware.on_gpu else 8):
+            keys, sizes, pixels = zip(*batch, strict=True)
+            for key, size, cells in zip(keys, sizes, self._cells(np.stack(pixels)), strict=True):
+                boxes = cell_boxes(size, math.isqrt(len(cells)))
+                yield key, Regions(size, {"object": cells, "boxes": boxes})
+
+    def _squash(self, image: Image.Image) -> np.ndarray:
+        """A crop would cut off things that the captions mention."""
+        size = self._preparation.size
+        return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
+
+    @torch.inference_mode()
+    def _cells(self, photos: np.ndarray) -> np.ndarray:
+        """[images, cells, width], row by row."""
+        device, dtype = self._hardware.device, self._hardware.dtype
+        pixels = torch.from_numpy(photos).to(device) / 255
+        mean, deviation = pixels.new_tensor([self._preparation.mean, self._preparation.deviation])
+        with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            maps = as_maps(self._backbone(((pixels - mean) / deviation).permute(0, 3, 1, 2)))
+        cells = F.adaptive_avg_pool2d(maps.float(), min(self._side, maps.shape[-1]))
+        return cells.flatten(2).mT.half().cpu().numpy()
+
+
+def as_maps(features: Tensor) -> Tensor:
+    """A transformer's patches come last, after its class and register tokens."""
+    if features.dim() == 4:
+        return features
+    if features.dim() != 3:
+        raise ValueError("it gives neither maps nor patches")
+    side = math.isqrt(features.shape[1])
+    return features[:, -side * side :].mT.unflatten(2, (side, side))
+
+
+def cell_boxes(size: tuple[int, int], side: int) -> np.ndarray:
+    row, column = np.divmod(np.arange(side * side), side)
+    corners = np.stack([column, row, column + 1, row + 1], 1) / side
+    return (corners * [*size, *size]).astype(np.float32)

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+import timm
+import torch
+import transformers
+from PIL import Image
+from timm.models import save_for_hf
+
+from cvlnm.errors import CvlnmError
+from cvlnm.settings.vision import FeatureSettings, GridSettings
+from cvlnm.vision.extractors import identity_of, load_extractor
+from cvlnm.vision.grid import store_backbone
+from tests.toy_training import CPU
+
+SMALL = {
+    "hidden_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 16,
+}
+PATCHES = SMALL | {"image_size": 32, "patch_size": 8}
+CONFIGS = {
+    "vit": lambda: transformers.ViTConfig(**PATCHES),
+    "registers": lambda: transformers.Dinov2WithRegistersConfig(**PATCHES),
+    "clip": lambda: transformers.CLIPConfig(text_config=SMALL, vision_config=PATCHES),
+    "resnet": lambda: transformers.ResNetConfig(hidden_sizes=[8, 16], depths=[1, 1]),
+}
+PHOTO = Image.merge("RGB", [Image.linear_gradient("L").rotate(90 * n) for n in range(3)])
+
+
+def extract(folder, *photos):
+    pairs = load_extractor(folder, FeatureSettings(), CPU)(enumerate(photos))
+    return [regions for _, regions in pairs]
+
+
+def pixels(size, mean, deviation):
+    squashed = np.array(PHOTO.resize((size, size), Image.Resampling.BICUBIC)) / 255
+    return torch.tensor((squashed - mean) / deviation).float().permute(2, 0, 1)[None]
+
+
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_a_transformers_folder_gives_its_own_patches(tmp_path, kind):
+    network = transformers.AutoModel.from_config(CONFIGS[kind]()).eval()
+    network.save_pretrained(own := tmp_path / "my backbone")
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(own)
+    store_backbone(GridSettings(backbone="my backbone"), own, tmp_path / "stored")
+    (regions,) = extract(tmp_path / "stored", PHOTO)
+    hidden = getattr(network, "vision_model", network)(pixels(32, 0.5, 0.5)).last_hidden_state[0]
+    expected = hidden.flatten(1).T if kind == "resnet" else hidden[-16:]
+    np.testing.assert_allclose(regions.columns["object"], expected.detach(), atol=3e-3, rtol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["test_resnet", "test_vit"])
+def test_a_timm_folder_gives_its_own_cells(tmp_path, name):
+    network = timm.create_model(name).eval()
+    save_for_hf(network, own := tmp_path / "my backbone #1", safe_serialization=True)
+    store_backbone(GridSettings(backbone="x", side=99), own, tmp_path / "stored")
+    (regions,) = extract(tmp_path / "stored", PHOTO)
+    config = network.pretrained_cfg
+    hidden = network.forward_features(pixels(160, config["mean"], config["std"]))[0].detach()
+    expected = hidden[1:] if name == "test_vit" else hidden.flatten(1).T
+    np.testing.assert_allclose(regions.columns["object"], expected, atol=3e-3, rtol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "shape"),
+    [
+        ("facebook/dinov2-small", 56, (4, 384)),
+        ("timm/resnet18.a1_in1k", 128, (4, 512)),
+        ("resnet18.a1_in1k", 32, (1, 512)),
+    ],
+)
+def test_a_backbone_is_fetched_by_name(tmp_path, name, size, shape):
+    store_backbone(GridSettings(backbone=name, image_size=size, side=2), None, tmp_path)
+    assert extract(tmp_path, PHOTO)[0].columns["object"].shape == shape
+
+
+def test_cells_lie_where_their_boxes_say_and_ignore_other_photos(tmp_path):
+    settings = GridSettings(backbone="test_resnet", pretrained=False, image_size=512, side=2)
+    store_backbone(settings, None, tmp_path)
+    blank = Image.new("RGB", (200, 100))
+    (marked := blank.copy()).paste("white", (170, 0, 200, 15))
+    plain, changed, _ = extract(tmp_path, blank, marked, PHOTO)
+    difference = abs(changed.columns["object"] - plain.columns["object"]).sum(1)
+    assert changed.columns["boxes"][difference.argmax()].tolist() == [100, 0, 200, 50]
+    alone = extract(tmp_path, blank)[0].columns["object"]
+    np.testing.assert_allclose(alone, plain.columns["object"], rtol=2e-3, atol=1e-5)
+
+
+def test_channels_may_come_last(tmp_path):
+    settings = GridSettings(backbone="swin_tiny_patch4_window7_224", pretrained=False)
+    store_backbone(settings, None, tmp_path)
+    assert extract(tmp_path, PHOTO)[0].columns["object"].shape == (49, 768)
+
+
+def test_a_backbone_is_told_from_itself_at_another_size(tmp_path):
+    def identity(folder, size):
+        settings = GridSettings(backbone="test_vit", pretrained=False, image_size=size)
+        store_backbone(settings, None, tmp_path / folder)
+        return identity_of(tmp_path / folder, FeatureSettings())
+
+    assert identity("a", 32) == identity("b", 32) != identity("c", 64)
+
+
+def test_what_is_no_vision_backbone_is_refused(tmp_path):
+    with pytest.raises(CvlnmError, match=r"(?s)grid\.backbone: resnet19 cannot.*timm name"):
+        store_backbone(GridSettings(backbone="resnet19"), None, tmp_path / "stored")
+    transformers.BertModel(transformers.BertConfig(**SMALL)).save_pretrained(tmp_path / "bert")
+    with pytest.raises(CvlnmError, match="reads no images"):
+        store_backbone(GridSettings(backbone="bert"), tmp_path / "bert", tmp_path / "stored")

@@ -1,0 +1,61 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from cvlnm.errors import CvlnmError
+from cvlnm.vision.images import UnreadablePhoto, read_image, read_or_skip
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"),
+    [("L", "JPEG"), ("CMYK", "JPEG"), ("RGBA", "PNG"), ("RGB", "WEBP"), ("P", "PNG")],
+)
+def test_photos_are_read_upright_in_rgb_whatever_their_name(tmp_path, mode, kind):
+    exif, stored = Image.Exif(), Image.new("RGB", (32, 16), "white")
+    exif[0x0112] = 6  # The left edge is the top.
+    stored.paste("black", (0, 0, 16, 16))
+    stored.convert(mode).save(tmp_path / "a.jpg", kind, exif=exif)
+    seen = np.array(read_image(tmp_path / "a.jpg"))
+    assert seen.shape == (32, 16, 3)
+    assert seen[:12].max() < 10 < 245 < seen[20:].min()
+
+
+@pytest.mark.parametrize("suffix", ["png", "tiff", "pgm"])
+def test_sixteen_bits_are_scaled_to_eight(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    Image.fromarray(np.array([[0, 100 * 257, 65535]], dtype=np.uint16)).save(path)
+    assert np.array(read_image(path))[0, :, 0].tolist() == [0, 100, 255]
+
+
+def test_floats_up_to_one_are_scaled(tmp_path):
+    Image.fromarray(np.array([[0, 0.4, 1]], dtype=np.float32)).save(tmp_path / "a.tiff")
+    assert np.array(read_image(tmp_path / "a.tiff"))[0, :, 0].tolist() == [0, 102, 255]
+
+
+@pytest.mark.parametrize(("mode", "suffix"), [("RGBA", "png"), ("LA", "png"), ("RGBA", "gif")])
+def test_what_is_transparent_is_white(tmp_path, mode, suffix):
+    stored = Image.fromarray(np.array([[[0, 0, 0, 0], [0, 0, 0, 255]]], dtype=np.uint8))
+    stored.convert(mode).save(path := tmp_path / f"a.{suffix}")
+    assert np.array(read_image(path)).tolist() == [[[255] * 3, [0] * 3]]
+
+
+def test_a_cut_photo_is_damaged(tmp_path):
+    Image.effect_noise((64, 64), 50).save(path := tmp_path / "a.jpg")
+    path.write_bytes(path.read_bytes()[:900])
+    with pytest.raises(CvlnmError, match=r"a\.jpg.*set skip to true"):
+        read_or_skip(path, False, "skip")
+    assert read_or_skip(path, True, "skip") is None
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [13_100, 100_000])
+def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
+    Image.new("L", (1, 1)).save(path := tmp_path / "a.png")
+    data = path.read_bytes()
+    header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
+    path.write_bytes(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
+    with pytest.raises(UnreadablePhoto, match=r"a\.png has more pixels than .* 170,000,000"):
+        read_image(path)
