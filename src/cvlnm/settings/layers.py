@@ -52,7 +52,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def retyped(value: Any, untyped: bool = False) -> Any:
-    """Snakemake gives nested `--config` values as text. A setting's type mends most, but not all."""
+    """Snakemake gives nested `--config` values as text, which only a setting's own type mends."""
     if isinstance(value, Mapping):
         return {key: retyped(inner, untyped or key == "options") for key, inner in value.items()}
     if isinstance(value, list):
