@@ -68,7 +68,8 @@ def measure(folder: Path, share: float) -> dict[str, dict[str, float]]:
         jobs = set(folder.glob("results/store/*/*/*benchmark.tsv")) - timed
         rows[stage] = cost | {"seconds": sum(pd.read_table(job).s.sum() for job in jobs)}
         timed |= jobs
-    return rows | {"first XE step": {"seconds": seconds_to_the_first_step(folder)}}
+    begins, ends = seconds_to_the_first_step(folder)
+    return rows | {"first XE step begins": {"seconds": begins}, "and ends": {"seconds": ends}}
 
 
 def snakemake(folder: Path, argument: str, **options: Any) -> subprocess.Popen:
@@ -95,8 +96,8 @@ def cost_of(folder: Path, argument: str) -> dict[str, float]:
     return {"seconds": time.monotonic() - start, "peak_mb": usage.ru_maxrss / 1024}
 
 
-def seconds_to_the_first_step(folder: Path) -> float:
-    """From the start of the job until the checkpoint after that step is begun."""
+def seconds_to_the_first_step(folder: Path) -> tuple[float, float]:
+    """From the start of the job until its loop opens, and until the checkpoint after that step."""
     store, process = folder / "results/store", snakemake(folder, "xe", start_new_session=True)
 
     def time_of(pattern: str) -> float:
@@ -108,7 +109,8 @@ def seconds_to_the_first_step(folder: Path) -> float:
 
     try:
         start = time_of("xe/*")
-        return time_of("checkpoints/xe-*/checkpoint.pt*") - start
+        begins = time_of("checkpoints/xe-*/tensorboard")
+        return begins - start, time_of("checkpoints/xe-*/checkpoint.pt*") - start
     finally:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
+from cvlnm import Captioner
 from cvlnm.decoding.ensemble import load_model
 from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
@@ -67,6 +68,12 @@ def test_a_detector_gives_its_regions(stored):
         torch.testing.assert_close(found, expected, rtol=5e-3, atol=1e-3)
 
 
+@pytest.mark.parametrize("library", ["timm", "transformers"])
+def test_a_grid_model_captions_a_photo(stored, library):
+    caption = Captioner.load(stored / library).caption(Image.radial_gradient("L"))
+    assert [caption.draft, caption.caption] == read_json(stored / library / "expected.json")
+
+
 def test_a_checkpoint_goes_on_to_its_runs_end(stored):
     trainer = make_trainer(open_features(stored))
     record = interfere(trainer, 5, kill).fit("XE", stored / "run", 5)  # Four steps were left.
@@ -97,6 +104,7 @@ def test_the_stores_records_are_kept(stored):
         ("ensemble/ensemble.json", lambda stored: load_model(stored / "ensemble")),
         ("ensemble/member-1/model.json", lambda stored: load_model(stored / "ensemble")),
         ("detector/detector.json", lambda stored: Detector.load(stored / "detector")),
+        ("timm/extractor/grid.json", lambda stored: Captioner.load(stored / "timm")),
         ("features/features.json", open_features),
         ("features/shard.h5", open_features),
         ("cvlnm/metrics.json", lambda stored: Experiment.read(stored / "cvlnm")),

@@ -126,7 +126,7 @@ def check(image: AnnotatedImage, folder: Path, skip_damaged: bool) -> CheckedIma
         left, top, right, bottom = region.box
         box = max(left, 0), max(top, 0), min(right, pixels.width), min(bottom, pixels.height)
         if box[0] < box[2] and box[1] < box[3]:
-            regions.append(region._replace(box=box))
+            regions.append(region if box == region.box else region._replace(box=box))
     return CheckedImage(path.relative_to(folder).as_posix(), file_digest(path), regions)
 
 

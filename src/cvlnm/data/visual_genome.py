@@ -4,6 +4,7 @@ import codecs
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -100,13 +101,17 @@ def parse_region(box: Record, aliases: Mapping[str, str]) -> Region:
     names = clean_labels(box.get("names") or box.get("object_names") or box.get("name"))
     return Region(
         (x, y, x + width, y + height),
-        tuple(aliases.get(name, name) for name in names),
+        tuple(aliases.get(name, name) for name in names) if aliases else names,
         clean_labels(box.get("attributes")),
     )
 
 
 def clean_labels(labels: list[str] | str | None) -> tuple[str, ...]:
-    labels = [labels] if isinstance(labels, str) else labels or []
+    return _cleaned((labels,) if isinstance(labels, str) else tuple(labels or ()))
+
+
+@lru_cache(100_000)  # Millions of boxes then share a few tuples.
+def _cleaned(labels: tuple[str, ...]) -> tuple[str, ...]:
     cleaned = (" ".join(label.lower().split()).rstrip(". ") for label in labels)
     return tuple(dict.fromkeys(sys.intern(label) for label in cleaned if label))
 

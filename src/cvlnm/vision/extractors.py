@@ -7,13 +7,16 @@ from typing import TYPE_CHECKING, Any, Protocol
 from PIL import Image
 
 from cvlnm.errors import CvlnmError
-from cvlnm.files import file_digest, read_json
+from cvlnm.files import file_digest, read_versioned
 from cvlnm.requirements import DETECTRON2
 from cvlnm.settings.vision import FeatureSettings
 from cvlnm.vision.store import Regions
 
 if TYPE_CHECKING:
     from cvlnm.hardware import Hardware
+
+GRID, GRID_FORMAT = "grid.json", 1
+"""The file that describes a backbone."""
 
 
 class Extractor(Protocol):
@@ -25,15 +28,15 @@ def identity_of(folder: Path, settings: FeatureSettings) -> dict[str, Any]:
     """What a store and a model record of their extractor, so that they can be matched."""
     if not (weights := [file_digest(file) for file in sorted(folder.glob("*.safetensors"))]):
         raise CvlnmError(f"{folder} has no weights. Copy the whole model folder again.")
-    if not (folder / "grid.json").exists():
+    if not (folder / GRID).exists():
         return {"kind": "detector", "weights": weights[0], "regions": settings.regions}
-    grid = read_json(folder / "grid.json")
+    grid = read_versioned(folder / GRID, GRID_FORMAT)
     shaping = {"side": grid["settings"]["side"], **grid["preparation"]}
     return {"kind": "grid", "weights": weights, **shaping}
 
 
 def load_extractor(folder: Path, settings: FeatureSettings, hardware: "Hardware") -> Extractor:
-    if (folder / "grid.json").exists():
+    if (folder / GRID).exists():
         from cvlnm.vision.grid import GridExtractor
 
         return GridExtractor(folder, hardware)

@@ -16,10 +16,8 @@ from cvlnm.files import naming_full_disk, read_versioned, write_json
 from cvlnm.hardware import Hardware
 from cvlnm.settings.vision import GridSettings
 from cvlnm.vision.backbones import LIBRARIES, Preparation, fetch_backbone
+from cvlnm.vision.extractors import GRID, GRID_FORMAT
 from cvlnm.vision.store import Regions
-
-FORMAT = 1
-DESCRIPTION = "grid.json"
 
 
 def store_backbone(settings: GridSettings, own_folder: Path | None, folder: Path) -> None:
@@ -37,17 +35,17 @@ def store_backbone(settings: GridSettings, own_folder: Path | None, folder: Path
         ) from error
     backbone.save(folder)
     description = {
-        "format": FORMAT,
+        "format": GRID_FORMAT,
         "library": backbone.library,
         "preparation": preparation._asdict(),
         "settings": settings.model_dump(),
     }
-    write_json(folder / DESCRIPTION, description)
+    write_json(folder / GRID, description)
 
 
 class GridExtractor:
     def __init__(self, folder: Path, hardware: Hardware) -> None:
-        description = read_versioned(folder / DESCRIPTION, FORMAT)
+        description = read_versioned(folder / GRID, GRID_FORMAT)
         self._preparation = Preparation(**description["preparation"])
         self._side, self._hardware = description["settings"]["side"], hardware
         self._backbone = LIBRARIES[description["library"]].load(folder).eval().to(hardware.device)
