@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from cvlnm.hardware import has_native_bf16
+
 THIN = 128
 """The most rows for which the layout matters."""
 SMALL = 512 * 512
@@ -61,7 +63,7 @@ def _suits_onednn(matrix: Tensor) -> bool:
 @cache
 def _mkl_is_tuned() -> bool:
     """Only Intel has made processors with AVX-512 and no bf16."""
-    return torch.cpu._is_avx512_supported() and not torch.cpu._is_avx512_bf16_supported()
+    return torch.cpu._is_avx512_supported() and not has_native_bf16("cpu")
 
 
 @cache
