@@ -13,19 +13,19 @@ from typing import Any
 from cvlnm.errors import CvlnmError
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, remedy: str = "Mend or replace it.") -> Any:
     try:
         return json.loads(path.read_bytes())
     except OSError as error:
         raise CvlnmError(f"{path}: {error.strerror}. Check the path.") from error
     except ValueError as error:
-        raise CvlnmError(f"{path} is not valid JSON: {error}. Mend or replace it.") from error
+        raise CvlnmError(f"{path} is not valid JSON: {error}. {remedy}") from error
 
 
 def read_lines(path: Path) -> list[str]:
-    """Of a text file of the user's, whatever its line ends."""
+    """Of a text file of the user's, whatever its line ends. Joined files have several BOMs."""
     try:
-        return path.read_text(encoding="utf-8-sig").split("\n")
+        return path.read_text(encoding="utf-8").replace("\ufeff", "").split("\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise CvlnmError(

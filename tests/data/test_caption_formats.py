@@ -156,6 +156,17 @@ def test_the_line_of_a_legacy_encoding_is_named(saved):
         ("a.jsonl", '\n{"image": "a.jpg", "text": 7}', "line 2: a caption must be text"),
         ("a.jsonl", '{"a": "a.jpg", "b": "x"}', "line 1: it has no keys.*columns.image"),
         ("a.json", "My photos\n[]", "not valid JSON"),
+        ("a.json", FORMATS["lines.jsonl"], r"name it \.jsonl"),
+        ("a.json", '{"images": [{"filename": "a", "sentences": ["x"]}]}', "must be like"),
+        ("a.json", r'[{"image": "a.jpg", "text": "x \ud83d"}]', "record 1.*half a character"),
+        ("a.csv", 'a.jpg,"one\nb.jpg,two\nc.jpg,three 5"', "row 1: a quote.*line 2"),
+        ("a.tsv", 'id\tfile\ttext\n1\ta.jpg\t"Stop\n2\tb.jpg\t50"', "row 2: a quote.*line 3"),
+        ("a.csv", 'id,text\n1,"Stop\n2,50"', "row 2: a quote.*line 3"),
+        ("a.csv", "IMG_1,a tower\nb.jpg,x", "row 1 has several cells"),
+        ("a.csv", "filename,photographer\nb.jpg,Jo", "row 1 has several cells"),
+        ("a.csv", "a.jpg,#NAME?", "row 1: #NAME. is a spreadsheet's error"),
+        ("a.csv", """a.jpg,"['A dog.', 'A cat.']\"""", "row 1.*a list saved as text"),
+        ("a.csv", "file,text,a,b\nx,x,val,test\ny,y,test,val", "'a' and 'b'.*columns.split"),
         ("a.json", '{"Images": []}', "no list `images`"),
         ("a.json", '["a.jpg"]', "record 1: it is no record"),
     ],
@@ -168,8 +179,31 @@ def test_a_fault_is_named_with_its_place(saved, name, text, message):
 
 
 def test_an_open_quote_swallows_no_row(saved):
-    photos = read_photos(saved("a.csv", 'a.jpg,"one\nb.jpg,two\nc.jpg,three 5"\n'))
-    assert [photo.tokens for photo in photos] == [[["one"]], [["two"]], [["three", "5"]]]
+    for text in (
+        'a.jpg,"one\nb.jpg,two\nc.jpg,three 5\n',
+        'a.jpg#0\t"one\nb.jpg#0\ttwo\nc.jpg#0\tthree 5"\n',
+    ):
+        photos = read_photos(saved("a.csv", text))
+        assert [photo.tokens for photo in photos] == [[["one"]], [["two"]], [["three", "5"]]]
+
+
+def test_quoted_cells_stay_whole_without_a_header(saved):
+    rows = [("Paris, 2019.jpg", "A runner\nwith bib #12, smiling"), ("b.jpg", "x"), ("c.jpg", "x")]
+    first, *_ = read_photos(saved("a.csv", "Photo batch #3,\n" + table(rows)))
+    assert (first.file, *first.references) == ("Paris, 2019.jpg", "A runner with bib #12, smiling")
+
+
+def test_joined_files_may_each_have_a_bom(saved):
+    parts = (table([("image", "caption", "split"), *rows]) for rows in (ROWS[:3], ROWS[3:]))
+    assert read_photos(saved("a.csv", "".join(f"\ufeff{part}" for part in parts))) == CLEAN
+
+
+def test_splits_are_known_by_their_values(saved):
+    rows = [("image", "alt", "fold", "set", "comments"), *((*row, "train", "x") for row in ROWS)]
+    assert read_photos(saved("a.csv", table(rows))) == CLEAN
+    content = json.loads(coco())
+    content["images"] = [x | {"split": CAPTIONS[x["id"]][0]} for x in content["images"]]
+    assert read_photos(saved("a.json", json.dumps(content))) == CLEAN
 
 
 def test_columns_can_be_named(saved):
@@ -211,6 +245,7 @@ def test_drawn_splits_depend_on_the_seed_and_hardly_on_other_photos(saved):
     assert Counter(first.values()) == {"train": 160, "val": 20, "test": 20}
     assert splits(reversed(range(200))) == first != splits(range(200), seed=1)
     assert len(first.items() - splits(range(210)).items()) <= 4
+    assert Counter(splits(range(5)).values()) == {"train": 1, "val": 2, "test": 2}
     assert Counter(splits(range(200), val=0.3, limit=30).values())["val"] == 30
 
 
@@ -229,6 +264,8 @@ def test_lists_override_the_file_and_leave_other_photos_out(saved):
     [
         ("犬.jpg\nbird.jpg", r"row 2: bird.jpg is in row 1 of .*val.txt"),
         ("x.jpg", "row 1.*no caption"),
+        ("IMG2\n犬.jpg", "row 1.*no caption of IMG2"),
+        ("犬.jpg,dog", "row 1.*no caption"),
     ],
 )
 def test_a_fault_of_a_list_is_named(saved, lists, listed, message):

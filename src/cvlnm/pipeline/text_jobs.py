@@ -7,12 +7,14 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from cvlnm.data.captions import photos_of, read_entries
+from cvlnm.data.captions.splits import LEAST_SCORED
 from cvlnm.data.coco import OFFICIAL_SPLIT, read_coco_captions
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.demo import write_demo
 from cvlnm.data.names import find_renamed
 from cvlnm.data.photos import Photo, all_captions, load_photos, save_photos
 from cvlnm.data.vocabulary import END, UNK, Vocabulary
+from cvlnm.errors import CvlnmError
 from cvlnm.files import read_json, write_json
 from cvlnm.language import conceptnet, tagging
 from cvlnm.language.modules import ALL_MODULES, FUNCTION, module_of
@@ -37,8 +39,15 @@ def read_captions(job: Job) -> None:
             for split, (file, subfolder) in OFFICIAL_SPLIT.items()
             for photo in read_coco_captions(job.source(file), split, subfolder)
         ]
+    sizes = Counter(photo.split for photo in photos)
+    for split in ("val", "test"):
+        if 0 < sizes[split] < LEAST_SCORED:
+            raise CvlnmError(
+                f"data.captions leaves one photo in the split {split}, which CIDEr cannot score. "
+                f"Give that split {LEAST_SCORED} or more."
+            )
     save_photos(job.output.photos, photos)
-    logger.info("Photos by split: %s", dict(Counter(photo.split for photo in photos)))
+    logger.info("Photos by split: %s", dict(sizes))
 
 
 def read_own_captions(job: Job) -> list[Photo]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cvlnm.data.captions.entries import Entry
 from cvlnm.data.captions.json_files import read_json_entries, read_json_lines
-from cvlnm.data.captions.splits import assign_splits
+from cvlnm.data.captions.splits import assign_splits, with_hinted_splits
 from cvlnm.data.captions.tables import read_table
 from cvlnm.data.faults import Faults, collecting_faults
 from cvlnm.data.photos import Photo, Split
@@ -19,7 +19,7 @@ def read_entries(path: Path, columns: ColumnSettings) -> list[Entry]:
         entries = list(readers.get(path.suffix.lower(), read_table)(path, columns, faults))
     if not entries:
         raise CvlnmError(f"{path} holds no captions. Add some, or change data.captions.")
-    return entries
+    return with_hinted_splits(entries, path)
 
 
 def photos_of(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from cvlnm.data.captions.entries import Entry, entry_of
+from cvlnm.data.captions.entries import Entry, entry_of, hints_in
 from cvlnm.settings.data import ColumnSettings
 
 # For each role, groups of names in order of preference, without case, spaces or punctuation.
@@ -15,9 +15,13 @@ USUAL_NAMES = {
         "(image|img|photo)id",
         "id",
     ),
-    "caption": (r"captions?\d*", r"(text|sentence|description)s?\d*", r"comments?\d*"),
+    "caption": (
+        r"captions?(text)?\d*",
+        r"(text|sentence|description|alt|alttext)s?\d*",
+        r"comments?\d*",
+    ),
     "id": ("(image|img|photo)id",),
-    "split": ("split", "subset|set"),
+    "split": ("split",),
 }
 NAME_THEM = "Call them image and caption, or set columns.image and columns.caption"
 
@@ -29,6 +33,7 @@ class Columns(NamedTuple):
     captions: list[int]
     id: int | None = None
     split: int | None = None
+    others: tuple[tuple[str, int], ...] = ()
 
     def entry(self, place: str, values: Sequence[Any]) -> Entry:
         cells = (values[position] for position in self.captions)
@@ -36,7 +41,8 @@ class Columns(NamedTuple):
         texts = [" ".join(text.split()) if isinstance(text, str) else text for text in given]
         photo_id, split = (None if at is None else values[at] for at in (self.id, self.split))
         present = [text for text in texts if text not in ("", None)]
-        return entry_of(place, values[self.image], present, photo_id, split)
+        entry = entry_of(place, values[self.image], present, photo_id, split)
+        return entry._replace(hints=hints_in((name, values[at]) for name, at in self.others))
 
 
 @cache
@@ -53,7 +59,9 @@ def find_columns(names: tuple[str, ...], settings: ColumnSettings) -> Columns | 
             either = " and ".join(repr(names[position]) for position in positions)
             raise ValueError(f"{either} could each be the {role}, and columns.{role} is not set")
     (image,), photo_id, split = found["image"], [*found["id"], None][0], [*found["split"], None][0]
-    return Columns(image, found["caption"], photo_id, split)
+    used = {position for positions in found.values() for position in positions}
+    others = tuple((name, at) for at, name in enumerate(names) if at not in used)
+    return Columns(image, found["caption"], photo_id, split, others)
 
 
 def _positions(names: Sequence[str], role: str, chosen: str) -> list[int]:

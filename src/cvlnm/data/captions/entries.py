@@ -2,13 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cvlnm.data.photos import Photo, Split
 from cvlnm.data.text import tokenize
 
 MAX_CHARACTERS = 10_000
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|ERROR)!)")
+_LIST_AS_TEXT = re.compile(r"""\[\s*['"].*['"]\s*\]""")
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 SPLITS: dict[str, Split] = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
@@ -23,6 +26,8 @@ class Entry(NamedTuple):
     split: Split | None
     references: list[str]
     tokens: list[list[str]]
+    hints: tuple[tuple[str, Split], ...] = ()
+    """Its other columns that hold a split's name."""
 
     @property
     def name(self) -> int | str:
@@ -44,16 +49,31 @@ def entry_of(
     if not references:
         raise ValueError(f"the caption of {file} is empty")
     for text in references:
-        if not isinstance(text, str):
-            raise ValueError(f"a caption must be text, not {text!r:.60}")
-        if len(text) > MAX_CHARACTERS:
-            raise ValueError(
-                f"a caption has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}"
-            )
+        _check_caption(text)
     tokens = tokens or list(map(tokenize, references))
     if not all(tokens):
         raise ValueError(f"a caption of {file} is empty, or has no word")
     return Entry(place, file_name(file), id_of(photo_id), split_of(split), [*references], tokens)
+
+
+def _check_caption(text: Any) -> None:
+    if not isinstance(text, str):
+        raise ValueError(f"a caption must be text, not {text!r:.60}")
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(
+            f"a caption has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}"
+        )
+    if _SPREADSHEET_ERROR.fullmatch(text):
+        raise ValueError(f"{text} is a spreadsheet's error, not a caption")
+    if _LIST_AS_TEXT.fullmatch(text):
+        raise ValueError("a caption is a list saved as text, and each needs its own row or column")
+    if not text.isascii() and _HALF_A_CHARACTER.search(text):
+        raise ValueError("a caption has half a character, as where an emoji was cut")
+
+
+def hints_in(values: Iterable[tuple[str, Any]]) -> tuple[tuple[str, Split], ...]:
+    texts = ((name, value.strip().lower()) for name, value in values if isinstance(value, str))
+    return tuple((name, SPLITS[text]) for name, text in texts if text in SPLITS)
 
 
 def file_name(written: Any) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cvlnm.data.captions.columns import NAME_THEM, find_columns
-from cvlnm.data.captions.entries import Entry, entry_of, file_name, id_of
+from cvlnm.data.captions.entries import Entry, entry_of, file_name, hints_in, id_of
 from cvlnm.data.faults import Faults
 from cvlnm.data.text import tokenize
 from cvlnm.errors import CvlnmError
@@ -19,7 +19,7 @@ type Record = Mapping[str, Any]
 
 
 def read_json_entries(path: Path, settings: ColumnSettings, faults: Faults) -> Iterator[Entry]:
-    match read_json(path):
+    match read_json(path, "Mend it. If it has a record a line, name it .jsonl."):
         case {"images": list(images), "annotations": list(annotations)}:
             yield from coco_entries(images, annotations, faults)
         case {"images": list(images)}:
@@ -61,6 +61,8 @@ def karpathy_entries(images: list[Record], faults: Faults) -> Iterator[Entry]:
             file, sentences = karpathy_file(record), record["sentences"]
             if (first := places.setdefault(file, place)) != place:
                 raise ValueError(f"it repeats {file} of {first}")
+            if not all(isinstance(sentence, dict) for sentence in sentences):
+                raise ValueError('each of `sentences` must be like {"raw": "A dog."}')
             references, tokens = list(map(text_of, sentences)), list(map(_tokens_of, sentences))
             yield entry_of(
                 place, file, references, record.get("cocoid"), record.get("split"), tokens
@@ -104,7 +106,9 @@ def coco_entries(
     for photo in photos.values():
         if photo.id not in captions:
             faults.add(photo.place, f"photo {photo.id} has no caption. Add one, or remove it.")
-        yield from (entry._replace(place=photo.place) for entry in captions[photo.id])
+        yield from (
+            entry._replace(place=photo.place, hints=photo.hints) for entry in captions[photo.id]
+        )
 
 
 def coco_images(images: list[Record], faults: Faults) -> dict[int | str | None, Entry]:
@@ -113,5 +117,6 @@ def coco_images(images: list[Record], faults: Faults) -> dict[int | str | None, 
         with faults.at(place := f"images[{index}]"):
             if (photo_id := id_of(record["id"])) in photos:
                 raise ValueError(f"it repeats the id {photo_id}")
-            photos[photo_id] = Entry(place, file_name(record["file_name"]), photo_id, None, [], [])
+            file, hints = file_name(record["file_name"]), hints_in(record.items())
+            photos[photo_id] = Entry(place, file, photo_id, None, [], [], hints)
     return photos

@@ -1,6 +1,7 @@
 """Gives each photo its split: from lists, or else from the caption file, or else from a seed."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import dropwhile
 from pathlib import Path
@@ -12,6 +13,28 @@ from cvlnm.data.photos import Split
 from cvlnm.errors import CvlnmError
 from cvlnm.files import fingerprint, read_lines
 from cvlnm.settings.data import SplitSettings
+
+LEAST_SCORED = 2
+"""CIDEr weighs a word by how few of a split's photos have it, so one photo always scores 0."""
+_NUMBERED_NAME = re.compile(r"\S*\d\S*")
+
+
+def with_hinted_splits(entries: list[Entry], path: Path) -> list[Entry]:
+    """A column that mostly names splits holds them, whatever it is called."""
+    if any(entry.split for entry in entries):
+        return entries
+    columns: dict[str, Counter[Split]] = defaultdict(Counter)
+    for entry in entries:
+        for name, split in entry.hints:
+            columns[name][split] += 1
+    match [n for n, own in columns.items() if len(own) > 1 and 2 * own.total() > len(entries)]:
+        case [name]:
+            return [entry._replace(split=dict(entry.hints).get(name)) for entry in entries]
+        case [one, another, *_]:
+            raise CvlnmError(
+                f"{path}: {one!r} and {another!r} could each be the split. Set columns.split."
+            )
+    return entries
 
 
 def assign_splits(
@@ -39,8 +62,9 @@ def assign_splits(
 def _drawn(photos: Sequence[Entry], settings: SplitSettings) -> list[Split | None]:
     """By a hash of its name, so that a photo mostly keeps its split when others come and go."""
     order = sorted(photos, key=lambda photo: fingerprint(settings.seed, photo.file))
+    least = LEAST_SCORED if len(photos) > 2 * LEAST_SCORED else 1
     val, test = (
-        min(max(1, round(share * len(photos))), settings.limit)
+        min(max(least, round(share * len(photos))), settings.limit)
         for share in (settings.val, settings.test)
     )
     held_out: dict[str, Split] = {photo.file: "val" for photo in order[:val]}
@@ -56,12 +80,13 @@ def _listed(photos: Sequence[Entry], path: Path, lists: Mapping[Split, Path]) ->
         return [by_id[name]] if name in by_id else index.candidates(name)
 
     def is_title(row: tuple[int, str]) -> bool:
-        return not (find(row[1]) or is_photo(row[1]) or row[1].isdecimal())
+        return not (find(row[1]) or is_photo(row[1]) or _NUMBERED_NAME.fullmatch(row[1]))
 
     found: dict[str, tuple[Split, str]] = {}
     for split, listing in lists.items():
         with collecting_faults(listing) as faults:
-            for row, name in dropwhile(is_title, _names(listing)):
+            names = list(_names(listing))
+            for row, name in list(dropwhile(is_title, names)) or names:
                 match find(name):
                     case [file]:
                         first, there = found.setdefault(file, (split, f"row {row} of {listing}"))

@@ -3,22 +3,19 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import count, islice
+from itertools import count, islice, product
 from pathlib import Path
 
 from cvlnm.data.captions.columns import NAME_THEM, Columns, find_columns
 from cvlnm.data.captions.entries import Entry
 from cvlnm.data.faults import Faults
-from cvlnm.data.names import PHOTO_SUFFIX
+from cvlnm.data.names import is_photo
 from cvlnm.errors import CvlnmError
 from cvlnm.files import read_lines
 from cvlnm.settings.data import ColumnSettings
 
 SEPARATORS = "\t,;|"
 TITLE_ROWS = 50
-_STARTS_WITH_A_PHOTO = re.compile(
-    rf'"?[^{SEPARATORS}"]*(?:{PHOTO_SUFFIX}|#\d+)"? *([{SEPARATORS}])', re.IGNORECASE
-)
 _CAPTION_NUMBER = re.compile(r"#\d+$")
 
 
@@ -26,7 +23,7 @@ def read_table(path: Path, settings: ColumnSettings, faults: Faults) -> Iterator
     lines = [line.rstrip(" ") for line in read_lines(path)]
     start, separator, header, columns = _find_start(lines, path, settings)
     width = len(header) or 2
-    for place, cells in _rows(lines, start, separator):
+    for place, cells in _rows(lines, start, separator, columns, faults):
         if not cells or cells == header:  # Files that were joined repeat their header.
             continue
         if len(cells) > width:
@@ -47,44 +44,70 @@ def _find_start(
     lines: Sequence[str], path: Path, settings: ColumnSettings
 ) -> tuple[int, str, list[str], Columns]:
     """The first line, the separator, the header and the columns. Two columns need no header."""
-    for start, line in islice(((n, x) for n, x in enumerate(lines) if x.strip()), TITLE_ROWS):
-        if photo := _STARTS_WITH_A_PHOTO.match(line):
-            if settings == ColumnSettings():
-                return start, photo[1], [], Columns(0, [1])
-            break
-        for separator in SEPARATORS:
-            header, _ = _record([line], 0, separator)
-            try:
-                if columns := find_columns(tuple(header), settings):
-                    return start, separator, header, columns
-            except ValueError as error:
-                fault = f"{path}: row {start + 1}: {error}. Change the setting or the header."
-                raise CvlnmError(fault) from None
+    first_lines = islice(((n, x) for n, x in enumerate(lines) if x.strip()), TITLE_ROWS)
+    for (start, line), separator in product(first_lines, SEPARATORS):
+        cells, _ = _record(lines, start, separator)
+        if separator in line and cells and _names_a_photo(cells[0]):
+            if settings != ColumnSettings():
+                break
+            for row, title in enumerate(lines[:start], 1):
+                if sum(map(bool, _record([title], 0, separator)[0])) > 1:
+                    raise CvlnmError(
+                        f"{path}: row {row} has several cells, but starts with no photo's file and "
+                        "is no known header. Make the first row: image, caption."
+                    )
+            return start, separator, [], Columns(0, [1])
+        try:
+            if columns := find_columns(tuple(cells), settings):
+                return start, separator, cells, columns
+        except ValueError as error:
+            fault = f"{path}: row {start + 1}: {error}. Change the setting or the header."
+            raise CvlnmError(fault) from None
     raise CvlnmError(
         f"{path} has no row that names the photos' and captions' columns. {NAME_THEM}."
     )
 
 
-def _rows(lines: Sequence[str], start: int, separator: str) -> Iterator[tuple[str, list[str]]]:
+def _rows(
+    lines: Sequence[str], start: int, separator: str, columns: Columns, faults: Faults
+) -> Iterator[tuple[str, list[str]]]:
     """After a quoted line break, a spreadsheet and an editor number the rows differently."""
+
+    def looks_like_a_row(number: int) -> bool:
+        cells = [cell.strip(' "') for cell in lines[number].split(separator)]
+        name = cells[columns.image] if len(cells) > max(columns.image, *columns.captions) else ""
+        return _names_a_photo(name) or name.isdecimal()
+
     for row in count(start + 1):
         if start >= len(lines):
             return
         cells, length = _record(lines, start, separator)
-        yield f"row {row}" + f" (line {start + 1})" * (row != start + 1), cells
+        place = f"row {row}" + f" (line {start + 1})" * (row != start + 1)
+        rows = list(filter(looks_like_a_row, range(start, start + length))) if length > 1 else []
+        if len(rows) > 1:
+            faults.add(
+                place,
+                f"a quote opens here and takes in line {rows[1] + 1}, which looks like a row of "
+                "its own. Remove the quote, or else the line break.",
+            )
+        else:
+            yield place, cells
         start += length
+
+
+def _names_a_photo(cell: str) -> bool:
+    return is_photo(_CAPTION_NUMBER.sub("", cell)) or bool(re.fullmatch(r"\S+#\d+", cell))
 
 
 def _record(lines: Sequence[str], start: int, separator: str) -> tuple[list[str], int]:
     """Its cells, up to the last that has text, and its number of lines."""
-    following = (f"{lines[number]}\n" for number in range(start, len(lines)))
+    # Flickr's token file quotes nothing, so a quote in it never reaches the next line.
+    is_token = _CAPTION_NUMBER.search(lines[start].partition("\t")[0]) and "\t" in lines[start]
+    following = (f"{lines[n]}\n" for n in range(start, start + 1 if is_token else len(lines)))
     reader = csv.reader(following, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         cells, length = next(reader), reader.line_num
-    except csv.Error:
-        cells, length = [], 0
-    # A typed caption may open with a quote, which must not swallow the rows below it.
-    if not length or any(map(_STARTS_WITH_A_PHOTO.match, lines[start + 1 : start + length])):
+    except csv.Error:  # A typed caption may open with a quote.
         cells, length = lines[start].split(separator), 1
     cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:
