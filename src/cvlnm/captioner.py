@@ -16,7 +16,7 @@ from cvlnm.decoding.explanation import Attention
 from cvlnm.decoding.explanation import explain as explain_captions
 from cvlnm.decoding.passes import describe, search_for
 from cvlnm.errors import CvlnmError
-from cvlnm.files import read_json
+from cvlnm.evaluation.records import read_record
 from cvlnm.hardware import Hardware
 from cvlnm.models.products import one_pass
 from cvlnm.settings import RuntimeSettings
@@ -24,11 +24,12 @@ from cvlnm.settings.model import DecodingSettings
 from cvlnm.settings.vision import FeatureSettings
 from cvlnm.training.batches import as_images, pad_regions
 from cvlnm.vision.extractors import Extractor, identity_of, load_extractor
-from cvlnm.vision.images import UnreadablePhoto, as_seen, read_image
+from cvlnm.vision.images import FAULTS, UnreadablePhoto, as_seen, read_image
 from cvlnm.vision.store import FEATURE_SETS, Regions
 
 BATCH_IMAGES = 32
 PROGRESS_AFTER_SECONDS = 2
+COPY_AGAIN = "Copy the whole model folder again."
 
 type Picture = str | os.PathLike[str] | Image.Image
 
@@ -73,6 +74,11 @@ class Captioner:
         allow_code: bool = False,
     ) -> Self:
         """`allow_code` lets a model with a drafter or module of its own run that Python file."""
+        if device not in ("cpu", "cuda") or precision not in ("fp32", "bf16", "auto"):
+            raise CvlnmError(
+                "device must be cpu or cuda, and precision fp32, bf16 or auto. "
+                "CUDA_VISIBLE_DEVICES chooses among GPUs."
+            )
         folder = Path(folder).expanduser()
         if not (folder / "decoding.json").is_file():
             example = folder / "model" if (folder / "model").is_dir() else "results/cvlnm/model"
@@ -84,10 +90,14 @@ class Captioner:
                 "a photo with. Train a model on grid.backbone or on a detector."
             )
         own, regions = folder / "extractor", FeatureSettings(**model.extractor.get("regions", {}))
-        model.check_features(identity_of(own, regions), own, "Copy the whole model folder again.")
+        model.check_features(identity_of(own, regions), own, COPY_AGAIN)
         hardware = Hardware.choose(RuntimeSettings(device=device, precision=precision))
-        decoding = DecodingSettings(**read_json(folder / "decoding.json"))
-        return cls(model, load_extractor(own, regions, hardware), decoding, hardware)
+        decoding = read_record(folder / "decoding.json", DecodingSettings, "Mend it.")
+        try:
+            extractor = load_extractor(own, regions, hardware)
+        except (OSError, ValueError) as error:
+            raise CvlnmError(f"{own} cannot be loaded ({error}). {COPY_AGAIN}") from error
+        return cls(model, extractor, decoding, hardware)
 
     @overload
     def caption(self, images: Picture, *, explain: bool = False) -> Caption: ...  # type: ignore[overload-overlap]
@@ -130,12 +140,16 @@ def with_progress[T](photos: Iterable[T]) -> Iterable[T]:
 
 
 def _opened(picture: Picture) -> Image.Image:
+    if not isinstance(picture, str | os.PathLike | Image.Image):
+        raise CvlnmError("Give paths or Pillow images, as from Image.open or Image.fromarray.")
     try:
         if isinstance(picture, Image.Image):
             return as_seen(picture, "An image")
         return read_image(Path(picture).expanduser())
     except UnreadablePhoto as fault:
         raise CvlnmError(f"{fault}. Replace it, or leave it out.") from fault
+    except (*FAULTS, AssertionError) as error:  # Pillow asserts that a file is still open.
+        raise CvlnmError(f"An image is damaged or closed ({error}). Open it again.") from error
 
 
 def _word(attention: Attention, boxes: np.ndarray) -> Word:

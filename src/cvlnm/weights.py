@@ -14,7 +14,8 @@ FILE = "weights.safetensors"
 
 def save_weights(network: nn.Module, folder: Path) -> None:
     with replacing(folder / FILE) as partial:
-        save_file({name: x.contiguous() for name, x in network.state_dict().items()}, partial)
+        # Copies, since safetensors refuses tied weights.
+        save_file({k: x.contiguous().clone() for k, x in network.state_dict().items()}, partial)
 
 
 def load_weights(network: nn.Module, folder: Path) -> None:
@@ -24,4 +25,8 @@ def load_weights(network: nn.Module, folder: Path) -> None:
         raise CvlnmError(
             f"{folder / FILE} is missing or damaged ({error}). Copy it again, or delete {folder} "
             "so that the workflow writes it again from its checkpoint."
+        ) from error
+    except RuntimeError as error:
+        raise CvlnmError(
+            f"{folder / FILE} does not fit the files beside it. Copy the whole folder again."
         ) from error

@@ -49,6 +49,13 @@ def test_every_weight_of_an_example_trains(given, stage):
     assert [name for name, weight in model.named_parameters() if not weight.grad.any()] == []
 
 
+def test_tied_weights_are_saved(tmp_path):
+    model = build(DRAFTER)
+    model.drafter.output.weight = model.drafter.embedding.weight
+    model.save(tmp_path)
+    assert captions_of(CaptionModel.load(tmp_path, allow_code=True)) == captions_of(model)
+
+
 def test_the_fifth_module_can_be_chosen_and_named():
     model = build(with_module())
     model.drafter.controller.output.bias.data[4] = 50

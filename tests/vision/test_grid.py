@@ -108,3 +108,12 @@ def test_what_is_no_vision_backbone_is_refused(tmp_path):
     transformers.BertModel(transformers.BertConfig(**SMALL)).save_pretrained(tmp_path / "bert")
     with pytest.raises(CvlnmError, match="reads no images"):
         store_backbone(GridSettings(backbone="bert"), tmp_path / "bert", tmp_path / "stored")
+
+
+def test_what_gives_no_fixed_grid_is_refused(tmp_path):
+    with pytest.raises(CvlnmError, match="no grid of patches"):
+        store_backbone(GridSettings(backbone="pit_ti_224", pretrained=False), None, tmp_path / "a")
+    transformers.ViTMAEModel(transformers.ViTMAEConfig(**PATCHES)).save_pretrained(tmp_path)
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(tmp_path)
+    with pytest.raises(CvlnmError, match="at random"):
+        store_backbone(GridSettings(backbone="mae"), tmp_path, tmp_path / "b")

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from cvlnm.errors import CvlnmError
-from cvlnm.vision.images import UnreadablePhoto, read_image, read_or_skip
+from cvlnm.vision.images import UnreadablePhoto, as_seen, read_image, read_or_skip, stated_size
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,24 @@ def test_what_is_transparent_is_white(tmp_path, mode, suffix):
     assert np.array(read_image(path)).tolist() == [[[255] * 3, [0] * 3]]
 
 
+def test_a_mistyped_tag_does_not_stop_the_turning(tmp_path):
+    tags = struct.pack(">HHIHH", 0x0112, 3, 1, 6, 0) + struct.pack(">HHI4s", 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0MM\0*" + struct.pack(">IH", 8, 2) + tags + bytes(4)
+    Image.new("RGB", (32, 16)).save(tmp_path / "a.jpg", exif=exif)
+    assert as_seen(read_image(tmp_path / "a.jpg"), "again").size == (16, 32)
+
+
+def test_a_tiff_is_turned_once(tmp_path):
+    (exif := Image.Exif())[0x0112] = 6
+    Image.new("RGB", (32, 16)).save(tmp_path / "a.tiff", exif=exif)
+    assert read_image(tmp_path / "a.tiff").size == (16, 32)
+
+
+def test_a_phones_largest_photo_passes_pillows_limit(tmp_path):
+    Image.new("1", (16_320, 12_240)).save(tmp_path / "a.bmp")
+    assert stated_size(tmp_path / "a.bmp") == (16_320, 12_240)
+
+
 def test_a_cut_photo_is_damaged(tmp_path):
     Image.effect_noise((64, 64), 50).save(path := tmp_path / "a.jpg")
     path.write_bytes(path.read_bytes()[:900])
@@ -51,11 +69,11 @@ def test_a_cut_photo_is_damaged(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-@pytest.mark.parametrize("side", [13_100, 100_000])
+@pytest.mark.parametrize("side", [17_400, 100_000])
 def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
     Image.new("L", (1, 1)).save(path := tmp_path / "a.png")
     data = path.read_bytes()
     header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
     path.write_bytes(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
-    with pytest.raises(UnreadablePhoto, match=r"a\.png has more pixels than .* 170,000,000"):
+    with pytest.raises(UnreadablePhoto, match=r"a\.png has more pixels than .* 300,000,000"):
         read_image(path)

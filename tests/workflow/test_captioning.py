@@ -56,16 +56,34 @@ def test_a_damaged_photo_is_named_and_the_rest_are_captioned(model, photos, tmp_
     for name in ("b.PNG", "no suffix", "../z.jpg", "._b.jpg"):
         shutil.copy(photos[0], folder / name)
     (folder / "a.jpg").write_bytes(photos[0].read_bytes()[:700])
+    (folder / "gone.jpg").symlink_to("absent")
+    (folder / "up").symlink_to("..")
     (folder / "notes.txt").write_text("sunny")
     arguments = ["caption", model, folder.parent, tmp_path / "absent.jpg", "--json"]
     result = CliRunner().invoke(app, list(map(str, arguments)))
     names = [entry["image"].rpartition("/")[2] for entry in json.loads(result.stdout)]
     assert (result.exit_code, names) == (1, ["b.PNG", "no suffix", "z.jpg"])
     errors = [line for line in result.stderr.splitlines() if "Error:" in line]
-    assert len(errors) == 2
+    assert len(errors) == 3
     assert "a.jpg is missing or damaged" in errors[0]
     with pytest.raises(CvlnmError, match=r"a\.jpg is missing or damaged"):
         Captioner.load(model).caption(folder / "a.jpg")
+
+
+def test_wrong_arguments_say_what_is_wanted(model, photos):
+    with pytest.raises(CvlnmError, match="cpu or cuda"):
+        Captioner.load(model, device="cuda:0")
+    captioner = Captioner.load(model)
+    with pytest.raises(CvlnmError, match="paths or Pillow images"):
+        captioner.caption(photos[0].read_bytes())
+    with Image.open(photos[0]) as closed:
+        pass
+    with pytest.raises(CvlnmError, match="damaged or closed"):
+        captioner.caption(closed)
+    write_json(model / "decoding.json", {"baem": 3})
+    assert "decoding.json, baem" in refusal("caption", model, photos[0])
+    write_json(model / "vocabulary.json", ["one"])
+    assert "does not fit" in refusal("caption", model, photos[0])
 
 
 def test_another_extractor_of_the_same_width_is_refused(first_run, model, photos):

@@ -8,7 +8,9 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from cvlnm.files import read_json, write_json
 
@@ -102,6 +104,7 @@ def test_fine_tuning_on_a_spreadsheet_learns_new_words(installed):
         "data_dir": ".",
         "data": {"captions": "new.csv", "images": str(photos[0].parent), "conllu": "new.conllu"},
         "experiments": {"tuned": tuned},
+        "seed": 5,  # Or else a fresh model would start like the old one.
         "features": {"shards": 1},
         "tags": {"tagger": "conllu"},
         "xe": {"epochs": 2, "batch_images": 4, "learning_rate": 0.01},
@@ -111,6 +114,10 @@ def test_fine_tuning_on_a_spreadsheet_learns_new_words(installed):
     old, new = (installed.workspace / "results" / name / "model" for name in ("cvlnm", "tuned"))
     assert read_json(new / "vocabulary.json") == [*read_json(old / "vocabulary.json"), "zebra"]
     assert read_json(new / "triplets.json") == read_json(old / "triplets.json")
+    before, after = (
+        load_file(x / "weights.safetensors")["drafter.embedding.weight"] for x in (old, new)
+    )
+    assert np.corrcoef(before.ravel(), after[:-1].ravel())[0, 1] > 0.5
     said = installed.run("cvlnm", "caption", new, photos[0], "--allow-code").stdout
     assert "caption: a zebra\n" in said
 
@@ -126,6 +133,13 @@ def test_a_stage_that_needs_more_says_how_to_get_it(installed, target, settings,
     output = installed.snakemake(target, SMALL | settings, fails=True)
     assert remedy in output
     assert "Traceback" not in output
+
+
+def test_a_split_of_one_photo_is_refused_before_training(installed):
+    output = installed.snakemake(
+        "corpus", SMALL | {"demo": {"train": 9, "val": 1, "test": 2}}, True
+    )
+    assert "one photo in the split val" in output
 
 
 def test_init_keeps_the_users_files(installed):

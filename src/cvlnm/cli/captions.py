@@ -73,7 +73,11 @@ def _photos_in(given: Sequence[Path]) -> tuple[list[Path], list[str]]:
         if not path.is_dir():
             paths.append(path)
             continue
-        files = (path / name for name in names_in(path))
+        try:
+            files = [path / name for name in names_in(path, broken_links=True)]
+        except OSError as error:
+            faults.append(f"{error.filename}: {error.strerror}. Give the folders that can be read.")
+            continue
         found = [file for file in files if is_photo(file.name) or any(stated_size(file))]
         paths += found
         faults += [f"{path} has no photo in it. Give another folder."] * (not found)

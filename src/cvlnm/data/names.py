@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-PHOTO_SUFFIX = r"\.(?:jpe?g|jpe|jfif|png|webp|avif|hei[cf]|tiff?|bmp|gif|p[bgp]m|jp2)"
+_PHOTO_SUFFIX = r"\.(?:jpe?g|jpe|jfif|png|webp|avif|hei[cf]|tiff?|bmp|gif|p[bgp]m|jp2)"
 
-_ENDS_AS_A_PHOTO = re.compile(f"{PHOTO_SUFFIX}$", re.IGNORECASE)
+_ENDS_AS_A_PHOTO = re.compile(f"{_PHOTO_SUFFIX}$", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)")
 
 
@@ -53,17 +53,22 @@ def find_renamed(names: Iterable[str], folder: Path) -> dict[str, list[str]]:
     return {name: found for name in lost if index and (found := index.candidates(name))}
 
 
-def names_in(folder: Path) -> list[str]:
+def names_in(folder: Path, broken_links: bool = False) -> list[str]:
     """The paths below it, in order, but for hidden files. `Path` is too slow for a data set."""
-    return sorted(_walk(str(folder), ""), key=lambda name: name.split("/"))
+    return sorted(_walk(str(folder), "", broken_links), key=lambda name: name.split("/"))
 
 
-def _walk(folder: str, prefix: str) -> Iterator[str]:
+def _walk(folder: str, prefix: str, broken_links: bool) -> Iterator[str]:
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.name.startswith("."):
                 continue
             if entry.is_dir():
-                yield from _walk(entry.path, f"{prefix}{entry.name}/")
-            elif entry.is_file():
+                if not (entry.is_symlink() and _leads_up(Path(entry))):
+                    yield from _walk(entry.path, f"{prefix}{entry.name}/", broken_links)
+            elif entry.is_file() or (broken_links and entry.is_symlink()):
                 yield prefix + entry.name
+
+
+def _leads_up(link: Path) -> bool:
+    return link.parent.resolve().is_relative_to(link.resolve())

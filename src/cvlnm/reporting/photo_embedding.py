@@ -1,30 +1,27 @@
 """Finding photos by their ids, and putting them inside a page."""
 
-import re
 from base64 import b64encode
-from collections import defaultdict
 from collections.abc import Collection
 from io import BytesIO
 from pathlib import Path
 
 from PIL import Image
 
+from cvlnm.data.names import find_renamed
 from cvlnm.errors import CvlnmError
 from cvlnm.vision.images import UnreadablePhoto, read_image
 
 _LONGEST_SIDE = 512
-_COCO_NAME = re.compile(r"(?:^|_)(\d+)\.(?:jpe?g|png)$", re.IGNORECASE)
 
 
 def find_photos(ids: Collection[str], folder: Path) -> dict[str, Path]:
     """An id is a path below `folder`, or a COCO id, with which the photo's name ends."""
     if not folder.is_dir():
         raise CvlnmError(f"{folder} is not a folder. Give --images the folder of `data.images`.")
-    numbered = _numbered_photos(folder) if any(image.isdecimal() for image in ids) else {}
-    photos = {}
+    renamed, photos = find_renamed(ids, folder), {}
     for image in ids:
-        match [folder / image] if (folder / image).is_file() else numbered.get(image, []):
-            case [path]:
+        match [folder / name for name in renamed.get(image, [image])]:
+            case [path] if path.is_file():
                 photos[image] = path
             case [one, another, *_]:
                 raise CvlnmError(
@@ -52,12 +49,3 @@ def embedded(photo: Image.Image, longest_side: int, quality: int) -> str:
     photo.info.clear()  # A JPEG's comment would be carried along.
     photo.save(encoded := BytesIO(), "JPEG", quality=quality)
     return f"data:image/jpeg;base64,{b64encode(encoded.getvalue()).decode()}"
-
-
-def _numbered_photos(folder: Path) -> dict[str, list[Path]]:
-    photos = defaultdict(list)
-    for parent, _, names in folder.walk(follow_symlinks=True):
-        for name in sorted(names):
-            if number := _COCO_NAME.search(name):
-                photos[str(int(number[1]))].append(parent / name)
-    return photos

@@ -19,6 +19,9 @@ from cvlnm.vision.backbones import LIBRARIES, Preparation, fetch_backbone
 from cvlnm.vision.extractors import GRID, GRID_FORMAT
 from cvlnm.vision.store import Regions
 
+MOST_OTHER_TOKENS = 5
+"""A class token and four registers."""
+
 
 def store_backbone(settings: GridSettings, own_folder: Path | None, folder: Path) -> None:
     """Leaves in `folder` all that is needed to use it offline."""
@@ -26,7 +29,10 @@ def store_backbone(settings: GridSettings, own_folder: Path | None, folder: Path
     try:
         with naming_full_disk(folder), torch.no_grad():
             backbone, preparation = fetch_backbone(settings, own_folder)
-            as_maps(backbone.eval()(torch.zeros(1, 3, preparation.size, preparation.size)))
+            probe = torch.randn(1, 3, preparation.size, preparation.size)
+            once, again = (as_maps(backbone.eval()(probe)) for _ in range(2))
+            if not torch.allclose(once, again, atol=1e-3):
+                raise ValueError("it hides or shuffles patches at random")
     except Exception as error:  # Each library, model and network fails in its own way.
         raise CvlnmError(
             f"grid.backbone: {own_folder or settings.backbone} cannot be used: {error}\n"
@@ -81,7 +87,9 @@ def as_maps(features: Tensor) -> Tensor:
         return features
     if features.dim() != 3:
         raise ValueError("it gives neither maps nor patches")
-    side = math.isqrt(features.shape[1])
+    side = math.isqrt(tokens := features.shape[1])
+    if side == 1 or tokens - side * side > MOST_OTHER_TOKENS:
+        raise ValueError(f"its {tokens} tokens are no grid of patches")
     return features[:, -side * side :].mT.unflatten(2, (side, side))
 
 

@@ -6,12 +6,13 @@ from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from cvlnm.errors import CvlnmError
 
-MAX_PIXELS = 170_000_000
-"""Just under the limit at which Pillow stops."""
+MAX_PIXELS = 300_000_000
+if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would refuse a phone's 200 million.
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 # Pillow would also try data formats, and hand PostScript to Ghostscript.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
 FAULTS = OSError, SyntaxError, ValueError, EOFError, struct.error, Image.DecompressionBombError
@@ -31,7 +32,7 @@ def read_image(path: Path) -> Image.Image:
     except Image.DecompressionBombError as error:
         raise _too_large(str(path)) from error
     except Image.UnidentifiedImageError as error:
-        raise UnreadablePhoto(f"{path} is damaged, or in a format such as HEIC") from error
+        raise UnreadablePhoto(f"{path} is damaged, or must be converted, as HEIC must") from error
     except FAULTS as error:
         raise UnreadablePhoto(f"{path} is missing or damaged ({error})") from error
 
@@ -40,7 +41,7 @@ def as_seen(image: Image.Image, name: str) -> Image.Image:
     """An upright copy in RGB, on white where it is transparent."""
     if image.width * image.height > MAX_PIXELS:
         raise _too_large(name)
-    image = ImageOps.exif_transpose(image)
+    image = _upright(image)
     if image.mode == "I" or image.mode.startswith("I;16"):  # Pillow would clip, not scale.
         return image.convert("I").point(lambda value: value / 257).convert("RGB")
     if image.mode == "F" and image.getextrema()[1] <= 1:  # type: ignore[operator]
@@ -52,6 +53,16 @@ def as_seen(image: Image.Image, name: str) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow writes the other tags back, and fails on one that a camera has mistyped."""
+    image = image.copy()
+    tags = image.getexif()
+    for tag in {*tags} - {ExifTags.Base.Orientation}:
+        del tags[tag]
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _too_large(name: str) -> UnreadablePhoto:
