@@ -21,7 +21,7 @@ def publish(folder, captions, references=None, drafts=None, **labels):
     references = references or {image: ["a photo"] for image in captions}
     texts = {str(image): each for image, each in references.items()}
     results = score_passes(read_passes(folder / "captions.json"), texts, "simple", meteor=False)
-    write_image_scores(folder / "image_scores.json", results[FINAL])
+    write_image_scores(folder / "image_scores.json", results[FINAL], results.get(DRAFT))
     heading = {"format": 1, "dataset": "pets", "synthetic": False, "split": "test"}
     heading |= {"images": len(captions), "tokenizer": "simple"}
     write_json(

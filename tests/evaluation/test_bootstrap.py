@@ -8,7 +8,7 @@ from cvlnm.evaluation.scoring import score_passes
 
 
 def interval(a, b):
-    return difference_interval(a.formula, *resampled_sums([a.counts, b.counts]))
+    return difference_interval(a.formula, *([x] for x in resampled_sums([a.counts, b.counts])))
 
 
 def test_a_means_interval_is_that_of_normal_theory():

@@ -6,11 +6,15 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from cvlnm.errors import CvlnmError
-from cvlnm.evaluation.experiments import Metrics
+from cvlnm.evaluation.comparison import compare_experiments
+from cvlnm.evaluation.experiments import Experiment, Metrics
+from cvlnm.evaluation.image_scores import join_image_scores
 from cvlnm.evaluation.seeds import over_seeds
+from cvlnm.files import read_json
 from cvlnm.reporting.plots import plot_table
 from cvlnm.reporting.tables import Results
 from cvlnm.settings.tables import Table
+from tests.published import publish
 
 DATA = {"dataset": "pets", "synthetic": True, "split": "val", "images": 7, "tokenizer": "ptb"}
 AWKWARD = r"=A1 | <b>x</b> *y* & 5% $\z{$_"
@@ -56,6 +60,35 @@ def test_csv_is_unrounded_names_its_data_and_holds_no_formula(results):
     assert (final["SPICE"], final["CIDEr_published_on_coco"]) == ("", "129.5")
     assert (awkward["model"], awkward["seeds"], awkward["dataset"]) == (f"'{AWKWARD}", "3", "pets")
     assert float(awkward["CIDEr_sd"]) == pytest.approx(700**0.5)
+
+
+def test_a_change_has_the_interval_of_its_seeds_and_its_pass(tmp_path):
+    right = {n: f"a dog number {n} runs" for n in range(12)}
+    half, references = right | dict.fromkeys(range(6), "no"), {n: [x] for n, x in right.items()}
+    publish(tmp_path / "half", half, references)
+    publish(tmp_path / "right", right, references, drafts=half)
+    seeds = [tmp_path / "right", tmp_path / "half"]
+    spread = over_seeds([0, 1], [read_json(seed / "metrics.json") for seed in seeds[::-1]])
+    publish(tmp_path / "both", right, references, over_seeds=spread)
+    join_image_scores(tmp_path / "both/image_scores.json", [s / "image_scores.json" for s in seeds])
+    rows = {
+        "Final": {"run": "right", "against": "half"},
+        "Draft": {"run": "right", "draft": True, "against": "right"},
+        "Seeds": {"run": "both", "against": "half"},
+        "No draft": {"run": "half", "draft": True, "against": "half"},
+    }
+    runs = {name: Experiment.read(tmp_path / name) for name in ("right", "half", "both")}
+    results = Results.of(Table(rows=rows), runs)
+    low, high = (100 * x for x in compare_experiments(*seeds[::-1]).scores["CIDEr"].interval)
+    assert 0 < low < high
+    assert results.intervals == {
+        "Final": pytest.approx((low, high)),
+        "Draft": pytest.approx((-high, -low)),
+        "Seeds": pytest.approx((low / 2, high / 2)),
+    }
+    assert f"({low:.1f} to {high:.1f})" in results.markdown()
+    first, *_ = csv.DictReader(StringIO(results.csv()))
+    assert float(first["CIDEr_change_low"]) == pytest.approx(low)
 
 
 def test_latex_escapes_every_special_sign(results):

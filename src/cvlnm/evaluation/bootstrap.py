@@ -30,10 +30,13 @@ def resampled_sums(tables: Sequence[np.ndarray]) -> list[np.ndarray]:
     return np.hsplit(np.vstack(sums), np.cumsum([table.shape[1] for table in tables])[:-1])
 
 
-def difference_interval(formula: Formula, a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
-    """The percentile interval of b's score minus a's, from their resampled sums."""
+def difference_interval(
+    formula: Formula, a: Sequence[np.ndarray], b: Sequence[np.ndarray]
+) -> tuple[float, float]:
+    """The percentile interval of b's mean score minus a's, from each seed's resampled sums."""
+    of_a, of_b = (np.mean([FORMULAS[formula](sums) for sums in run], 0) for run in (a, b))
     # Rounded, or the noise of floating point could put zero outside the interval of equal runs.
-    differences = (FORMULAS[formula](b) - FORMULAS[formula](a)).round(12)
+    differences = (of_b - of_a).round(12)
     tail = (1 - CONFIDENCE) / 2
     # A draw with nothing to count, such as no quantifier, has no score.
     low, high = np.nanquantile(differences, [tail, 1 - tail])

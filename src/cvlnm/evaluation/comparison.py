@@ -65,13 +65,25 @@ def check_same_references(runs: Sequence[Experiment]) -> None:
         _check_paired(first.folder, of_first, other.folder, _image_scores(other))
 
 
+def change_interval(
+    run: Experiment, draft: bool, against: Experiment, name: str
+) -> tuple[float, float] | None:
+    """Of one pass's mean score over seeds, less the other run's final one, if both are stored."""
+    own = _image_scores(run).of_seeds(name, draft)
+    other = _image_scores(against).of_seeds(name, draft=False)
+    if (len(own), len(other)) != (run.metrics.seed_count, against.metrics.seed_count):
+        return None
+    sums = resampled_sums([np.array(measure.counts) for measure in (*own, *other)])
+    return difference_interval(own[0].formula, sums[len(own) :], sums[: len(own)])
+
+
 def _differences(a: ImageScores, b: ImageScores, names: list[str]) -> dict[str, Difference]:
     tables = [np.array(run.metrics[name].counts) for name in names for run in (a, b)]
     sums = iter(resampled_sums(tables))
     differences = {}
     for name in names:
         of_a, of_b = a.metrics[name], b.metrics[name]
-        interval = difference_interval(of_a.formula, next(sums), next(sums))
+        interval = difference_interval(of_a.formula, [next(sums)], [next(sums)])
         differences[name] = Difference(of_a.score, of_b.score, of_b.score - of_a.score, interval)
     return differences
 

@@ -1,5 +1,6 @@
 """`image_scores.json`: each image's part in each score, which is all that a comparison needs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -31,12 +32,19 @@ class ImageScores(BaseModel):
     references: list[str]
     """A digest of each image's references."""
     metrics: dict[str, StoredMeasure]
+    draft_metrics: dict[str, StoredMeasure] = {}
+    other_seeds: list["ImageScores"] = []
+
+    def of_seeds(self, name: str, draft: bool) -> list[StoredMeasure]:
+        """Empty unless every seed has this score."""
+        runs = [run.draft_metrics if draft else run.metrics for run in (self, *self.other_seeds)]
+        return [run[name] for run in runs] if all(name in run for run in runs) else []
 
     @model_validator(mode="after")
     def _has_a_row_for_each_image(self) -> Self:
         if self.images != sorted(set(self.images)) or len(self.references) != len(self.images):
             raise ValueError("the images are out of order, or do not match their references")
-        for name, measure in self.metrics.items():
+        for name, measure in [*self.metrics.items(), *self.draft_metrics.items()]:
             widths = set(map(len, measure.counts))
             is_regular = len(widths) == 1 and widths <= _WIDTHS[measure.formula]
             if len(measure.counts) != len(self.images) or not is_regular:
@@ -44,24 +52,34 @@ class ImageScores(BaseModel):
         return self
 
 
-def write_image_scores(path: Path, scores: Scores) -> None:
+def write_image_scores(path: Path, scores: Scores, of_drafts: Scores | None = None) -> None:
     corpus = scores.corpus
     order = sorted(range(len(corpus)), key=lambda row: str(corpus[row].image))
     content = ImageScores(
         format=FORMAT,
         images=[str(corpus[row].image) for row in order],
         references=[fingerprint(sorted(corpus[row].references)) for row in order],
-        metrics={
-            name: StoredMeasure(
-                score=measure.score,
-                formula=measure.formula,
-                source=measure.source,
-                counts=measure.counts[order].tolist(),
-            )
-            for name, measure in scores.measures.items()
-        },
+        metrics=_stored(scores, order),
+        draft_metrics=_stored(of_drafts, order) if of_drafts else {},
     )
     write_json(path, content.model_dump(), indent=None)
+
+
+def join_image_scores(path: Path, of_seeds: Sequence[Path]) -> None:
+    first, *others = map(read_image_scores, of_seeds)
+    write_json(path, first.model_copy(update={"other_seeds": others}).model_dump(), indent=None)
+
+
+def _stored(scores: Scores, order: list[int]) -> dict[str, StoredMeasure]:
+    return {
+        name: StoredMeasure(
+            score=measure.score,
+            formula=measure.formula,
+            source=measure.source,
+            counts=measure.counts[order].tolist(),
+        )
+        for name, measure in scores.measures.items()
+    }
 
 
 def read_image_scores(path: Path) -> ImageScores:

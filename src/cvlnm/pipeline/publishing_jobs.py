@@ -5,6 +5,7 @@ import shutil
 from typing import Any
 
 from cvlnm.evaluation.experiments import METRICS_FORMAT
+from cvlnm.evaluation.image_scores import FILE_NAME, join_image_scores
 from cvlnm.evaluation.seeds import over_seeds
 from cvlnm.files import read_json, write_json
 from cvlnm.pipeline.job import Job
@@ -15,7 +16,8 @@ logger = logging.getLogger(__name__)
 
 def publish_scores(job: Job) -> None:
     shutil.copyfile(job.input.captions, job.output.captions)
-    shutil.copyfile(job.input.image_scores, job.output.image_scores)
+    of_seeds = [file.with_name(FILE_NAME) for file in job.input.seeds]
+    join_image_scores(job.output.image_scores, of_seeds or [job.input.image_scores])
     scores = read_json(job.input.scores)
     if job.input.seeds:
         runs = [read_json(file) for file in job.input.seeds]

@@ -40,7 +40,7 @@ def score_captions(job: Job) -> None:
         layout = Scores(judge_layout(job, drafts, weights), [])
         content["layout"] = layout.scores | sharpness(weights)
         content["skipped"] |= layout.skipped
-    write_image_scores(job.output.image_scores, results[FINAL])
+    write_image_scores(job.output.image_scores, results[FINAL], results.get(DRAFT))
     write_json(job.output.scores, content)
 
 

@@ -5,7 +5,6 @@ import logging
 import numpy as np
 import pandas as pd
 
-from cvlnm.evaluation.comparison import check_same_references
 from cvlnm.evaluation.experiments import Experiment
 from cvlnm.evaluation.layout import sharpness_by_word
 from cvlnm.files import read_json
@@ -20,9 +19,8 @@ logger = logging.getLogger(__name__)
 
 def publish_table(job: Job) -> None:
     table = Table.model_validate_json(job.params.table)
-    runs = [Experiment.read(file.parent) for file in job.input.metrics]
-    results = Results(table, {f: run.metrics for f, run in zip(table.folders, runs, strict=True)})
-    check_same_references(runs)
+    files = zip(table.folders, job.input.metrics, strict=True)
+    results = Results.of(table, {folder: Experiment.read(file.parent) for folder, file in files})
     job.output.markdown.write_text(results.markdown(), encoding="utf-8")
     job.output.csv.write_text(results.csv(), encoding="utf-8", newline="")
     job.output.latex.write_text(results.latex(), encoding="utf-8")

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import pandas as pd
 
-from cvlnm.evaluation.experiments import Metrics, check_alike
+from cvlnm.evaluation.comparison import change_interval, check_same_references
+from cvlnm.evaluation.experiments import Experiment, Metrics, check_alike
 from cvlnm.reporting.columns import COLUMNS
 from cvlnm.reporting.escaping import for_csv, for_latex, for_markdown
 from cvlnm.settings.tables import Row, Table
@@ -20,6 +22,19 @@ class Results:
     table: Table
     runs: Mapping[str, Metrics]
     """Under the folders that the table's rows name."""
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """Of the changes, under the rows' labels."""
+
+    @classmethod
+    def of(cls, table: Table, runs: Mapping[str, Experiment]) -> Self:
+        results = cls(table, {folder: run.metrics for folder, run in runs.items()})
+        check_same_references(list(runs.values()))
+        for label, row in table.rows.items():
+            if row.against and (
+                interval := change_interval(runs[row.run], row.draft, runs[row.against], table.main)
+            ):
+                results.intervals[label] = 100 * interval[0], 100 * interval[1]
+        return results
 
     def __post_init__(self) -> None:
         check_alike({folder: run.conditions for folder, run in self.runs.items()})
@@ -62,8 +77,11 @@ class Results:
             [self.means, self.deviations.dropna(axis=1, how="all").add_suffix("_sd")]
         )
         frame = frame.join(self._extras().rename(columns=lambda name: f"{self.table.main}_{name}"))
-        for field in ("dataset", "synthetic", "split", "images", "tokenizer"):
-            frame[field] = getattr(runs[0], field)
+        ends = [f"{self.table.main}_change_{end}" for end in ("low", "high")]
+        if self.intervals:
+            frame = frame.join(pd.DataFrame.from_dict(self.intervals, "index", columns=ends))
+        for key in ("dataset", "synthetic", "split", "images", "tokenizer"):
+            frame[key] = getattr(runs[0], key)
         return frame.map(lambda x: for_csv(x) if isinstance(x, str) else x).to_csv(index=False)
 
     def _frame(self, deviations: bool) -> pd.DataFrame:
@@ -99,7 +117,10 @@ class Results:
             ]
         headings = {"change": "Change in {}", "published_on_coco": "Published {} (COCO)"}
         for name, values in self._extras().items():
-            cells[headings[name].format(COLUMNS[self.table.main])] = list(map(rounded, values))
+            intervals = self.intervals if name == "change" else {}
+            cells[headings[name].format(COLUMNS[self.table.main])] = [
+                rounded(value) + bracketed(intervals.get(label)) for label, value in values.items()
+            ]
         return pd.DataFrame(cells)
 
     def _notes(self) -> list[str]:
@@ -108,6 +129,8 @@ class Results:
         if counts := sorted({run.seed_count for run in runs} - {1}):
             seeds = " or ".join(map(str, counts))
             notes.append(f"A figure with ± is the mean and standard deviation of {seeds} seeds.")
+        if self.intervals:
+            notes.append("In brackets is a change's 95% interval over the choice of images.")
         if "published_on_coco" in self._extras():
             notes.append("Published figures are the paper's own, and were not measured here.")
         for column in self.means.columns[self.means.isna().any()]:
@@ -115,6 +138,10 @@ class Results:
             why = next(reasons, "It does not apply to every model.").replace("`", "")
             notes.append(f"{COLUMNS[column]} is {MISSING}. {why}")
         return notes
+
+
+def bracketed(interval: tuple[float, float] | None) -> str:
+    return " ({} to {})".format(*map(rounded, interval)) if interval else ""
 
 
 def rounded(value: float) -> str:
