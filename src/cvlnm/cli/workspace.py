@@ -19,8 +19,9 @@ def init(folder: Annotated[Path, typer.Argument(help="It is made if need be.")])
         kept = create_workspace(folder)
     for file in kept:
         typer.echo(f"Kept your {file}, which differs from this version's.")
+    enter = f"  cd {shlex.quote(str(folder))}\n" * (folder.resolve() != Path.cwd())
     typer.echo(
-        f"The workspace is ready. To run the demo:\n  cd {shlex.quote(str(folder))}\n"
+        f"The workspace is ready. To run the demo:\n{enter}"
         "  snakemake --cores 2 results/cvlnm/metrics.json --configfile config/lite.yaml"
     )
 
