@@ -15,7 +15,7 @@ from cvlnm.reporting.report import render_report
 MARKUP = "</li></script><script>document.title='x'</script><img src=x>&amp;{{1}}'\"犬"
 BOXES = np.array([[0, 0, 100, 50], [100, 50, 200, 100]])
 EPOCHS = [{"CIDEr": n / 10, "draft_CIDEr": n / 20, "draft_loss": 5 - n} for n in range(3)]
-RECORD = {"validation": EPOCHS, "training": [{"draft": 4}] * 3}
+RECORD = {"best_epoch": 3, "validation": EPOCHS, "training": [{"draft": 4}] * 3}
 
 
 def card_of(name, draft, final, score=0.5, group="sample", references=("A pet.",), picture=None):
@@ -29,7 +29,7 @@ def card_of(name, draft, final, score=0.5, group="sample", references=("A pet.",
 
 def report_of(cards, **labels):
     metrics = read_json(Path("proposal/metrics.json")) | {"experiment": "proposal"} | labels
-    return render_report(metrics, {"XE": RECORD, "SCST": RECORD}, cards)
+    return render_report(metrics, {"XE": RECORD, "SCST": RECORD | {"best_epoch": 0}}, cards)
 
 
 @pytest.fixture
@@ -69,6 +69,7 @@ def test_the_gallery_is_searched_filtered_and_sorted(open_report):
     page.get_by_label("Show").select_option("best")
     assert shown() == ["2"]
     assert page.locator("#curves").evaluate("picture => picture.naturalWidth") > 0
+    assert "XE epoch 3," in page.locator("#kept").inner_text()
     assert page.get_by_role("row", name="Drafts").count() == 1
 
 
