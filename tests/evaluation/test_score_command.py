@@ -117,7 +117,7 @@ def test_drafts_are_scored_beside_the_final_captions(score):
         ([DOG], {"annotations": [DOG | {"caption": " "}]}, "the first being '42'"),
         (CAPTIONS, {"annotations": [{"image_id": 42}]}, 'annotation 1 has no "caption"'),
         (CAPTIONS, {"images": [{"id": 42}]}, "refs.json holds no references"),
-        (CAPTIONS, {"images": [{"cocoid": 1, "sentences": [{}]}]}, "image 1 lacks 'raw'"),
+        (CAPTIONS, {"images": [{"cocoid": 1, "sentences": [{}]}]}, "1: it lacks 'raw'"),
         (CAPTIONS, REFERENCES, "--tokenizer simple"),
     ],
 )

@@ -27,4 +27,4 @@ def test_a_newer_format_is_refused(tmp_path):
 
 def test_features_of_another_extractor_are_refused(tmp_path):
     with pytest.raises(CvlnmError, match="another extractor"):
-        toy_model().check_features({"kind": "other"}, tmp_path)
+        toy_model().check_features({"kind": "other"}, tmp_path, "Copy it again.")

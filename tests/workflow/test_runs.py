@@ -115,9 +115,10 @@ def test_only_what_changed_is_planned(first_run, setting, rules):
 
 def test_a_new_beam_only_decodes_and_switching_back_only_copies(finished):
     before = finished.read(METRICS)
-    assert finished.rules_run(METRICS, config=["decoding={beam: 2}", NO_METEOR]) == SCORING
+    rules = finished.rules_run(METRICS, config=["decoding={beam: 2}", NO_METEOR])
+    assert rules == {"publish_model", *SCORING}  # The model folder names its beam.
     assert "METEOR" in finished.read(METRICS)["skipped"].keys() - before["skipped"].keys()
-    assert finished.rules_run(METRICS) == {"publish_scores"}
+    assert finished.rules_run(METRICS) == {"publish_model", "publish_scores"}
     assert finished.read(METRICS) == before
 
 
