@@ -55,3 +55,15 @@ model:
 xe: {epochs: 8, batch_images: 20, learning_rate: 2.0e-3, warm_up: 100, decay: 0.8, decay_every: 1}
 scst: {epochs: 3, batch_images: 20, learning_rate: 2.0e-4, decay: 0.8, decay_every: 1}
 decoding: {beam: 3}
+
+experiments:
+  # The recipe of ImageCaptioning.pytorch's Up-Down, decoded as that code validates.
+  parity:
+    grid: {backbone: facebook/dinov2-small}
+    model:
+      drafter: updown
+      deliberate: false
+      updown: {width: 512, region_width: 512, attention_width: 512, dropout: 0.5}
+    xe: {batch_images: 10, learning_rate: 5.0e-4, warm_up: 0, decay_every: 3}
+    scst: {epochs: 2, batch_images: 10, learning_rate: 5.0e-5, decay_every: 3}
+    decoding: {beam: 1}

@@ -48,7 +48,7 @@ def test_scst_raises_the_reward_of_both_passes(store, tmp_path):
 @pytest.mark.parametrize("stage", ["xe", "scst"])
 def test_an_interrupted_run_ends_with_the_same_weights(store, tmp_path, stage):
     sampling = {"sampling_rise": 0.3, "sampling_every": 1} if stage == "xe" else {}
-    trainer = partial(make_trainer, store, stage, patience=1, **sampling)
+    trainer = partial(make_trainer, store, stage, patience=1, average_over=2, **sampling)
     expected = trainer().fit(stage, tmp_path / "straight", 0)
     for steps in (3, 2, 4):
         with pytest.raises(Killed):
@@ -57,6 +57,23 @@ def test_an_interrupted_run_ends_with_the_same_weights(store, tmp_path, stage):
     torch.testing.assert_close(
         last_weights(tmp_path / "run"), last_weights(tmp_path / "straight"), rtol=0, atol=0
     )
+
+
+def test_the_average_is_kept_and_leaves_training_alone(store, tmp_path):
+    settings = {"epochs": 4, "batch_images": 1, "captions_per_image": 1}
+    make_trainer(store, **settings).fit("XE", tmp_path / "plain", 5)
+    trainer, steps = make_trainer(store, **settings, average_over=1 / 3), []
+    update, weight = trainer._learner.update, trainer.model.drafter.output.weight
+    trainer._learner.update = lambda rate: (update(rate), steps.append(weight.detach().clone()))
+    record = trainer.fit("XE", tmp_path / "run", 5)
+    torch.testing.assert_close(
+        last_weights(tmp_path / "run"), last_weights(tmp_path / "plain"), rtol=0, atol=0
+    )
+    expected = steps[0]
+    for step, trained in enumerate(steps[: 9 * record["best_epoch"]], 1):
+        expected = expected + (trained - expected) / np.clip(step / 10, 1, 3)
+    assert record["best_epoch"] > 1
+    torch.testing.assert_close(weight.detach(), expected)
 
 
 def test_more_epochs_continue_a_run_and_fewer_leave_it_alone(store, tmp_path):

@@ -242,6 +242,8 @@ class TrainingSettings(Section):
     """If given, `decay` applies only after this many epochs without a better validation CIDEr."""
     gradient_clip: PositiveFloat = 0.1
     """The limit of each gradient value."""
+    average_over: NonNegativeFloat = 0.0
+    """Validate and keep a moving average of the weights, over about this many epochs."""
 
 
 class XeSettings(TrainingSettings):

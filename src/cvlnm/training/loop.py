@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.products import one_pass
 from cvlnm.settings.model import TrainingSettings
+from cvlnm.training.averaging import Average
 from cvlnm.training.batches import Batch, PhotoSplit, Targets
 from cvlnm.training.learner import Learner
 from cvlnm.training.objectives import Objective
@@ -65,10 +66,12 @@ class Trainer:
             history = run.progress.setdefault("epochs", [])
             if self.start_competes and "best" not in run.progress:
                 self._judge(title, 0, run)
+            average = self._average(run)
             for epoch in range(len(history), epochs):
                 bar.set_description(f"{title} epoch {epoch + 1}/{epochs}", refresh=False)
-                self._train_epoch(epoch, run, bar)
-                history.append(self._judge(title, epoch + 1, run))
+                self._train_epoch(epoch, run, bar, average)
+                with average.in_model() if average else nullcontext():
+                    history.append(self._judge(title, epoch + 1, run))
                 run.save()
         best = run.progress["best"]
         if best["epoch"] == 0:
@@ -78,7 +81,15 @@ class Trainer:
         means = [{k: total / own["steps"] for k, total in own["terms"].items()} for own in totals]
         return {**origin, "best_epoch": best["epoch"], "validation": history, "training": means}
 
-    def _train_epoch(self, epoch: int, run: Run, bar: tqdm) -> None:
+    def _average(self, run: Run) -> Average | None:
+        if not self.settings.average_over:
+            return None
+        steps = self.settings.average_over * self._epoch_steps
+        average = Average(self.model, steps, run.progress.get("average"))
+        run.progress["average"] = average.weights
+        return average
+
+    def _train_epoch(self, epoch: int, run: Run, bar: tqdm, average: Average | None) -> None:
         decayed = epoch_rate(self.settings, [scores["CIDEr"] for scores in run.progress["epochs"]])
         totals = run.progress.setdefault("totals", {}).setdefault(epoch, {"steps": 0, "terms": {}})
         self.model.train()
@@ -91,6 +102,8 @@ class Trainer:
             totals["steps"] += 1
             totals["terms"] = {k: totals["terms"].get(k, 0) + term for k, term in terms.items()}
             self._learner.update(rate)
+            if average:
+                average.update(run.step + 1)
             run.advance({f"train/{name}": value for name, value in terms.items()})
             bar.set_postfix(loss=f"{terms['loss']:.3f}", refresh=False)
             bar.update()

@@ -1,0 +1,46 @@
+"""How rare each n-gram is among the training photos, which is CIDEr-D's weight for it."""
+
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from cvlnm.data.vocabulary import PAD
+from cvlnm.evaluation.cider import LONGEST_NGRAM
+
+RADIX = 1_000_003
+"""An n-gram's key is its words as digits. Four overflow, which makes the key a 64-bit hash."""
+
+
+class Rarity(NamedTuple):
+    keys: Tensor
+    """Sorted, of the n-grams that several photos have, and then one that is above all keys."""
+    weights: Tensor
+    """Their inverse document frequencies. The last serves all other n-grams."""
+
+    @classmethod
+    def count(cls, captions: Tensor, photos: Tensor) -> Self:
+        """From padded tokens, and the photo of each row."""
+        keys, present = ngrams(captions)
+        distinct, ids = keys[present].unique(return_inverse=True)
+        pairs = (photos[:, None, None].expand_as(keys)[present] * len(distinct) + ids).unique()
+        counts = (pairs % len(distinct)).bincount()
+        shared, counts = distinct[counts > 1], F.pad(counts[counts > 1], (0, 1), value=1)
+        top = shared.new_tensor([torch.iinfo(shared.dtype).max])
+        return cls(torch.cat([shared, top]), (len(photos.unique()) / counts).log())
+
+    def of(self, keys: Tensor) -> Tensor:
+        places = torch.searchsorted(self.keys, keys)
+        return self.weights[places.where(self.keys[places] == keys, -1)]
+
+
+def ngrams(captions: Tensor) -> tuple[Tensor, Tensor]:
+    """The key of the n-gram that starts at each place, and whether there is one: [rows, n, L]."""
+    windows = F.pad(captions.long(), (0, LONGEST_NGRAM - 1), value=PAD).unfold(
+        1, captions.shape[1], 1
+    )
+    keys = [windows[:, 0]]
+    for words in windows[:, 1:].unbind(1):
+        keys.append(keys[-1] * RADIX + words)
+    return torch.stack(keys, 1), windows != PAD

@@ -1,0 +1,31 @@
+"""An exponential moving average of a model's weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+WIDEST_SHARE = 0.1
+"""Of the steps so far, so that the untrained weights fade from the average."""
+
+
+class Average:
+    def __init__(self, model: nn.Module, steps: float, saved: list[Tensor] | None) -> None:
+        self._current, self._steps = [weight.data for weight in model.parameters()], steps
+        pairs = zip(saved or self._current, self._current, strict=True)
+        self.weights = [start.to(weight.device, copy=True) for start, weight in pairs]
+
+    def update(self, step: int) -> None:
+        span = max(1, min(self._steps, WIDEST_SHARE * step))
+        torch._foreach_lerp_(self.weights, self._current, 1 / span)
+
+    @contextmanager
+    def in_model(self) -> Iterator[None]:
+        """Copies in place, since a CUDA graph reads the memory that it was recorded with."""
+        trained = [weight.clone() for weight in self._current]
+        torch._foreach_copy_(self._current, self.weights)
+        try:
+            yield
+        finally:
+            torch._foreach_copy_(self._current, trained)
