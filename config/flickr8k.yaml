@@ -67,3 +67,5 @@ experiments:
     xe: {batch_images: 10, learning_rate: 5.0e-4, warm_up: 0, decay_every: 3}
     scst: {epochs: 2, batch_images: 10, learning_rate: 5.0e-5, decay_every: 3}
     decoding: {beam: 1}
+  best:
+    grid: {backbone: facebook/dinov2-base, side: 4, class_token: true}

@@ -115,6 +115,8 @@ class GridSettings(Section):
     """Photos are squashed to a square of this side. Empty means the backbone's own."""
     side: PositiveInt = 8
     """A larger map is averaged down to this many cells a side."""
+    class_token: bool = False
+    """A transformer's class token is one more region, which covers the whole photo."""
 
 
 class FeatureSettings(Section):

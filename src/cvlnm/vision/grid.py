@@ -30,7 +30,7 @@ def store_backbone(settings: GridSettings, own_folder: Path | None, folder: Path
         with naming_full_disk(folder), torch.no_grad():
             backbone, preparation = fetch_backbone(settings, own_folder)
             probe = torch.randn(1, 3, preparation.size, preparation.size)
-            once, again = (as_maps(backbone.eval()(probe)) for _ in range(2))
+            once, again = (as_regions(backbone.eval()(probe), settings) for _ in range(2))
             if not torch.allclose(once, again, atol=1e-3):
                 raise ValueError("it hides or shuffles patches at random")
     except Exception as error:  # Each library, model and network fails in its own way.
@@ -53,7 +53,7 @@ class GridExtractor:
     def __init__(self, folder: Path, hardware: Hardware) -> None:
         description = read_versioned(folder / GRID, GRID_FORMAT)
         self._preparation = Preparation(**description["preparation"])
-        self._side, self._hardware = description["settings"]["side"], hardware
+        self._settings, self._hardware = GridSettings(**description["settings"]), hardware
         self._backbone = LIBRARIES[description["library"]].load(folder).eval().to(hardware.device)
 
     def __call__[K](self, photos: Iterable[tuple[K, Image.Image]]) -> Iterator[tuple[K, Regions]]:
@@ -61,7 +61,8 @@ class GridExtractor:
         for batch in batched(squashed, 64 if self._hardware.on_gpu else 8):
             keys, sizes, pixels = zip(*batch, strict=True)
             for key, size, cells in zip(keys, sizes, self._cells(np.stack(pixels)), strict=True):
-                boxes = cell_boxes(size, math.isqrt(len(cells)))
+                wholes = [cell_boxes(size, 1)] * self._settings.class_token
+                boxes = np.vstack([cell_boxes(size, math.isqrt(len(cells))), *wholes])
                 yield key, Regions(size, {"object": cells, "boxes": boxes})
 
     def _squash(self, image: Image.Image) -> np.ndarray:
@@ -71,14 +72,23 @@ class GridExtractor:
 
     @torch.inference_mode()
     def _cells(self, photos: np.ndarray) -> np.ndarray:
-        """[images, cells, width], row by row."""
         device, dtype = self._hardware.device, self._hardware.dtype
         pixels = torch.from_numpy(photos).to(device) / 255
         mean, deviation = pixels.new_tensor([self._preparation.mean, self._preparation.deviation])
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            maps = as_maps(self._backbone(((pixels - mean) / deviation).permute(0, 3, 1, 2)))
-        cells = F.adaptive_avg_pool2d(maps.float(), min(self._side, maps.shape[-1]))
-        return cells.flatten(2).mT.half().cpu().numpy()
+            features = self._backbone(((pixels - mean) / deviation).permute(0, 3, 1, 2))
+        return as_regions(features.float(), self._settings).half().cpu().numpy()
+
+
+def as_regions(features: Tensor, settings: GridSettings) -> Tensor:
+    """[images, regions, width]: the cells row by row, then any class token."""
+    maps = as_maps(features)
+    cells = F.adaptive_avg_pool2d(maps, min(settings.side, maps.shape[-1])).flatten(2).mT
+    if not settings.class_token:
+        return cells
+    if features.numel() == maps.numel():
+        raise ValueError("it has no class token. Remove grid.class_token")
+    return torch.cat([cells, features[:, :1]], 1)
 
 
 def as_maps(features: Tensor) -> Tensor:
