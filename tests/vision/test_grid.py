@@ -117,3 +117,21 @@ def test_what_gives_no_fixed_grid_is_refused(tmp_path):
     transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(tmp_path)
     with pytest.raises(CvlnmError, match="at random"):
         store_backbone(GridSettings(backbone="mae"), tmp_path, tmp_path / "b")
+
+
+@pytest.mark.parametrize("kind", ["vit", "registers"])
+def test_the_class_token_is_a_region_of_the_whole_photo(tmp_path, kind):
+    network = transformers.AutoModel.from_config(CONFIGS[kind]()).eval()
+    network.save_pretrained(own := tmp_path / "own")
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(own)
+    store_backbone(GridSettings(backbone="own", side=2, class_token=True), own, tmp_path / "stored")
+    (regions,) = extract(tmp_path / "stored", PHOTO)
+    token = network(pixels(32, 0.5, 0.5)).last_hidden_state[0, 0].detach()
+    np.testing.assert_allclose(regions.columns["object"][4], token, atol=3e-3, rtol=2e-3)
+    assert regions.columns["boxes"][3:].tolist() == [[128, 128, 256, 256], [0, 0, 256, 256]]
+
+
+def test_a_convolutional_backbone_has_no_class_token(tmp_path):
+    settings = GridSettings(backbone="test_resnet", pretrained=False, class_token=True)
+    with pytest.raises(CvlnmError, match=r"no class token\. Remove grid\.class_token"):
+        store_backbone(settings, None, tmp_path)

@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from cvlnm.decoding.beam import beam_search
+from cvlnm.decoding.consensus import consensus_search
 from cvlnm.decoding.ensemble import AnyModel
+from cvlnm.errors import CvlnmError
 from cvlnm.language.modules import MODULES
 from cvlnm.models.cvlnm import Cvlnm
 from cvlnm.models.decoder import Decoder, Images
@@ -43,7 +45,14 @@ def search_for(model: AnyModel, settings: DecodingSettings) -> Search:
     if settings.without_module:
         for drafter in (part for part in model.modules() if isinstance(part, Cvlnm)):
             drafter.cut_off = MODULES.index(settings.without_module)
-    return partial(beam_search, settings=settings)
+    if not settings.consensus:
+        return partial(beam_search, settings=settings)
+    if not model.rarity:
+        raise CvlnmError(
+            "decoding.consensus needs rarity.safetensors, which this model's folder lacks. Copy "
+            "the whole folder again, or add redo=xe to --config."
+        )
+    return partial(consensus_search, settings=settings, rarity=model.rarity)
 
 
 def describe(model: AnyModel, images: Images, search: Search, revise: bool = True) -> Captions:

@@ -37,8 +37,13 @@ def most_likely(log_probabilities: Tensor) -> Tensor:
 
 def at_random(log_probabilities: Tensor) -> Tensor:
     """Needs one random number a row, where `torch.multinomial` draws one a word."""
+    return by_draws(log_probabilities, torch.rand_like(log_probabilities[:, :1]))
+
+
+def by_draws(log_probabilities: Tensor, draws: Tensor) -> Tensor:
+    """`draws` is [rows, 1], from 0 to below 1. A row's probabilities may have any sum."""
     cumulative = log_probabilities.exp().cumsum(1)
-    threshold = (1 - torch.rand_like(cumulative[:, :1])) * cumulative[:, -1:]
+    threshold = (1 - draws) * cumulative[:, -1:]
     # A diverged model gives NaN here. It must reach the loss, which reports it.
     return torch.searchsorted(cumulative, threshold)[:, 0].clamp(END, cumulative.shape[1] - 1)
 

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from cvlnm.data.vocabulary import PAD, START, Vocabulary
 from cvlnm.errors import CvlnmError
 from cvlnm.files import read_json, read_versioned, write_json
+from cvlnm.language.rarity import Rarity
 from cvlnm.models.aoanet import AoaNet
 from cvlnm.models.att2in import Att2in
 from cvlnm.models.cvlnm import Cvlnm
@@ -26,6 +27,9 @@ OWN_CODE = "own_code.py"
 
 
 class CaptionModel(nn.Module):
+    rarity: Rarity | None = None
+    """Of the training captions' n-grams, for consensus decoding."""
+
     def __init__(
         self,
         settings: ModelSettings,
@@ -109,6 +113,8 @@ class CaptionModel(nn.Module):
         self.vocabulary.save(folder / "vocabulary.json")
         if self.own_code:
             self.own_code.save(folder / OWN_CODE)
+        if self.rarity:
+            self.rarity.save(folder)
         save_weights(self, folder)
 
     @classmethod
@@ -134,4 +140,5 @@ class CaptionModel(nn.Module):
             (own_code or folder / OWN_CODE) if settings.own_class else None,
         )
         load_weights(model, folder)
+        model.rarity = Rarity.load(folder)
         return model.eval()

@@ -11,6 +11,7 @@ from cvlnm.decoding.ensemble import save_ensemble
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.files import fingerprint, read_json, write_json
+from cvlnm.language.rarity import Rarity
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.pipeline.job import Job
 from cvlnm.pipeline.model_inputs import ModelInputs
@@ -61,7 +62,10 @@ def fit_xe(job: Job, folder: Path) -> None:
         inputs.store.extractor,
         job.optional_source("own_code"),
     )
-    model.start_from_frequencies(inputs.targets().words[inputs.split("train").all_rows()])
+    train = inputs.split("train")
+    captions = inputs.targets().words[train.all_rows()]
+    model.start_from_frequencies(captions)
+    model.rarity = Rarity.count(captions, [len(rows) for rows in train.caption_rows])
     if start:
         model.take_weights(start)
         del start

@@ -21,7 +21,9 @@ class Learner:
         weight_decay: float = 0,
     ) -> None:
         self.model, self.objective, self.precision, self.clip = model, objective, precision, clip
-        self.optimiser = torch.optim.AdamW(model.parameters(), weight_decay=weight_decay, fused=True)
+        self.optimiser = torch.optim.AdamW(
+            model.parameters(), weight_decay=weight_decay, fused=True
+        )
         self._graphs: dict[torch.Size, nn.Module] = {}
         self._forward_in_team = team.synchronised(model, self.forward)
 

@@ -1,5 +1,7 @@
 """How rare each n-gram is among the training photos, which is CIDEr-D's weight for it."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import torch
@@ -8,7 +10,9 @@ from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import PAD
 from cvlnm.evaluation.cider import LONGEST_NGRAM
+from cvlnm.weights import load_tensors, save_tensors
 
+FILE = "rarity.safetensors"
 RADIX = 1_000_003
 """An n-gram's key is its words as digits. Four overflow, which makes the key a 64-bit hash."""
 
@@ -20,15 +24,27 @@ class Rarity(NamedTuple):
     """Their inverse document frequencies. The last serves all other n-grams."""
 
     @classmethod
-    def count(cls, captions: Tensor, photos: Tensor) -> Self:
-        """From padded tokens, and the photo of each row."""
+    def count(cls, captions: Tensor, of_each_photo: Sequence[int]) -> Self:
+        """From padded tokens, and how many of their rows each photo has in turn."""
+        photos = torch.repeat_interleave(torch.tensor(of_each_photo))
         keys, present = ngrams(captions)
         distinct, ids = keys[present].unique(return_inverse=True)
         pairs = (photos[:, None, None].expand_as(keys)[present] * len(distinct) + ids).unique()
         counts = (pairs % len(distinct)).bincount()
         shared, counts = distinct[counts > 1], F.pad(counts[counts > 1], (0, 1), value=1)
         top = shared.new_tensor([torch.iinfo(shared.dtype).max])
-        return cls(torch.cat([shared, top]), (len(photos.unique()) / counts).log())
+        return cls(torch.cat([shared, top]), (len(of_each_photo) / counts).log())
+
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
+        """Only consensus decoding needs it, so a model folder may be without."""
+        return cls(**load_tensors(folder / FILE)) if (folder / FILE).exists() else None
+
+    def save(self, folder: Path) -> None:
+        save_tensors(self._asdict(), folder / FILE)
+
+    def to(self, device: torch.device) -> Self:
+        return self._make(part.to(device) for part in self)
 
     def of(self, keys: Tensor) -> Tensor:
         places = torch.searchsorted(self.keys, keys)
@@ -37,9 +53,8 @@ class Rarity(NamedTuple):
 
 def ngrams(captions: Tensor) -> tuple[Tensor, Tensor]:
     """The key of the n-gram that starts at each place, and whether there is one: [rows, n, L]."""
-    windows = F.pad(captions.long(), (0, LONGEST_NGRAM - 1), value=PAD).unfold(
-        1, captions.shape[1], 1
-    )
+    padded = F.pad(captions.long(), (0, LONGEST_NGRAM - 1), value=PAD)
+    windows = padded.unfold(1, captions.shape[1], 1)
     keys = [windows[:, 0]]
     for words in windows[:, 1:].unbind(1):
         keys.append(keys[-1] * RADIX + words)

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+import torch
+
+from cvlnm.data.corpus import target_rows
+from cvlnm.data.vocabulary import END, PAD
+from cvlnm.decoding.consensus import most_agreed, pairwise_cider, sample
+from cvlnm.decoding.ensemble import Ensemble
+from cvlnm.decoding.passes import describe, search_for
+from cvlnm.decoding.teacher_forcing import teacher_force
+from cvlnm.errors import CvlnmError
+from cvlnm.evaluation.cider import CiderD
+from cvlnm.language.rarity import Rarity
+from cvlnm.models.caption_model import CaptionModel
+from cvlnm.models.decoder import Images
+from cvlnm.settings.model import DecodingSettings
+from tests.toys import toy_images, toy_model
+
+CONSENSUS = DecodingSettings(beam=2, consensus=19)
+
+
+def rows_of(captions, max_words=9):
+    return torch.from_numpy(target_rows(captions, END, max_words)).long()
+
+
+def random_captions(count, seed):
+    """So few words that n-grams repeat, within a caption too."""
+    random = np.random.default_rng(seed)
+    return [random.integers(4, 8, random.integers(1, 9)).tolist() for _ in range(count)]
+
+
+def with_rarity(model):
+    model.rarity = Rarity.count(rows_of(random_captions(40, seed=0)), [2] * 20)
+    return model
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pairs_score_as_the_metric_scores_them(seed):
+    captions = random_captions(30, seed)
+    rows, metric = rows_of(captions), CiderD([[[*caption, END]] for caption in captions])
+    lengths = (rows != PAD).sum(1).numpy()
+    expected = np.stack([metric(np.full(30, photo), rows.numpy(), lengths) for photo in range(30)])
+    found = pairwise_cider(rows, Rarity.count(rows, [1] * 30))
+    np.testing.assert_allclose(found, expected.T, atol=1e-4)
+
+
+def test_an_ngram_counts_once_a_photo():
+    rarity = Rarity.count(rows_of([[4, 4], [4, 5], [4, 6], [5], [7]]), [2, 1, 1, 1])
+    weights = rarity.of(torch.tensor([END, 4, 5, 6, 99]))
+    torch.testing.assert_close(weights, torch.tensor([1, 2, 2, 4, 4.0]).log())
+
+
+def test_the_caption_between_the_others_wins_unless_it_is_cut_off():
+    rows = rows_of([[10, 10], [4, 5, 6], [7, 8, 9], [4, 5, 6, 7, 8, 9]])
+    rarity = Rarity.count(rows_of([[11], [12]]), [1, 1])
+    assert torch.equal(most_agreed(rows, rarity), rows[3])
+    assert torch.equal(most_agreed(rows[:, :6], rarity), rows[1, :6])
+
+
+@pytest.mark.parametrize("temperature", [0.5, 1.0])
+@torch.no_grad()
+def test_samples_follow_the_tempered_model(temperature):
+    drafter, images = toy_model(words="abc", sharpen=3).eval().drafter, toy_images((3, 2))
+    context = drafter.prepare(images)
+    draws = torch.rand(4000, 1, generator=torch.Generator().manual_seed(0))
+    firsts = sample(drafter, context, images.rows(), draws, temperature)[..., 0]
+    logits = teacher_force(drafter, context, images.rows(), torch.full((2, 1), END)).logits
+    shares = torch.stack([own.bincount(minlength=7)[END + 1 :] / 4000 for own in firsts])
+    expected = (logits[:, END + 1 :] / temperature).softmax(1)
+    torch.testing.assert_close(shares.double(), expected, atol=0.025, rtol=0)
+
+
+@pytest.mark.parametrize("members", [1, 2])
+def test_a_caption_depends_on_neither_its_batch_nor_chance(members):
+    models = [with_rarity(toy_model(seed=seed)) for seed in range(members)]
+    model, images = Ensemble(models) if members > 1 else models[0], toy_images((3, 1, 4, 2, 2))
+    search = search_for(model, CONSENSUS)
+    together = describe(model, images, search)
+    alone = [describe(model, Images(*(x[i : i + 1] for x in images[:3])), search) for i in range(5)]
+    torch.testing.assert_close(tuple(together), tuple(map(torch.cat, zip(*alone, strict=True))))
+    by_beam = describe(model, images, search_for(model, DecodingSettings(beam=2)))
+    assert not torch.equal(together.final, by_beam.final)
+
+
+def test_a_folder_keeps_what_consensus_needs(tmp_path):
+    model = with_rarity(toy_model().float())
+    model.save(tmp_path)
+    torch.testing.assert_close(CaptionModel.load(tmp_path).rarity, model.rarity)
+    (tmp_path / "rarity.safetensors").unlink()
+    with pytest.raises(CvlnmError, match=r"decoding\.consensus needs rarity\.safetensors"):
+        search_for(CaptionModel.load(tmp_path), CONSENSUS)
