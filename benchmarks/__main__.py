@@ -29,7 +29,6 @@ WORKS = {  # Each module has a function of the work's name, and a `plain_` one.
     "extraction": "extraction",
 }
 SAME_FOR_ALL_MODELS = {"reward", "extraction"}
-CAPTIONS = Path(__file__).parents[2] / "shared/data/coco/captions_val2017_full.json"
 
 
 def main() -> None:
@@ -62,7 +61,7 @@ def parse() -> argparse.Namespace:
     add("--precision", choices=("auto", "fp32", "bf16"), default="auto", help="of our side")
     add("--fixed-shapes", action="store_true", help="as the setting runtime.fixed_shapes")
     add("--rounds", type=int, choices=range(1, 11), default=5, metavar="1..10", help="timed turns")
-    add("--captions", type=Path, default=CAPTIONS, help="COCO's captions_val2017.json")
+    add("--captions", type=Path, required=True, help="COCO's captions_val2017.json")
     options = parser.parse_args()
     if not options.captions.is_file():
         parser.error(f"{options.captions} is missing. Give COCO's captions with --captions.")

@@ -16,9 +16,9 @@ from cvlnm.decoding.explanation import Attention
 from cvlnm.decoding.explanation import explain as explain_captions
 from cvlnm.decoding.passes import describe, search_for
 from cvlnm.errors import CvlnmError
-from cvlnm.evaluation.records import read_record
 from cvlnm.hardware import Hardware
 from cvlnm.models.products import one_pass
+from cvlnm.records import read_record
 from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.model import DecodingSettings
 from cvlnm.settings.vision import FeatureSettings

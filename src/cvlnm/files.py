@@ -26,6 +26,8 @@ def read_lines(path: Path) -> list[str]:
     """Of a text file of the user's, whatever its line ends. Joined files have several BOMs."""
     try:
         return path.read_text(encoding="utf-8").replace("\ufeff", "").split("\n")
+    except OSError as error:
+        raise CvlnmError(f"{path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise CvlnmError(

@@ -1,6 +1,8 @@
 """What some stages need beyond the pip packages that cvlnm brings, and how to get it."""
 
+from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import NamedTuple
 
 from cvlnm.errors import CvlnmError
@@ -13,6 +15,10 @@ class Requirement(NamedTuple):
     def check(self, needed_by: str) -> None:
         if not find_spec(self.module):
             raise CvlnmError(f"{needed_by} needs {self.module}, which is absent. {self.remedy}")
+
+    def load(self, needed_by: str) -> ModuleType:
+        self.check(needed_by)
+        return import_module(self.module)
 
 
 DETECTRON2 = Requirement(

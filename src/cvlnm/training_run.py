@@ -22,7 +22,7 @@ from cvlnm.errors import CvlnmError
 logger = logging.getLogger(__name__)
 
 
-class Run:
+class TrainingRun:
     """Saves and restores a model, its optimiser, the random states and a loop's own progress.
 
     All members of a team must make the same calls.
@@ -112,21 +112,21 @@ def restore_random_state(of_members: list[dict[str, torch.Tensor]], step: int) -
 @contextmanager
 def open_run(
     folder: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps: int, minutes: float
-) -> Iterator[Run]:
+) -> Iterator[TrainingRun]:
     """Opens a run of `steps` steps, and saves it once they are taken."""
     saved = saved_in(folder)
     if saved and saved["step"] > steps:
         # A longer run cannot be wound back, so the shorter one gets its own folder.
         folder = folder / f"{steps}-steps"
         saved = saved_in(folder)
-    with closing(Run(folder, model, optimiser, minutes, saved)) as run:
+    with closing(TrainingRun(folder, model, optimiser, minutes, saved)) as run:
         del saved  # As large as the model.
         yield run
         if run.step > run.saved_step:
             run.save()
 
 
-def progress_bar(title: str, run: Run, steps: int) -> tqdm:
+def progress_bar(title: str, run: TrainingRun, steps: int) -> tqdm:
     return tqdm(
         desc=title,
         total=steps,

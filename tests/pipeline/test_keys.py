@@ -153,6 +153,13 @@ def test_a_redo_starts_from_scratch_and_is_remembered(stage, expected, trained):
     assert folders(request(visual_genome={"skip_damaged": True})) == folders(redone)
 
 
+def test_a_redo_that_is_undone_gives_back_the_old_checkpoints():
+    before = request().plans["cvlnm"].steps["xe"].run_folder()
+    assert redo("xe").plans["cvlnm"].steps["xe"].run_folder() != before
+    write_json(Path("results/store/redone.json"), {"format": 1, "redos": []})
+    assert request().plans["cvlnm"].steps["xe"].run_folder() == before
+
+
 def test_a_redo_spares_other_experiments():
     before = keys(request())
     redo("xe", "results/cvlnm-single-pass/metrics.json")

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
+from cvlnm.cli import app
 from cvlnm.files import read_json, write_json
 from cvlnm.reporting.study_page import read_key
 from tests.published import cvlnm, publish, refusal
@@ -183,3 +185,17 @@ def test_the_plot_shows_each_side_by_its_wins():
     (blue, little_orange), (little_blue, orange) = map(blue_and_orange, ("plain", "fancy"))
     assert blue > 10 * little_orange
     assert orange > 10 * little_blue
+
+
+def test_a_photo_is_found_by_its_file_where_its_id_names_another():
+    publish("numbered", {7: "a dog"}, drafts={7: "a cat"})
+    (entry,) = read_json(captions := Path("numbered/captions.json"))
+    write_json(captions, [entry | {"file_name": "3.jpg"}])
+    assert [pair.image for pair in make("numbered").shown] == ["3.jpg"]
+
+
+def test_a_plot_that_cannot_be_written_is_named_after_the_tally():
+    answers = answer(make(*BOTH), "one", lambda *_: "fancy")
+    result = CliRunner().invoke(app, [*TALLY, answers, "--plot", "study.html/pies.png"])
+    assert (result.exit_code, result.stdout) == (1, cvlnm(*TALLY, answers))
+    assert re.search(r"pies\.png cannot be written.*Change --plot", result.stderr)

@@ -129,6 +129,12 @@ def test_a_setting_that_changes_no_target_gets_a_warning():
     assert warnings("updown", "cvlnm") == []
 
 
+def test_a_setting_that_a_sweep_replaces_gets_a_warning():
+    sweep = "experiments: {beams: {sweep: {decoding: {beam: [1, 2]}}}}"
+    (warning,) = request(sweep, "tables/beams.md", decoding={"beam": 4}).warnings()
+    assert "decoding.beam changes nothing, since the sweep sets it" in warning
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [

@@ -53,6 +53,7 @@ def test_a_table_shows_the_mean_and_spread_of_the_seeds(lab):
     assert float(seeds["CIDEr"]) == pytest.approx(mean(ciders))
     assert float(seeds["CIDEr_sd"]) == pytest.approx(stdev(ciders))
     assert (ensemble["run"], ensemble["CIDEr_sd"], ensemble["split"]) == ("both", "", "val")
+    assert len(set(lab.read("results/both/val/metrics.json")["provenance"]["members"])) == 2
 
 
 def test_a_sweep_scores_validation_alone_and_its_setting_takes_effect(lab):

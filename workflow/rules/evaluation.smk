@@ -1,4 +1,4 @@
-# Stage 8: beam search, the COCO metrics, and checks of what the model has learnt.
+# Stage 8: decoding, the COCO metrics, and checks of what the model has learnt.
 
 import shutil
 
@@ -49,6 +49,7 @@ rule score_captions:
         runtime="2h",
     params:
         step=this_step,
+        # No job reads it. A change makes Snakemake score again.
         has_java=bool(shutil.which("java") or workflow.deployment_settings.deployment_method),
     script:
         "../scripts/score_captions.py"

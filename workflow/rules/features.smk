@@ -75,6 +75,7 @@ rule index_features:
         runtime="1h",
     params:
         step=this_step,
+        # No job reads it. A change makes Snakemake check the shards again.
         may_skip=lambda wildcards: this_step(wildcards).settings.features.skip_damaged,
     script:
         "../scripts/index_features.py"

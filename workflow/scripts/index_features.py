@@ -1,4 +1,4 @@
+from cvlnm.pipeline.index_jobs import index_features
 from cvlnm.pipeline.job import run
-from cvlnm.pipeline.store_jobs import index_features
 
 run(index_features, snakemake)

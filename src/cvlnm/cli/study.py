@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from cvlnm.cli.common import AsJson, reporting_errors
+from cvlnm.errors import CvlnmError
 
 
 def page(
@@ -48,8 +49,12 @@ def tally(
 
     with reporting_errors():
         result = tally_answers(key, answers)
-    if plot:
-        from cvlnm.reporting.plots import plot_tally  # Importing it takes a second.
+        typer.echo(json.dumps(asdict(result), indent=2) if as_json else tally_table(result))
+        if plot:
+            from cvlnm.reporting.plots import plot_tally  # Importing it takes a second.
 
-        plot_tally(result, plot)
-    typer.echo(json.dumps(asdict(result), indent=2) if as_json else tally_table(result))
+            try:
+                plot_tally(result, plot)
+            except OSError as error:
+                message = f"{plot} cannot be written: {error.strerror}. Change --plot."
+                raise CvlnmError(message) from error

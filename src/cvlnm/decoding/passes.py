@@ -40,11 +40,15 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         model.train(was_training)
 
 
-def search_for(model: AnyModel, settings: DecodingSettings) -> Search:
-    """It also cuts off the module that the settings leave out."""
+def cut_off_module(model: AnyModel, settings: DecodingSettings) -> None:
     if settings.without_module:
         for drafter in (part for part in model.modules() if isinstance(part, Cvlnm)):
             drafter.cut_off = MODULES.index(settings.without_module)
+
+
+def search_for(model: AnyModel, settings: DecodingSettings) -> Search:
+    """It also cuts off the module that the settings leave out."""
+    cut_off_module(model, settings)
     if not settings.consensus:
         return partial(beam_search, settings=settings)
     if not model.rarity:

@@ -1,31 +1,21 @@
 """Measures a model on a split, in process: for validation, and to see what it has learnt."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import batched
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from cvlnm.data.vocabulary import END, PAD
+from cvlnm.data.vocabulary import PAD
 from cvlnm.decoding.ensemble import AnyModel
-from cvlnm.decoding.passes import Captions, Search, describe, evaluating
+from cvlnm.decoding.passes import evaluating
 from cvlnm.decoding.sampling import greedy
 from cvlnm.decoding.teacher_forcing import teacher_force, traced
+from cvlnm.decoding.whole_split import BATCH_IMAGES, describe_all
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.language.modules import ALL_MODULES
 from cvlnm.training.batches import PhotoSplit, Targets
-
-BATCH_IMAGES = 50
-
-
-def describe_all(
-    model: AnyModel, split: PhotoSplit, places: Iterable[int], search: Search
-) -> Captions:
-    parts = [describe(model, x, search) for x in split.images(batched(places, BATCH_IMAGES))]
-    return Captions(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def greedy_cider(
@@ -61,22 +51,6 @@ def follow_references(model: AnyModel, split: PhotoSplit, targets: Targets) -> d
                 top_triplets.update(attention.argmax(1).tolist())
     means = {name: torch.cat(parts).double().mean().item() for name, parts in values.items()}
     return means | ({"distinct_top_triplets": len(top_triplets)} if top_triplets else {})
-
-
-def module_weights(model: AnyModel, split: PhotoSplit, drafts: Tensor) -> list[Tensor]:
-    """[words, modules] for each draft: what the controller gave as it wrote them, if any."""
-    weights = []
-    batches = split.images(batched(range(len(split)), BATCH_IMAGES))
-    with evaluating(model):
-        for images, tokens in zip(batches, drafts.split(BATCH_IMAGES), strict=True):
-            context = model.drafter.prepare(images)
-            drafted = teacher_force(model.drafter, context, images.rows(), tokens)
-            if "modules" not in drafted.traces[0]:
-                break
-            logits, is_word = traced(drafted.traces, "modules"), drafted.aligned(tokens) > END
-            own = (is_word & (drafted.caption == caption) for caption in range(len(tokens)))
-            weights += [logits[rows].softmax(1) for rows in own]
-    return weights
 
 
 def position_guess_accuracy(train: PhotoSplit, split: PhotoSplit, targets: Targets) -> float:

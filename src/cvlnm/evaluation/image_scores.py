@@ -7,9 +7,9 @@ from typing import Self
 from pydantic import BaseModel, FiniteFloat, model_validator
 
 from cvlnm.evaluation.measures import Formula
-from cvlnm.evaluation.records import read_record
 from cvlnm.evaluation.scoring import Scores
 from cvlnm.files import fingerprint, write_json
+from cvlnm.records import read_record
 
 FILE_NAME = "image_scores.json"
 FORMAT = 1

@@ -4,16 +4,12 @@ import re
 from pathlib import Path
 
 from cvlnm.errors import CvlnmError
+from cvlnm.files import read_lines
 
 
 def read_rows(path: Path) -> dict[int, list[str]]:
     """The lower-cased names on each line that has any, by line number."""
-    try:
-        lines = path.read_text("utf-8-sig").lower().splitlines()
-    except OSError as error:
-        raise CvlnmError(f"{path}: {error.strerror}. Check the path.") from error
-    except UnicodeDecodeError as error:
-        raise CvlnmError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    lines = read_lines(path)
     rows = {number: names for number, line in enumerate(lines, 1) if (names := _names(line))}
     if not rows:
         raise CvlnmError(f"{path} has no words. Replace it.")
@@ -21,5 +17,5 @@ def read_rows(path: Path) -> dict[int, list[str]]:
 
 
 def _names(line: str) -> list[str]:
-    cells = re.split("[,;\t]", line.replace('"', ""))
+    cells = re.split("[,;\t]", line.lower().replace('"', ""))
     return [" ".join(cell.split()) for cell in cells if cell.strip()]

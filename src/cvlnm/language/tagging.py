@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from importlib import import_module
 from itertools import batched
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import ModuleType
 from typing import Any
 
 from tqdm import tqdm
 
 from cvlnm.errors import CvlnmError
 from cvlnm.language.conllu import conllu_tags
+from cvlnm.requirements import SPACY, STANZA
 from cvlnm.settings.data import TagSettings
 
 SPACY_MODEL = "en_core_web_md"
@@ -43,7 +42,7 @@ def tag_captions(
 def download_stanza_english(folder: Path, release: str) -> None:
     """stanza checks each file against the MD5 in its index."""
     try:
-        _library("stanza").download(
+        STANZA.load("The tagger").download(
             "en", str(folder), processors=STANZA_PROCESSORS, resources_version=release
         )
     except (OSError, ValueError) as error:
@@ -54,7 +53,7 @@ def download_stanza_english(folder: Path, release: str) -> None:
 
 
 def _spacy_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list[str]]:
-    spacy = _library("spacy")
+    spacy = SPACY.load("The tagger")
     try:
         pipeline = spacy.load(model, exclude=SPACY_UNUSED)
     except OSError as error:
@@ -70,7 +69,7 @@ def _spacy_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list[
 
 
 def _stanza_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list[str]]:
-    stanza = _library("stanza")
+    stanza = STANZA.load("The tagger")
     load = partial(
         stanza.Pipeline,
         "en",
@@ -132,12 +131,3 @@ def _stanza_from_file(load: Callable[..., Any], model: str) -> Any:
                 f"stanza cannot load {model} ({type(error).__name__}). Set tags.model to a tagger "
                 "that needs no other file, such as one trained with --no_pretrain, or to ''."
             ) from error
-
-
-def _library(name: str) -> ModuleType:
-    try:
-        return import_module(name)
-    except ImportError as error:
-        raise CvlnmError(
-            f"{name} cannot be imported: {error}. Run `pip install {name}`, or change tags.tagger."
-        ) from error

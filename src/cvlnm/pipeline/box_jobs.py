@@ -16,13 +16,12 @@ def filter_visual_genome(job: Job) -> None:
     alias_file = job.optional_source("aliases")
     aliases = read_aliases(alias_file) if alias_file else {}
     coco = job.optional_source("boxes")
-    reserved = [photo for photo in load_photos(job.input.photos) if photo.split != "train"]
     boxes, counts = filter_boxes(
         read_coco_boxes(coco, aliases)
         if coco
         else read_visual_genome([job.source(file) for file in FILES], aliases),
         job.source("visual_genome_images"),
-        reserved,
+        load_photos(job.input.photos),
         job.settings.visual_genome,
     )
     boxes.save(job.output.boxes)

@@ -2,6 +2,8 @@
 
 import os
 import pickle
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -18,6 +20,8 @@ VARIABLE = "CVLNM_COMMAND"
 """Tells a job which command it belongs to."""
 COMMANDS = Path(".snakemake/cvlnm-commands")
 SNAKEMAKE_LOCKS = Path(".snakemake/locks")
+LONGEST_QUEUE_SECONDS = 30 * 24 * 3600
+"""A job may start this long after its command began, even if that command has died."""
 
 
 class Command:
@@ -26,6 +30,7 @@ class Command:
         self._alive = FileLock(_own_file("lock"))
         self._alive.acquire()
         _unlock_after_the_dead()
+        _forget_the_long_dead()
         self._locks_of_others = _snakemake_locks()
 
     def start(self, request: "Request") -> None:
@@ -51,6 +56,14 @@ def _own_file(suffix: str) -> Path:
 
 def _snakemake_locks() -> set[str]:
     return {lock.name for lock in SNAKEMAKE_LOCKS.glob("*.lock")}
+
+
+def _forget_the_long_dead() -> None:
+    for file in COMMANDS.iterdir():
+        alive = file.with_name(file.name.partition(".")[0] + ".lock").exists()
+        with suppress(FileNotFoundError):  # Another command may be clearing up too.
+            if not alive and time.time() - file.stat().st_mtime > LONGEST_QUEUE_SECONDS:
+                file.unlink()
 
 
 def _unlock_after_the_dead() -> None:

@@ -5,11 +5,10 @@ import logging
 from tqdm import tqdm
 
 from cvlnm.decoding.passes import search_for
+from cvlnm.decoding.whole_split import describe_all, module_weights
 from cvlnm.evaluation.diagnostics import (
-    describe_all,
     follow_references,
     greedy_cider,
-    module_weights,
     position_guess_accuracy,
 )
 from cvlnm.evaluation.token_scores import TokenScorer
@@ -37,9 +36,11 @@ def decode_captions(job: Job) -> None:
     entries = []
     for photo, draft, final in zip(split.photos, *(x.tolist() for x in captions), strict=True):
         entry = {"image_id": photo.id, "caption": model.vocabulary.decode(final)}
-        entries.append(
-            entry | ({"draft": model.vocabulary.decode(draft)} if model.deliberator else {})
-        )
+        if model.deliberator:
+            entry["draft"] = model.vocabulary.decode(draft)
+        if photo.file != photo.id:
+            entry["file_name"] = photo.file
+        entries.append(entry)
     write_json(job.output.captions, entries)
     logger.info("Captioned %d photos.", len(entries))
 

@@ -49,10 +49,14 @@ def provenance(step: Step) -> dict[str, Any]:
         for name, own in made_with.items()
         if (own["code"]["source"], own["versions"]) != (now["code"]["source"], now["versions"])
     }
+    members = [
+        own.id for each in steps if each.name == "ensemble" for own in each.upstream.values()
+    ]
     return {
         **now,
         "made_with_other_software": others,
         "steps": {earlier.name: earlier.key for earlier in steps},
+        **({"members": members} if members else {}),
         "inputs": {
             name: source.digest
             for earlier in steps

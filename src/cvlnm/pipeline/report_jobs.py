@@ -9,7 +9,7 @@ import torch
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.vocabulary import END
 from cvlnm.decoding.explanation import Explanation, explain
-from cvlnm.decoding.passes import Captions, search_for
+from cvlnm.decoding.passes import Captions, cut_off_module
 from cvlnm.evaluation.diagnostics import BATCH_IMAGES
 from cvlnm.evaluation.image_scores import read_image_scores
 from cvlnm.files import read_json, write_json
@@ -46,7 +46,7 @@ def explained(
 ) -> Iterator[Explanation]:
     """Of the very captions that were scored."""
     model, entries = inputs.model(), read_json(job.input.captions)
-    search_for(model, job.settings.decoding)
+    cut_off_module(model, job.settings.decoding)
 
     def tokens(some: Sequence[int], key: str) -> torch.Tensor:
         texts = (entries[place].get(key, entries[place]["caption"]) for place in some)

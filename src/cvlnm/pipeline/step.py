@@ -102,7 +102,7 @@ class Step:
         take = self.takes.get(self.lineage)
         if take:
             write_json(latest, take)
-        elif latest.exists():
+        elif latest.exists() and read_json(latest) in self.takes.values():  # Or it was undone.
             take = read_json(latest)
         return runs / f"{self.name}-{fingerprint(*self._recipe, take, contents)}"
 

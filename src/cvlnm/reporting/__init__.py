@@ -1,1 +1,1 @@
-"""What people read: printed tables, and human studies."""
+"""What people read: tables, plots, the report and human studies."""

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.caption_files import DRAFT, FINAL, read_passes
 from cvlnm.evaluation.experiments import Experiment, check_same_data, check_same_images
-from cvlnm.files import fingerprint
+from cvlnm.files import fingerprint, read_json
 
 FORMAT = 1
 
@@ -41,6 +41,7 @@ PROTOCOLS: dict[Paper, Protocol] = {
 
 class Pair(BaseModel):
     image: str
+    """Its file's name, or else its id."""
     systems: tuple[str, str]
     """In the order shown, as are `captions`."""
     captions: tuple[str, str]
@@ -133,7 +134,7 @@ def _read_systems(folders: Sequence[Path]) -> dict[str, _Captions]:
 
 
 def _read_passes(folder: Path) -> dict[str, _Captions]:
-    return {
-        name: {str(image): caption for image, caption in captions.items()}
-        for name, captions in read_passes(folder / "captions.json").items()
-    }
+    """Under the photos' file names, where an id is not one."""
+    passes = read_passes(path := folder / "captions.json")
+    files = [str(entry.get("file_name", entry["image_id"])) for entry in read_json(path)]
+    return {name: dict(zip(files, own.values(), strict=True)) for name, own in passes.items()}

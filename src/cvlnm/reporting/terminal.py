@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tabulate import tabulate
 from tqdm import tqdm
 
 from cvlnm.evaluation.bootstrap import CONFIDENCE
@@ -102,11 +103,5 @@ def _notes(notes: Mapping[str, str], layout: str) -> list[str]:
 
 
 def _aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(width) if column < text_columns else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in rows
-    ]
+    sides = ["left" if column < text_columns else "right" for column in range(len(rows[0]))]
+    return tabulate(rows, tablefmt="plain", disable_numparse=True, colalign=sides).splitlines()

@@ -108,6 +108,10 @@ class Catalogue:
     def idle_overrides(self, runs: Sequence[Run]) -> list[str]:
         """Says which keys of `--config` change none of these runs."""
         idle = self._idle_in_all(self._overrides.values, runs)
+        swept = [self.points(run.experiment)[0].keys() if run.point else () for run in runs]
+        for key, _ in leaves(self._overrides.values):
+            if swept and all(key in keys for keys in swept):
+                idle[key] = "the sweep sets it"
         return [f"--config: {key} changes nothing, since {reason}." for key, reason in idle.items()]
 
     def runs(self, name: str) -> list[Run]:

@@ -22,7 +22,7 @@ from cvlnm.training.batches import Batch, PhotoSplit, Targets
 from cvlnm.training.learner import Learner
 from cvlnm.training.objectives import Objective
 from cvlnm.training.schedules import epoch_rate, sampled_share
-from cvlnm.training_run import Run, open_run, progress_bar
+from cvlnm.training_run import TrainingRun, open_run, progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ class Trainer:
         means = [{k: total / own["steps"] for k, total in own["terms"].items()} for own in totals]
         return {**origin, "best_epoch": best["epoch"], "validation": history, "training": means}
 
-    def _average(self, run: Run) -> Average | None:
+    def _average(self, run: TrainingRun) -> Average | None:
         if not self.settings.average_over:
             return None
         steps = self.settings.average_over * self._epoch_steps
@@ -91,7 +91,9 @@ class Trainer:
         run.progress["average"] = average.weights
         return average
 
-    def _train_epoch(self, epoch: int, run: Run, bar: tqdm, average: Average | None) -> None:
+    def _train_epoch(
+        self, epoch: int, run: TrainingRun, bar: tqdm, average: Average | None
+    ) -> None:
         decayed = epoch_rate(self.settings, [scores["CIDEr"] for scores in run.progress["epochs"]])
         totals = run.progress.setdefault("totals", {}).setdefault(epoch, {"steps": 0, "terms": {}})
         self.model.train()
@@ -115,7 +117,7 @@ class Trainer:
         share = sampled_share(self.settings, epoch)
         return self.targets.shuffled(self.train, *sizes, (self.seed, epoch), skip, share)
 
-    def _judge(self, title: str, epoch: int, run: Run) -> dict[str, float]:
+    def _judge(self, title: str, epoch: int, run: TrainingRun) -> dict[str, float]:
         """Validates, and keeps the weights if they are the best so far."""
         scores = team.from_lead(self._validate)
         if "best" not in run.progress or scores["CIDEr"] > run.progress["best"]["CIDEr"]:

@@ -1,0 +1,38 @@
+"""Captions the photos of a split, batch by batch."""
+
+from collections.abc import Iterable
+from itertools import batched
+
+import torch
+from torch import Tensor
+
+from cvlnm.data.vocabulary import END
+from cvlnm.decoding.ensemble import AnyModel
+from cvlnm.decoding.passes import Captions, Search, describe, evaluating
+from cvlnm.decoding.teacher_forcing import teacher_force, traced
+from cvlnm.training.batches import PhotoSplit
+
+BATCH_IMAGES = 50
+
+
+def describe_all(
+    model: AnyModel, split: PhotoSplit, places: Iterable[int], search: Search
+) -> Captions:
+    parts = [describe(model, x, search) for x in split.images(batched(places, BATCH_IMAGES))]
+    return Captions(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def module_weights(model: AnyModel, split: PhotoSplit, drafts: Tensor) -> list[Tensor]:
+    """[words, modules] for each draft: what the controller gave as it wrote them, if any."""
+    weights = []
+    batches = split.images(batched(range(len(split)), BATCH_IMAGES))
+    with evaluating(model):
+        for images, tokens in zip(batches, drafts.split(BATCH_IMAGES), strict=True):
+            context = model.drafter.prepare(images)
+            drafted = teacher_force(model.drafter, context, images.rows(), tokens)
+            if "modules" not in drafted.traces[0]:
+                break
+            logits, is_word = traced(drafted.traces, "modules"), drafted.aligned(tokens) > END
+            own = (is_word & (drafted.caption == caption) for caption in range(len(tokens)))
+            weights += [logits[rows].softmax(1) for rows in own]
+    return weights
