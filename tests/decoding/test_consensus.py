@@ -30,7 +30,7 @@ def random_captions(count, seed):
 
 
 def with_rarity(model):
-    model.rarity = Rarity.count(rows_of(random_captions(40, seed=0)), [2] * 20)
+    model.rarity = Rarity.among(rows_of(random_captions(40, seed=0)), [2] * 20)
     return model
 
 
@@ -40,19 +40,19 @@ def test_pairs_score_as_the_metric_scores_them(seed):
     rows, metric = rows_of(captions), CiderD([[[*caption, END]] for caption in captions])
     lengths = (rows != PAD).sum(1).numpy()
     expected = np.stack([metric(np.full(30, photo), rows.numpy(), lengths) for photo in range(30)])
-    found = pairwise_cider(rows, Rarity.count(rows, [1] * 30))
+    found = pairwise_cider(rows, Rarity.among(rows, [1] * 30))
     np.testing.assert_allclose(found, expected.T, atol=1e-4)
 
 
 def test_an_ngram_counts_once_a_photo():
-    rarity = Rarity.count(rows_of([[4, 4], [4, 5], [4, 6], [5], [7]]), [2, 1, 1, 1])
+    rarity = Rarity.among(rows_of([[4, 4], [4, 5], [4, 6], [5], [7]]), [2, 1, 1, 1])
     weights = rarity.of(torch.tensor([END, 4, 5, 6, 99]))
     torch.testing.assert_close(weights, torch.tensor([1, 2, 2, 4, 4.0]).log())
 
 
 def test_the_caption_between_the_others_wins_unless_it_is_cut_off():
     rows = rows_of([[10, 10], [4, 5, 6], [7, 8, 9], [4, 5, 6, 7, 8, 9]])
-    rarity = Rarity.count(rows_of([[11], [12]]), [1, 1])
+    rarity = Rarity.among(rows_of([[11], [12]]), [1, 1])
     assert torch.equal(most_agreed(rows, rarity), rows[3])
     assert torch.equal(most_agreed(rows[:, :6], rarity), rows[1, :6])
 

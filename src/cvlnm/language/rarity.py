@@ -24,7 +24,7 @@ class Rarity(NamedTuple):
     """Their inverse document frequencies. The last serves all other n-grams."""
 
     @classmethod
-    def count(cls, captions: Tensor, of_each_photo: Sequence[int]) -> Self:
+    def among(cls, captions: Tensor, of_each_photo: Sequence[int]) -> Self:
         """From padded tokens, and how many of their rows each photo has in turn."""
         photos = torch.repeat_interleave(torch.tensor(of_each_photo))
         keys, present = ngrams(captions)
@@ -44,7 +44,7 @@ class Rarity(NamedTuple):
         save_tensors(self._asdict(), folder / FILE)
 
     def to(self, device: torch.device) -> Self:
-        return self._make(part.to(device) for part in self)
+        return self._replace(keys=self.keys.to(device), weights=self.weights.to(device))
 
     def of(self, keys: Tensor) -> Tensor:
         places = torch.searchsorted(self.keys, keys)

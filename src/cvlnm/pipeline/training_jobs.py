@@ -65,7 +65,7 @@ def fit_xe(job: Job, folder: Path) -> None:
     train = inputs.split("train")
     captions = inputs.targets().words[train.all_rows()]
     model.start_from_frequencies(captions)
-    model.rarity = Rarity.count(captions, [len(rows) for rows in train.caption_rows])
+    model.rarity = Rarity.among(captions, [len(rows) for rows in train.caption_rows])
     if start:
         model.take_weights(start)
         del start
