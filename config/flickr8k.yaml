@@ -69,3 +69,14 @@ experiments:
     decoding: {beam: 1}
   best:
     grid: {backbone: facebook/dinov2-base, side: 4, class_token: true}
+    model:
+      cvlnm:
+        hidden_width: 256
+        relation: transformer
+        relation_heads: 4
+        mean_features: true
+        lstm_residual: true
+      deliberator: {width: 256}
+    xe: {epochs: 8, decay: 0.9, average_over: 1, trade_off: 1}
+    scst: {epochs: 0}
+  best-single-pass: {base: best, model: {deliberate: false}}

@@ -242,8 +242,6 @@ class TrainingSettings(Section):
     """If given, `decay` applies only after this many epochs without a better validation CIDEr."""
     gradient_clip: PositiveFloat = 0.1
     """The limit of each gradient value."""
-    weight_decay: NonNegativeFloat = 0.0
-    """Each step shrinks the weights by this times the rate, as in AdamW."""
     average_over: NonNegativeFloat = 0.0
     """Validate and keep a moving average of the weights, over about this many epochs."""
 
@@ -261,8 +259,6 @@ class XeSettings(TrainingSettings):
     """The weight of the deliberator's loss."""
     label_smoothing: Share = 0.0
     """The probability spread evenly over the vocabulary."""
-    feature_dropout: Dropout = 0.0
-    """The rate of dropout on the regions' features, before any model reads them."""
     sampling_rise: Share = 0.0
     """Scheduled sampling: each rise in the share of input words that are the model's own."""
     sampling_every: PositiveInt = 5

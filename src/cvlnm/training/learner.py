@@ -13,17 +13,10 @@ from cvlnm.training.objectives import Objective, Terms
 
 class Learner:
     def __init__(
-        self,
-        model: CaptionModel,
-        objective: Objective,
-        precision: torch.dtype,
-        clip: float,
-        weight_decay: float = 0,
+        self, model: CaptionModel, objective: Objective, precision: torch.dtype, clip: float
     ) -> None:
         self.model, self.objective, self.precision, self.clip = model, objective, precision, clip
-        self.optimiser = torch.optim.AdamW(
-            model.parameters(), weight_decay=weight_decay, fused=True
-        )
+        self.optimiser = torch.optim.Adam(model.parameters(), fused=True)
         self._graphs: dict[torch.Size, nn.Module] = {}
         self._forward_in_team = team.synchronised(model, self.forward)
 

@@ -40,10 +40,8 @@ class Trainer:
     """Whether the model is kept as it came if no epoch beats it."""
 
     def __post_init__(self) -> None:
-        hardware, limits = self.train.hardware, self.settings
-        self._learner = Learner(
-            self.model, self.objective, hardware.dtype, limits.gradient_clip, limits.weight_decay
-        )
+        hardware, clip = self.train.hardware, self.settings.gradient_clip
+        self._learner = Learner(self.model, self.objective, hardware.dtype, clip)
         if hardware.records_graphs:
             with closing(self._batches(0, 0)) as batches:
                 example = next(batches)

@@ -13,8 +13,7 @@ from cvlnm.decoding.sampling import Rollout, at_random, greedy, roll_out
 from cvlnm.decoding.teacher_forcing import IGNORED, Predictions, teacher_force, traced
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.models.caption_model import CaptionModel
-from cvlnm.models.decoder import Decoder, Images
-from cvlnm.models.layers import Dropout
+from cvlnm.models.decoder import Decoder
 from cvlnm.settings.model import ScstSettings, TrainingSettings, XeSettings
 from cvlnm.training.batches import Batch
 
@@ -45,8 +44,7 @@ class CrossEntropy:
     settings: XeSettings
 
     def forward(self, model: CaptionModel, batch: Batch) -> Terms:
-        images = self._thinned(batch.images)
-        drafting = model.drafter.prepare(images)
+        drafting = model.drafter.prepare(batch.images)
         references = batch.rows(), batch.words, batch.sampled
         drafted = teacher_force(model.drafter, drafting, *references)
         terms = {"draft": self._language_loss(drafted, batch)}
@@ -54,8 +52,8 @@ class CrossEntropy:
             modules = drafted.aligned(batch.modules)
             terms["syntax"] = F.cross_entropy(traced(drafted.traces, "modules"), modules)
         if model.deliberator:
-            draft = describe(model, images, greedy, revise=False).draft
-            deliberation = model.prepare_deliberation(images, drafting, draft)
+            draft = describe(model, batch.images, greedy, revise=False).draft
+            deliberation = model.prepare_deliberation(batch.images, drafting, draft)
             revised = teacher_force(model.deliberator, deliberation, *references)
             terms["deliberation"] = self._language_loss(revised, batch)
         return terms
@@ -63,10 +61,6 @@ class CrossEntropy:
     def finish(self, computed: Terms, batch: Batch) -> Terms:
         share = share_of(batch.words, batch)
         return with_loss({name: share * term for name, term in computed.items()}, self.settings)
-
-    def _thinned(self, images: Images) -> Images:
-        drop = Dropout(self.settings.feature_dropout)
-        return images._replace(objects=drop(images.objects), attributes=drop(images.attributes))
 
     def _language_loss(self, predicted: Predictions, batch: Batch) -> Tensor:
         targets, smoothing = predicted.aligned(batch.words), self.settings.label_smoothing
