@@ -79,4 +79,20 @@ experiments:
       deliberator: {width: 256}
     xe: {epochs: 8, decay: 0.9, average_over: 1, trade_off: 1}
     scst: {epochs: 0}
+    decoding: {consensus: 96}
   best-single-pass: {base: best, model: {deliberate: false}}
+  best-by-beam: {base: best, decoding: {consensus: 0}}
+
+tables:
+  best:
+    title: The best recipe on Flickr8k
+    columns: [Bleu_1, Bleu_4, METEOR, ROUGE_L, CIDEr, bad_endings]
+    rows:
+      Final captions: best
+      Their drafts: {run: best, draft: true, against: best}
+      Single-pass model: {run: best-single-pass, against: best}
+      Final captions by beam search alone: {run: best-by-beam, against: best}
+  parity:
+    title: Up-Down with the recipe of ImageCaptioning.pytorch
+    validation_only: true
+    rows: {XE: parity/xe, SCST: parity}

@@ -53,8 +53,9 @@ def test_an_ngram_counts_once_a_photo():
 def test_the_caption_between_the_others_wins_unless_it_is_cut_off():
     rows = rows_of([[10, 10], [4, 5, 6], [7, 8, 9], [4, 5, 6, 7, 8, 9]])
     rarity = Rarity.among(rows_of([[11], [12]]), [1, 1])
-    assert torch.equal(most_agreed(rows, rarity), rows[3])
-    assert torch.equal(most_agreed(rows[:, :6], rarity), rows[1, :6])
+    references = rows_of([[4, 5, 6, 11], [7, 8, 9], [4, 5, 6, 7, 8, 9, 10]])
+    assert torch.equal(most_agreed(rows, references, rarity), rows[3])
+    assert torch.equal(most_agreed(rows[:, :6], references[:, :6], rarity), rows[1, :6])
 
 
 @pytest.mark.parametrize("temperature", [0.5, 1.0])
@@ -78,6 +79,7 @@ def test_a_caption_depends_on_neither_its_batch_nor_chance(members):
     together = describe(model, images, search)
     alone = [describe(model, Images(*(x[i : i + 1] for x in images[:3])), search) for i in range(5)]
     torch.testing.assert_close(tuple(together), tuple(map(torch.cat, zip(*alone, strict=True))))
+    torch.testing.assert_close(describe(model, images._replace(fixed=True), search), together)
     by_beam = describe(model, images, search_for(model, DecodingSettings(beam=2)))
     assert not torch.equal(together.final, by_beam.final)
 

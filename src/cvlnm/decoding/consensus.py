@@ -1,6 +1,5 @@
 """Minimum Bayes risk decoding: the caption with the best expected CIDEr-D under the model."""
 
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -17,6 +16,8 @@ from cvlnm.settings.model import DecodingSettings
 
 SAMPLES_AT_ONCE = 8
 """Of each image, so that sampling needs about the memory of a beam."""
+CANDIDATE_TEMPERATURE = 0.7
+"""Plain samples make good references, but few are good captions."""
 
 
 def consensus_search(
@@ -28,34 +29,45 @@ def consensus_search(
     rarity: Rarity,
 ) -> Tensor:
     """One caption of each image, from one row each: [images, max_words], padded."""
-    device = rows.places.device
     # Every image gets the same draws, so its caption does not depend on its batch or on the run.
-    draws = torch.rand(settings.consensus, max_words, generator=torch.Generator().manual_seed(0))
-    samples = [
-        sample(decoder, context, rows, some, settings.temperature)
-        for some in draws.to(device).split(SAMPLES_AT_ONCE)
-    ]
-    likeliest = beam_search(decoder, context, rows, max_words, settings)
-    candidates, rarity = torch.cat([likeliest[:, None], *samples], 1), rarity.to(device)
-    return torch.stack([most_agreed(own, rarity) for own in candidates])
+    device, generator = rows.places.device, torch.Generator().manual_seed(0)
+
+    def samples(count: int, temperature: float) -> list[Tensor]:
+        draws = torch.rand(count, max_words, generator=generator).to(device)
+        return [
+            sample(decoder, context, rows, x, temperature) for x in draws.split(SAMPLES_AT_ONCE)
+        ]
+
+    references = torch.cat(samples(settings.consensus, 1), 1)
+    likeliest = beam_search(decoder, context, rows, max_words, settings)[:, None]
+    others = samples((settings.consensus + 1) // 2, CANDIDATE_TEMPERATURE)
+    pairs, rarity = (
+        zip(torch.cat([likeliest, *others], 1), references, strict=True),
+        rarity.to(device),
+    )
+    return torch.stack([most_agreed(*of_image, rarity) for of_image in pairs])
 
 
 def sample(decoder: Decoder, context: Any, rows: Rows, draws: Tensor, temperature: float) -> Tensor:
     """[images, samples, max_words], from draws [samples, max_words]."""
     samples, max_words = draws.shape
-    steps = iter(draws.repeat(rows.images, 1).split(1, 1))
-    seated = replace(rows.with_seats(samples), fixed=True)  # So each row stays with its draws.
+    unused = draws.repeat(rows.images, 1)
 
     def choose(log_probabilities: Tensor) -> Tensor:
-        return by_draws((log_probabilities / temperature).log_softmax(1), next(steps))
+        nonlocal unused
+        words = by_draws((log_probabilities / temperature).log_softmax(1), unused[:, :1])
+        unused = unused[:, 1:] if rows.fixed else unused[words != END, 1:]  # As the rows leave.
+        return words
 
-    return roll_out(decoder, context, seated, max_words, choose).tokens.unflatten(0, (-1, samples))
+    tokens = roll_out(decoder, context, rows.with_seats(samples), max_words, choose).tokens
+    return tokens.unflatten(0, (-1, samples))
 
 
-def most_agreed(captions: Tensor, rarity: Rarity) -> Tensor:
+def most_agreed(candidates: Tensor, references: Tensor, rarity: Rarity) -> Tensor:
     """One that was cut off at the length limit wins only if all were."""
-    agreement = pairwise_cider(captions, rarity).fill_diagonal_(0).sum(1)
-    return captions[agreement.where((captions == END).any(1), -1).argmax()]
+    scores = pairwise_cider(torch.cat([candidates, references]), rarity)
+    agreement = scores[: len(candidates), len(candidates) :].sum(1)
+    return candidates[agreement.where((candidates == END).any(1), -1).argmax()]
 
 
 def pairwise_cider(captions: Tensor, rarity: Rarity) -> Tensor:

@@ -41,7 +41,5 @@ def _idle_patterns(settings: Settings) -> Iterator[tuple[str, str]]:
     for stage in ("xe", "scst"):
         if getattr(settings, stage).patience:
             yield f"{stage}.decay_every", f"{stage}.patience is set"
-    if not settings.decoding.consensus:
-        yield "decoding.temperature", "decoding.consensus is 0"
     if settings.seeds:
         yield "seed", "seeds is set"

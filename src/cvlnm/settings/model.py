@@ -296,8 +296,6 @@ class DecodingSettings(Section):
     length_penalty: NonNegativeFloat = 0.0
     """Finished captions are ranked by log-probability over length to this power."""
     consensus: NonNegativeInt = 0
-    """Samples of each photo. Of them and the beam's caption, the one most like them is chosen."""
-    temperature: float = Field(default=0.75, ge=0.2)
-    """Of those samples. Below 1 they keep closer to the likely words."""
+    """If above 0, choose the caption with the best CIDEr-D against this many samples."""
     without_module: Literal["object", "attribute", "relation", "function"] | None = None
     """A module of CVLNM that is cut off, after training with it."""
