@@ -20,7 +20,7 @@ from cvlnm.settings.layers import leaves
 
 HERE = Path(__file__).parent
 CONFIG = HERE.parents[1] / "config"
-PRESETS = ("config", "tiny", "flickr8k", "coco", "coco-official", "lite", "own")
+PRESETS = ("config", "tiny", "flickr8k", "flickr8k-ideas", "coco", "coco-official", "lite", "own")
 
 
 def stand_in_for_flickr8k(folder):
