@@ -1,7 +1,7 @@
 # What each idea of the two papers is worth on Flickr8k: their experiments, on one grid, with three seeds.
 base: flickr8k.yaml
 
-grid: {backbone: facebook/dinov2-small, side: 4, class_token: true}
+grid: {backbone: facebook/dinov2-base, side: 4, class_token: true}
 xe: {epochs: 6, decay: 0.9, average_over: 1}
 scst: {epochs: 0}
 
@@ -13,6 +13,7 @@ experiments:
 tables:
   ideas:
     title: The papers' ideas on Flickr8k
+    validation_only: true
     columns: [Bleu_4, METEOR, CIDEr]
     rows:
       OBJECT alone: module-o

@@ -22,14 +22,21 @@ def request(preset, *targets, **overrides):
     return Request(CONFIG, [Path("mine.yaml")], overrides, [f"results/{t}" for t in targets])
 
 
-@pytest.mark.parametrize(
-    "preset", ["config", "tiny", "flickr8k", "flickr8k-ideas", "coco", "coco-official"]
-)
+@pytest.mark.parametrize("preset", ["config", "tiny", "flickr8k", "coco", "coco-official"])
 def test_every_experiment_and_table_is_valid_under_every_preset(preset):
     catalogue = Catalogue(CONFIG, [CONFIG / f"{preset}.yaml"], {})
     for name in catalogue.entries:
         catalogue.check_switches(Run(name))
     assert all(load_table(catalogue, name).rows for name in table_names(catalogue))
+
+
+def test_the_ideas_are_compared_on_one_grid_with_three_seeds():
+    catalogue = Catalogue(CONFIG, [CONFIG / "flickr8k-ideas.yaml"], {})
+    runs = [Run(row.run) for row in load_table(catalogue, "ideas").rows.values()]
+    for run in runs:
+        catalogue.check_switches(run)
+    shared = {(settings.grid, settings.seeds) for settings in map(catalogue.settings, runs)}
+    assert shared == {(catalogue.settings(Run("best")).grid, (0, 1, 2))}
 
 
 def test_a_recipe_lies_under_the_preset_and_the_command_line_over_all():
