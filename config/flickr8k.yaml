@@ -79,7 +79,7 @@ experiments:
       deliberator: {width: 256}
     xe: {epochs: 8, decay: 0.9, average_over: 1, trade_off: 1}
     scst: {epochs: 0}
-    decoding: {consensus: 96}
+    decoding: {consensus: 128}
   best-single-pass: {base: best, model: {deliberate: false}}
   best-by-beam: {base: best, decoding: {consensus: 0}}
 

@@ -20,32 +20,43 @@ CANDIDATE_TEMPERATURE = 0.7
 """Plain samples make good references, but few are good captions."""
 
 
-def consensus_search(
-    decoder: Decoder,
-    context: Any,
-    rows: Rows,
-    max_words: int,
-    settings: DecodingSettings,
-    rarity: Rarity,
-) -> Tensor:
-    """One caption of each image, from one row each: [images, max_words], padded."""
-    # Every image gets the same draws, so its caption does not depend on its batch or on the run.
-    device, generator = rows.places.device, torch.Generator().manual_seed(0)
+class Consensus:
+    """A search for the passes over one batch, in their order.
 
-    def samples(count: int, temperature: float) -> list[Tensor]:
-        draws = torch.rand(count, max_words, generator=generator).to(device)
-        return [
-            sample(decoder, context, rows, x, temperature) for x in draws.split(SAMPLES_AT_ONCE)
-        ]
+    A later pass keeps the earlier one's samples as references and its caption as a candidate, so
+    it replaces a draft only with a caption that the two passes together prefer.
+    """
 
-    references = torch.cat(samples(settings.consensus, 1), 1)
-    likeliest = beam_search(decoder, context, rows, max_words, settings)[:, None]
-    others = samples((settings.consensus + 1) // 2, CANDIDATE_TEMPERATURE)
-    pairs, rarity = (
-        zip(torch.cat([likeliest, *others], 1), references, strict=True),
-        rarity.to(device),
-    )
-    return torch.stack([most_agreed(*of_image, rarity) for of_image in pairs])
+    def __init__(self, settings: DecodingSettings, rarity: Rarity) -> None:
+        self._settings, self._rarity = settings, rarity
+        # Every image gets the same draws, so its caption depends neither on its batch nor the run.
+        self._generator = torch.Generator().manual_seed(0)
+        self._references: list[Tensor] = []
+        self._chosen: list[Tensor] = []
+
+    def afresh(self) -> "Consensus":
+        """For another batch."""
+        return Consensus(self._settings, self._rarity)
+
+    def __call__(self, decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:
+        """One caption of each image, from one row each: [images, max_words], padded."""
+        device, settings = rows.places.device, self._settings
+
+        def samples(count: int, temperature: float) -> list[Tensor]:
+            draws = torch.rand(count, max_words, generator=self._generator).to(device)
+            return [
+                sample(decoder, context, rows, x, temperature) for x in draws.split(SAMPLES_AT_ONCE)
+            ]
+
+        self._references += samples(settings.consensus, 1)
+        likeliest = beam_search(decoder, context, rows, max_words, settings)[:, None]
+        others = samples((settings.consensus + 1) // 2, CANDIDATE_TEMPERATURE)
+        candidates = torch.cat([*self._chosen, likeliest, *others], 1)
+        pairs = zip(candidates, torch.cat(self._references, 1), strict=True)
+        rarity = self._rarity.to(device)
+        chosen = torch.stack([most_agreed(*of_image, rarity) for of_image in pairs])
+        self._chosen.append(chosen[:, None])
+        return chosen
 
 
 def sample(decoder: Decoder, context: Any, rows: Rows, draws: Tensor, temperature: float) -> Tensor:

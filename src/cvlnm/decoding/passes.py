@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from cvlnm.decoding.beam import beam_search
-from cvlnm.decoding.consensus import consensus_search
+from cvlnm.decoding.consensus import Consensus
 from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.errors import CvlnmError
 from cvlnm.language.modules import MODULES
@@ -56,11 +56,13 @@ def search_for(model: AnyModel, settings: DecodingSettings) -> Search:
             "decoding.consensus needs rarity.safetensors, which this model's folder lacks. Copy "
             "the whole folder again, or add redo=xe to --config."
         )
-    return partial(consensus_search, settings=settings, rarity=model.rarity)
+    return Consensus(settings, model.rarity)
 
 
 def describe(model: AnyModel, images: Images, search: Search, revise: bool = True) -> Captions:
     rows = images.rows()
+    if isinstance(search, Consensus):
+        search = search.afresh()
     with evaluating(model):
         drafting = model.drafter.prepare(images)
         draft = search(model.drafter, drafting, rows, model.max_words)
