@@ -84,6 +84,19 @@ def test_a_caption_depends_on_neither_its_batch_nor_chance(members):
     assert not torch.equal(together.final, by_beam.final)
 
 
+@torch.no_grad()
+def test_a_deliberator_that_guesses_leaves_a_sure_draft_alone():
+    model, images = with_rarity(toy_model()), toy_images((3, 1, 4))
+    for decoder in (model.drafter, model.deliberator):
+        decoder.output.weight.zero_()
+        decoder.output.bias.zero_()
+    model.drafter.output.bias[[END, 4]] = torch.tensor([40.0, 20.0], dtype=torch.float64)
+    by_beam = describe(model, images, search_for(model, DecodingSettings(beam=2)))
+    assert not torch.equal(by_beam.final, by_beam.draft)
+    agreed = describe(model, images, search_for(model, CONSENSUS))
+    assert agreed.final[:, :2].tolist() == agreed.draft[:, :2].tolist() == [[4, END]] * 3
+
+
 def test_a_folder_keeps_what_consensus_needs(tmp_path):
     model = with_rarity(toy_model().float())
     model.save(tmp_path)
