@@ -56,6 +56,7 @@ def test_the_caption_between_the_others_wins_unless_it_is_cut_off():
     references = rows_of([[4, 5, 6, 11], [7, 8, 9], [4, 5, 6, 7, 8, 9, 10]])
     assert torch.equal(most_agreed(rows, references, rarity), rows[3])
     assert torch.equal(most_agreed(rows[:, :6], references[:, :6], rarity), rows[2, :6])
+    assert torch.equal(most_agreed(rows[:2, :2], references[:, :2], rarity), rows[1, :2])
 
 
 @pytest.mark.parametrize("temperature", [0.5, 1.0])

@@ -29,7 +29,7 @@ class Consensus:
 
     def __init__(self, settings: DecodingSettings, rarity: Rarity) -> None:
         self._settings, self._rarity = settings, rarity
-        # Every image gets the same draws, so its caption depends neither on its batch nor the run.
+        # Every image gets the same draws, so that they depend on neither its batch nor the run.
         self._generator = torch.Generator().manual_seed(0)
         self._references: list[Tensor] = []
         self._chosen: list[Tensor] = []
@@ -78,7 +78,8 @@ def most_agreed(candidates: Tensor, references: Tensor, rarity: Rarity) -> Tenso
     """One that was cut off at the length limit wins only if all were."""
     scores = pairwise_cider(torch.cat([candidates, references]), rarity)
     agreement = scores[: len(candidates), len(candidates) :].sum(1)
-    return candidates[agreement.where((candidates == END).any(1), -1).argmax()]
+    ended = (candidates == END).any(1)
+    return candidates[agreement.where(ended | ~ended.any(), -1).argmax()]
 
 
 def pairwise_cider(captions: Tensor, rarity: Rarity) -> Tensor:
