@@ -45,7 +45,7 @@ def test_a_folder_without_stanzas_models_is_named(tmp_path):
 
 
 def test_a_failed_stanza_download_says_how_to_work_offline(monkeypatch):
-    monkeypatch.setitem(sys.modules, "stanza", Mock(Pipeline=Mock(side_effect=ConnectionError)))
+    monkeypatch.setattr("stanza.Pipeline", Mock(side_effect=ConnectionError))
     with pytest.raises(CvlnmError, match="STANZA_RESOURCES_DIR"):
         tag_captions([["dog"]], TagSettings())
 
