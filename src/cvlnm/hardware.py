@@ -1,6 +1,7 @@
 """The device and precision that a job computes with."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
@@ -28,13 +29,20 @@ class Hardware:
         if settings.device == "cuda" and not torch.cuda.is_available():
             raise CvlnmError("runtime.device is cuda, but torch finds no GPU. Set it to cpu.")
         automatic = settings.precision == "auto"
-        bf16 = has_native_bf16(settings.device) if automatic else settings.precision == "bf16"
+        bf16 = has_fast_bf16(settings.device) if automatic else settings.precision == "bf16"
         dtype = torch.bfloat16 if bf16 else torch.float32
         return cls(torch.device(settings.device), dtype, settings.fixed_shapes)
 
 
-def has_native_bf16(device: str) -> bool:
+def has_fast_bf16(device: str) -> bool:
     """Emulated bf16 is several times slower than fp32, so it does not count."""
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    if not torch.cpu._is_avx512_bf16_supported():
+        return False
+    # Intel's vector units multiply bf16 at about half their fp32 rate. Only its tiles gain.
+    return torch.cpu._is_amx_tile_supported() or not is_intel_with_avx512()
+
+
+def is_intel_with_avx512() -> bool:
+    return torch.cpu._is_avx512_supported() and "GenuineIntel" in Path("/proc/cpuinfo").read_text()

@@ -9,6 +9,7 @@ from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.passes import describe
 from cvlnm.hardware import Hardware
 from cvlnm.models.decoder import Images
+from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.model import DecodingSettings
 from cvlnm.training.learner import Learner
 from tests.toy_training import CPU, PERFECT_CIDER, make_trainer
@@ -16,6 +17,23 @@ from tests.toys import SIZES, toy_batch, toy_model, toy_objective
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 every_drafter = pytest.mark.parametrize("drafter", SIZES)
+
+
+@pytest.mark.parametrize(
+    ("intel", "instructions", "tiles", "dtype"),
+    [
+        (False, False, False, torch.float32),
+        (False, True, False, torch.bfloat16),
+        (True, False, False, torch.float32),
+        (True, True, False, torch.float32),
+        (True, True, True, torch.bfloat16),
+    ],
+)
+def test_auto_takes_bf16_only_where_it_is_faster(monkeypatch, intel, instructions, tiles, dtype):
+    monkeypatch.setattr("cvlnm.hardware.is_intel_with_avx512", lambda: intel)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: instructions)
+    monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: tiles)
+    assert Hardware.choose(RuntimeSettings(precision="auto")).dtype == dtype
 
 
 def batch_on(device, model, fixed):

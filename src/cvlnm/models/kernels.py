@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from cvlnm.hardware import has_native_bf16
+from cvlnm.hardware import is_intel_with_avx512
 
 THIN = 128
 """The most rows for which the layout matters."""
@@ -21,6 +21,8 @@ SMALL = 512 * 512
 # A shrinking batch needs a kernel for each matrix at each size. oneDNN keeps 1,024 by default,
 # and a small model in bf16 would then spend a third of its time compiling them again.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
+
+_mkl_is_tuned = cache(is_intel_with_avx512)
 
 
 def uses_onednn(x: Tensor) -> bool:
@@ -58,12 +60,6 @@ class Operand:
 def _suits_onednn(matrix: Tensor) -> bool:
     """In bf16, torch's own operator would compile the same kernels."""
     return uses_onednn(matrix) and (matrix.dtype == torch.bfloat16 or matrix.numel() >= SMALL)
-
-
-@cache
-def _mkl_is_tuned() -> bool:
-    """Only Intel has made processors with AVX-512 and no bf16."""
-    return torch.cpu._is_avx512_supported() and not has_native_bf16("cpu")
 
 
 @cache

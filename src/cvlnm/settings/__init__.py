@@ -56,7 +56,7 @@ class RuntimeSettings(Section):
     processes: PositiveInt = 1
     """That share each training batch, on one machine. With `cuda`, each takes a GPU."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """Of the networks' products. `auto` is bf16 where the device has it natively."""
+    """Of the networks' products. `auto` is bf16 where the device is faster in it."""
     fixed_shapes: bool = False
     """Pad batches to one shape. A GPU then replays training steps as CUDA graphs (never run)."""
     checkpoint_minutes: NonNegativeFloat = 5.0
