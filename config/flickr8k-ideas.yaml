@@ -1,7 +1,7 @@
 # What each idea of the two papers is worth on Flickr8k: their experiments, on one grid, with three seeds.
 base: flickr8k.yaml
 
-grid: {backbone: facebook/dinov2-base, side: 4, class_token: true}
+grid: {backbone: facebook/dinov2-small, side: 4, class_token: true}
 xe: {epochs: 6, decay: 0.9, average_over: 1}
 scst: {epochs: 0}
 
@@ -17,7 +17,9 @@ tables:
     columns: [Bleu_4, METEOR, CIDEr]
     rows:
       OBJECT alone: module-o
-      Four modules and the syntax loss: {run: mh-att-z-ls, against: module-o}
+      Four modules, all at full weight: {run: col-1, against: module-o}
+      Four modules and the controller: {run: mh-att-z, against: module-o}
+      With the syntax loss: {run: mh-att-z-ls, against: mh-att-z}
       With the memory: {run: cvlnm-single-pass, against: mh-att-z-ls}
       With deliberation: {run: cvlnm, against: cvlnm-single-pass}
       The drafts of that model: {run: cvlnm, draft: true, against: cvlnm}
