@@ -78,16 +78,26 @@ def test_a_word_shows_what_it_attended_to(open_report):
 
     def first_region():
         picture, box = (page.locator(x).first.bounding_box() for x in (".frame img", ".region"))
-        return box["x"] - picture["x"], box["y"] - picture["y"], box["width"], box["height"]
+        pixels = box["x"] - picture["x"], box["y"] - picture["y"], box["width"], box["height"]
+        return pytest.approx([each * 200 / picture["width"] for each in pixels], abs=0.1)
 
     assert page.locator("dd .removed").all_inner_texts() == ["dog"]
     assert page.locator("dd .added").all_inner_texts() == ["red", "cat"]
     page.locator(".draft .object").last.hover()
-    assert first_region() == (100, 50, 100, 50)
+    assert first_region() == [100, 50, 100, 50]
     assert page.locator(".attention").inner_text() == "Module: object\nTriplet: dog → is a → pet"
     page.locator(".final .word").last.focus()
-    assert first_region() == (0, 0, 100, 50)
+    assert first_region() == [0, 0, 100, 50]
     assert page.locator(".attention").inner_text() == "Draft words: dog 75%, a 25%"
+
+
+@pytest.mark.parametrize("size", [(40, 40), (60, 20), (900, 300), (300, 900)])
+def test_a_photo_of_any_size_fills_its_place_and_keeps_its_shape(open_report, size):
+    page = open_report(card_of("1", ["a"], ["a"], picture=Image.new("RGB", size)))
+    place, shown = (page.locator(x).first.bounding_box() for x in (".photo", ".frame img"))
+    filled = max(shown[side] / place[side] for side in ("width", "height"))
+    assert filled == pytest.approx(1, abs=0.02)
+    assert shown["width"] / shown["height"] == pytest.approx(size[0] / size[1], rel=0.02)
 
 
 def test_all_of_the_users_text_stays_text(open_report):

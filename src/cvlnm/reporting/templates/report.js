@@ -49,3 +49,10 @@ function showAttention(event) {
 for (const control of [search, group, order]) control.addEventListener("input", arrange);
 for (const kind of ["mouseover", "focusin"]) gallery.addEventListener(kind, showAttention);
 arrange();
+
+// Regions are placed in the frame, so it must have the photo's shape at any size.
+window.addEventListener("load", () => {
+  for (const photo of cards.flatMap((card) => [...card.querySelectorAll(".frame img")])) {
+    photo.parentElement.style.setProperty("--aspect", photo.naturalWidth / photo.naturalHeight);
+  }
+});
