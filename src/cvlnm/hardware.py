@@ -1,5 +1,6 @@
 """The device and precision that a job computes with."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,4 +46,5 @@ def has_fast_bf16(device: str) -> bool:
 
 
 def is_intel_with_avx512() -> bool:
-    return torch.cpu._is_avx512_supported() and "GenuineIntel" in Path("/proc/cpuinfo").read_text()
+    intel = sys.platform == "linux" and "GenuineIntel" in Path("/proc/cpuinfo").read_text()
+    return intel and torch.cpu._is_avx512_supported()
