@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -45,6 +46,7 @@ def has_fast_bf16(device: str) -> bool:
     return torch.cpu._is_amx_tile_supported() or not is_intel_with_avx512()
 
 
+@cache
 def is_intel_with_avx512() -> bool:
     intel = sys.platform == "linux" and "GenuineIntel" in Path("/proc/cpuinfo").read_text()
     return intel and torch.cpu._is_avx512_supported()

@@ -22,8 +22,6 @@ SMALL = 512 * 512
 # and a small model in bf16 would then spend a third of its time compiling them again.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
 
-_mkl_is_tuned = cache(is_intel_with_avx512)
-
 
 def uses_onednn(x: Tensor) -> bool:
     return x.is_cpu and x.dtype in _onednn_types()
@@ -38,7 +36,7 @@ def multiply(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def summed_outer_products(a: Tensor, b: Tensor) -> Tensor:
     """`a.T @ b`. `multiply` has to copy `a.T`, which pays only where torch's operator is slow."""
-    return a.T @ b if a.dtype == torch.bfloat16 or _mkl_is_tuned() else multiply(a.T, b.T)
+    return a.T @ b if a.dtype == torch.bfloat16 or is_intel_with_avx512() else multiply(a.T, b.T)
 
 
 class Operand:
