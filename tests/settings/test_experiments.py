@@ -36,8 +36,8 @@ def test_the_ideas_are_compared_on_one_grid_with_three_seeds():
     for run in runs:
         catalogue.check_switches(run)
     shared = {(settings.grid, settings.seeds) for settings in map(catalogue.settings, runs)}
-    found = [(grid.backbone, grid.side, grid.class_token, seeds) for grid, seeds in shared]
-    assert found == [("facebook/dinov2-small", 4, True, (0, 1, 2))]
+    grid = catalogue.settings(Run("best")).grid
+    assert shared == {(grid.model_copy(update={"backbone": "facebook/dinov2-small"}), (0, 1, 2))}
 
 
 def test_a_recipe_lies_under_the_preset_and_the_command_line_over_all():
