@@ -68,3 +68,14 @@ def test_its_folder_holds_all_members(members, tmp_path):
         describe(m, images, greedy) for m in (load_model(tmp_path / "all"), Ensemble(members))
     )
     assert torch.equal(loaded.final, made.final)
+
+
+@torch.no_grad()
+def test_a_deliberator_can_decode_together_with_its_drafter():
+    model, images = toy_model(deliberator={"with_drafter": True}), toy_images((3, 1, 4, 2, 4, 3))
+    captions, alone = (describe(m, images, BEAM) for m in (model, toy_model()))
+    drafter = decoding.drafter_of(model, images, 3, training=False)
+    both = PlainMean([drafter, decoding.deliberator_of(model, drafter, captions.draft)])
+    assert torch.equal(captions.final, decoding.beam_search(both, 5, 3))
+    assert torch.equal(captions.draft, alone.draft)
+    assert not torch.equal(captions.final, alone.final)

@@ -72,6 +72,11 @@ def test_lexical_relations_can_stay(save):
     assert predicates == ["form of", "derived from", "etymologically related to"]
 
 
+def test_both_ends_can_be_asked_for(save):
+    dump = save(DUMP + row("Desires", "/c/en/dog", "/c/en/kite", 0.1))
+    assert mine(dump, both_ends=True) == [Triplet("dog", "desires", "kite", 0.1)]
+
+
 def test_too_few_matches_are_kept_with_a_warning(save, caplog):
     assert mine(save(DUMP), count=50) == EXPECTED
     assert "only 3 triplets" in caplog.text

@@ -73,3 +73,20 @@ def test_without_dropout_a_model_in_training_predicts_as_it_is_decoded(drafter):
     assert objective.forward(model.train(), batch) != decoded
     model.without_dropout()
     assert objective.forward(model.train(), batch) == decoded
+
+
+@pytest.mark.parametrize("stage", ["xe", "scst"])
+@pytest.mark.parametrize(("drafts", "distinct"), [("greedy", 1), ("sampled", 3)])
+def test_the_drafts_that_a_deliberator_learns_from(stage, drafts, distinct):
+    model, seen = toy_model(), set()
+    prepare = model.prepare_deliberation
+
+    def noting(images, drafting, draft):
+        if model.training:
+            seen.add(str(draft.tolist()))
+        return prepare(images, drafting, draft)
+
+    model.prepare_deliberation = noting
+    for _ in range(3):
+        toy_objective(stage, model, drafts=drafts).forward(model, toy_batch(model))
+    assert len(seen) == distinct

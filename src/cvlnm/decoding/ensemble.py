@@ -73,7 +73,7 @@ class Ensemble(nn.Module):
         self._members, first = members, members[0]
         self.vocabulary, self.max_words = first.vocabulary, first.max_words
         self.extractor, self.check_features = first.extractor, first.check_features
-        self.idf = first.idf
+        self.idf, self.settings = first.idf, first.settings
         self.drafter = JointDecoder([member.drafter for member in members])
         self.deliberator = (
             JointDecoder([member.deliberator for member in members]) if first.deliberator else None

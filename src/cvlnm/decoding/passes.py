@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.consensus import Consensus
-from cvlnm.decoding.ensemble import AnyModel
+from cvlnm.decoding.ensemble import AnyModel, JointDecoder
 from cvlnm.errors import CvlnmError
 from cvlnm.language.modules import MODULES
 from cvlnm.models.cvlnm import Cvlnm
@@ -68,5 +68,16 @@ def describe(model: AnyModel, images: Images, search: Search, revise: bool = Tru
         draft = search(model.drafter, drafting, rows, model.max_words)
         if not (revise and model.deliberator):
             return Captions(draft, draft)
-        deliberation = model.prepare_deliberation(images, drafting, draft)
-        return Captions(draft, search(model.deliberator, deliberation, rows, model.max_words))
+        reviser, context = second_pass(model, images, drafting, draft)
+        return Captions(draft, search(reviser, context, rows, model.max_words))
+
+
+def second_pass(
+    model: AnyModel, images: Images, drafting: Any, draft: Tensor
+) -> tuple[Decoder, Any]:
+    """What writes the final caption, and its context."""
+    assert model.deliberator, "a single-pass model does not deliberate"
+    deliberation = model.prepare_deliberation(images, drafting, draft)
+    if model.settings.deliberator.with_drafter:
+        return JointDecoder([model.drafter, model.deliberator]), [drafting, deliberation]
+    return model.deliberator, deliberation

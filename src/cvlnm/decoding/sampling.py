@@ -78,3 +78,7 @@ def roll_out(decoder: Decoder, context: Any, rows: Rows, max_words: int, choose:
 
 def greedy(decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:
     return roll_out(decoder, context, rows, max_words, most_likely).tokens
+
+
+def sampled(decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:
+    return roll_out(decoder, context, rows, max_words, at_random).tokens

@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from cvlnm.data.vocabulary import END, PAD, START
 from cvlnm.decoding.beam import extend
 from cvlnm.decoding.ensemble import AnyModel
+from cvlnm.decoding.passes import second_pass
 from cvlnm.decoding.sampling import forbid_
 from cvlnm.models.decoder import Decoder, Images, State
 from cvlnm.models.memory import Memory, Reason
@@ -65,8 +66,8 @@ class Steps(nn.Module):
         drafting = self.model.drafter.prepare(images)
         steps = [self._step(self.model.drafter, drafting, images, carried[0])]
         if self.model.deliberator:
-            context = self.model.prepare_deliberation(images, drafting, draft[None])
-            steps.append(self._step(self.model.deliberator, context, images, carried[1]))
+            reviser, context = second_pass(self.model, images, drafting, draft[None])
+            steps.append(self._step(reviser, context, images, carried[1]))
         return features[0], steps
 
     def _step(self, decoder: Decoder, context: Any, images: Images, carried: list[Tensor]) -> Step:

@@ -30,12 +30,13 @@ class Triplet(NamedTuple):
 
 
 def mine_triplets(source: Path, words: Collection[str], settings: TripletSettings) -> list[Triplet]:
-    """The heaviest English triplets that have one of `words` at either end, heaviest first."""
+    """The heaviest English triplets that have one of `words` at an end, heaviest first."""
     vocabulary = {_phrase(word) for word in words}
+    needed = all if settings.both_ends else any
     weights: dict[tuple[str, str, str], float] = {}
     for edge in english_edges(source):
         start, end = _phrase(edge.start), _phrase(edge.end)
-        if start == end or (start not in vocabulary and end not in vocabulary):
+        if start == end or not needed(term in vocabulary for term in (start, end)):
             continue
         predicate = _predicate(edge.relation)
         if settings.drop_lexical and predicate.startswith(LEXICAL):

@@ -170,3 +170,5 @@ class TripletSettings(Section):
     """K, the number of triplets kept, heaviest first."""
     drop_lexical: bool = True
     """Leave out FormOf, DerivedFrom and the Etymologically* relations."""
+    both_ends: bool = False
+    """Keep only triplets that have a word of the vocabulary at both ends, and not just one."""

@@ -27,7 +27,7 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
     if settings.trained_model:
         yield training, "trained_model is scored as it is"
     if not model.deliberate:
-        yield "model.deliberator.* *.trade_off", "model.deliberate is false"
+        yield "model.deliberator.* *.trade_off *.drafts", "model.deliberate is false"
     if not model.own_class:
         yield "model.options.*", "the model has no class of your own"
     if settings.feature_kind != "detector" or settings.given_model:

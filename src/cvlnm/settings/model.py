@@ -163,6 +163,8 @@ class DeliberatorSettings(MultiHeadSettings):
     """The sides whose attention also bypasses the GLU and the gate."""
     positions: bool = False
     """Add positions to the draft's words."""
+    with_drafter: bool = False
+    """Decode the final caption by the mean of both passes' word probabilities."""
 
     @model_validator(mode="after")
     def _switches_agree(self) -> Self:
@@ -232,6 +234,8 @@ class TrainingSettings(Section):
     trade_off: NonNegativeFloat
     loss_weights: dict[str, PositiveFloat] = Field(default_factory=dict)
     """The weights of further terms of the loss, by the names of their files."""
+    drafts: Literal["greedy", "sampled"] = "greedy"
+    """What the deliberator learns to revise. Greedy drafts of training photos are too good."""
     batch_images: PositiveInt = 100
     """Photos in a step."""
     captions_per_image: PositiveInt = 5

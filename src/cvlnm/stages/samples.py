@@ -25,13 +25,10 @@ class Samples(Evaluation):
         import torch
 
         from cvlnm.decoding.passes import cut_off_module
-        from cvlnm.decoding.sampling import at_random, roll_out
+        from cvlnm.decoding.sampling import sampled
         from cvlnm.decoding.whole_split import describe_all
         from cvlnm.models.products import one_pass
         from cvlnm.stages.shared.captioner import ModelInputs
-
-        def draw(decoder: Any, context: Any, rows: Any, max_words: int) -> torch.Tensor:
-            return roll_out(decoder, context, rows, max_words, at_random).tokens
 
         inputs, entries = ModelInputs(job), []
         model, split = inputs.model(), inputs.split(job.step.choices["split"])
@@ -39,7 +36,7 @@ class Samples(Evaluation):
         torch.manual_seed(0)
         for _ in range(job.settings.scoring.samples):
             with one_pass(model, inputs.hardware.dtype):
-                drawn = describe_all(model, split, range(len(split)), draw)
+                drawn = describe_all(model, split, range(len(split)), sampled)
             drafts, finals = (map(model.vocabulary.decode, tokens.tolist()) for tokens in drawn)
             entries += [
                 {"image_id": photo.id, "caption": final, "draft": draft}

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from cvlnm.data.vocabulary import PAD
 from cvlnm.decoding.passes import describe
-from cvlnm.decoding.sampling import Rollout, at_random, greedy, roll_out
+from cvlnm.decoding.sampling import Rollout, at_random, greedy, roll_out, sampled
 from cvlnm.decoding.teacher_forcing import teacher_force
 from cvlnm.evaluation.token_scores import Scorer
 from cvlnm.models.batches import Batch
@@ -46,6 +46,11 @@ def present(terms: Mapping[str, Tensor | None]) -> Terms:
     return {name: term for name, term in terms.items() if term is not None}
 
 
+def draft_to_revise(model: CaptionModel, batch: Batch, settings: TrainingSettings) -> Tensor:
+    search = greedy if settings.drafts == "greedy" else sampled
+    return describe(model, batch.images, search, revise=False).draft
+
+
 def share_of(tokens: Tensor, batch: Batch) -> float:
     """Every loss is a mean over tokens, which the processes have in unequal numbers."""
     return distributed.loss_scale((tokens != PAD).sum(), batch.filler)
@@ -61,7 +66,7 @@ class CrossEntropy:
         drafted = teacher_force(model.drafter, drafting, *references)
         revised = None
         if model.deliberator:
-            draft = describe(model, batch.images, greedy, revise=False).draft
+            draft = draft_to_revise(model, batch, self.settings)
             deliberation = model.prepare_deliberation(batch.images, drafting, draft)
             revised = teacher_force(model.deliberator, deliberation, *references)
         passes = Passes(self, model, batch, drafting, drafted, revised)
@@ -80,16 +85,19 @@ class SelfCritical:
     """Each word's most frequent module, since no reference's labels line up with a sample."""
 
     def forward(self, model: CaptionModel, batch: Batch) -> Terms:
-        by_greedy, computed = self.settings.baseline == "greedy", {}
-        if by_greedy or model.deliberator:
-            best = describe(model, batch.images, greedy, revise=by_greedy)
+        computed, draft = {}, None
+        if self.settings.baseline == "greedy":
+            best = describe(model, batch.images, greedy)
             computed = {"draft_greedy": best.draft, "deliberation_greedy": best.final}
+            draft = best.draft if self.settings.drafts == "greedy" else None
 
         drafting = model.drafter.prepare(batch.images)
         drafted, revised = self._sample(model, model.drafter, drafting, batch), None
         computed["draft_tokens"] = drafted.tokens
         if model.deliberator:
-            deliberation = model.prepare_deliberation(batch.images, drafting, best.draft)
+            if draft is None:
+                draft = draft_to_revise(model, batch, self.settings)
+            deliberation = model.prepare_deliberation(batch.images, drafting, draft)
             revised = self._sample(model, model.deliberator, deliberation, batch)
             computed["deliberation_tokens"] = revised.tokens
         passes = Passes(self, model, batch, drafting, drafted, revised)
