@@ -11,11 +11,13 @@ from benchmarks.reward import library_reward
 from benchmarks.standard import WORDS, Work
 from benchmarks.timing import Rounds
 from cvlnm.decoding.beam import beam_search
-from cvlnm.decoding.passes import describe
+from cvlnm.decoding.passes import Captions, describe
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.models.batches import Batch
 from cvlnm.models.caption_model import CaptionModel
+from cvlnm.models.decoder import Images
 from cvlnm.models.products import one_pass
+from cvlnm.runtime.graphs import replayed
 from cvlnm.settings.model import DecodingSettings, ScstSettings, XeSettings
 from cvlnm.training.learner import Learner
 from cvlnm.training.objectives import CrossEntropy, Objective, SelfCritical
@@ -31,18 +33,21 @@ def xe(work: Work) -> Rounds:
 
 
 def scst(work: Work) -> Rounds:
-    reward = TokenScorer(work.photos, work.vocabulary, count_end=True)
+    reward = TokenScorer(work.photos, work.vocabulary, count_end=True).as_reward(work.hardware)
     return training(work, SelfCritical(SCST, reward, usual_modules(work)))
 
 
 def beam(work: Work) -> Rounds:
     model, endings = scripted_model(work)
 
-    def decode(batch: Batch) -> None:
-        with one_pass(model, work.hardware.dtype):
-            describe(model, batch.images, partial(beam_search, settings=DECODING))
+    search = partial(beam_search, settings=DECODING)
 
-    return rounds(work, endings, decode, BEAM_IMAGES)
+    def decode(images: Images) -> Captions:
+        with one_pass(model, work.hardware.dtype):
+            return describe(model, images, search)
+
+    decode = replayed(decode, work.hardware, "decoding")
+    return rounds(work, endings, lambda batch: decode(batch.images), BEAM_IMAGES)
 
 
 def plain_xe(work: Work) -> Rounds:
@@ -76,16 +81,12 @@ def training(work: Work, objective: Objective) -> Rounds:
 
 def scripted_learner(work: Work, objective: Objective) -> tuple[Learner, Endings]:
     model, endings = scripted_model(work)
-    learner = Learner(model, objective, work.hardware.dtype, XE.gradient_clip)
-    if work.hardware.records_graphs:
-        endings.follow(work.batch(0))
-        learner.capture(work.batch(0))
+    learner = Learner(model, objective, work.hardware, XE.gradient_clip)
     return learner, endings
 
 
 def learn(learner: Learner, batch: Batch) -> None:
-    learner.backpropagate(batch)["loss"].item()
-    learner.update(XE.learning_rate)
+    learner.step(batch, XE.learning_rate)
 
 
 def plain_training(
@@ -106,13 +107,14 @@ def plain_training(
 
 def scripted_model(work: Work) -> tuple[CaptionModel, Endings]:
     model, endings = work.model(), Endings(work.hardware.device)
-    for decoder in filter(None, (model.drafter, model.deliberator)):
-        endings.bind(decoder)
+    if not work.hardware.fixed_shapes:  # Where they are fixed, all steps run whatever is written.
+        for decoder in filter(None, (model.drafter, model.deliberator)):
+            endings.bind(decoder)
     return model, endings
 
 
-def rounds(work: Work, endings: Endings, action: Callable[[Batch], None], *images: int) -> Rounds:
-    def prepare(number: int) -> Callable[[], None]:
+def rounds(work: Work, endings: Endings, action: Callable[[Batch], object], *images: int) -> Rounds:
+    def prepare(number: int) -> Callable[[], object]:
         batch = work.batch(number, *images)
         endings.follow(batch)
         return partial(action, batch)

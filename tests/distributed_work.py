@@ -1,5 +1,6 @@
 """What several processes do in the tests. They import it by name."""
 
+from dataclasses import replace
 from itertools import product
 from unittest.mock import patch
 
@@ -9,7 +10,7 @@ from cvlnm.data.vocabulary import PAD
 from cvlnm.runtime import distributed
 from cvlnm.training.learner import Learner
 from cvlnm.vision.store import FeatureStore
-from tests.toy_training import make_trainer
+from tests.toy_training import CPU, make_trainer
 from tests.toys import toy_model
 
 
@@ -28,7 +29,7 @@ def gradients_of_an_epoch(index):
         trainer = make_trainer(FeatureStore(index), stage, toy_model().float())
         targets = trainer.targets._replace(words=trainer.targets.words.clone())
         targets.words[::3, 2:] = PAD  # Unequal lengths, beside unequal numbers of captions.
-        learner = Learner(model, trainer.objective, torch.float64, 1)
+        learner = Learner(model, trainer.objective, replace(CPU, dtype=torch.float64), 1)
         batches = targets.shuffled(trainer.train, batch_images, 2, (0, 0), 0, sampled_share=0.3)
         for number, batch in enumerate(batches):
             objects, attributes, *rest = batch.images

@@ -35,7 +35,7 @@ def make_trainer(store, stage="xe", model=None, hardware=CPU, **settings):
     if stage == "xe":
         objective = CrossEntropy(XeSettings(**settings))
     else:
-        reward = TokenScorer(train.photos, model.vocabulary, count_end=True)
+        reward = TokenScorer(train.photos, model.vocabulary, count_end=True).as_reward(hardware)
         modules = torch.arange(len(model.vocabulary), device=hardware.device) % 4
         objective = SelfCritical(ScstSettings(**settings), reward, modules)
     targets = Targets(words, words % 4)

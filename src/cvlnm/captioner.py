@@ -171,7 +171,9 @@ def open_model_folder(
             )
     model = load_model(folder, allow_code)
     decoding = read_record(folder / "decoding.json", DecodingSettings, "Mend it.")
-    hardware = Hardware.choose(RuntimeSettings(device=device, precision=precision))
+    hardware = Hardware.choose(
+        RuntimeSettings(device=device, precision=precision, fixed_shapes=False)
+    )
     return model, _extractor_of(model, folder, hardware), decoding, hardware
 
 

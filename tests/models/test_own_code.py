@@ -10,6 +10,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.settings.model import DecodingSettings, ModelSettings
 from cvlnm.training.learner import Learner
+from tests.toy_training import CPU
 from tests.toys import FACTS, SIZES, WIDTH, WORDS, toy_batch, toy_images, toy_objective
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
@@ -44,7 +45,7 @@ def test_an_example_is_short(file):
 )
 def test_every_weight_of_an_example_trains(given, stage):
     model = build(given)
-    learner = Learner(model, toy_objective(stage, model), torch.float32, 1)
+    learner = Learner(model, toy_objective(stage, model), CPU, 1)
     learner.backpropagate(toy_batch(model, torch.float32))
     assert [name for name, weight in model.named_parameters() if not weight.grad.any()] == []
 

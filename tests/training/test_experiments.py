@@ -14,7 +14,7 @@ from cvlnm.models.caption_model import CaptionModel
 from cvlnm.settings.experiments import Catalogue, Run
 from cvlnm.training.learner import Learner
 from cvlnm.training.schedules import sampled_share
-from tests.toy_training import PERFECT_CIDER, make_trainer
+from tests.toy_training import CPU, PERFECT_CIDER, make_trainer
 from tests.toys import FACTS, WIDTH, WORDS, toy_batch, toy_images, toy_model, toy_objective
 
 CONFIG = Path(__file__).parents[2] / "config"
@@ -31,10 +31,9 @@ def trained(run):
         batch = batch._replace(sampled=torch.rand(batch.words.shape) < share)
     for stage in ("xe", "scst"):
         objective = toy_objective(stage, model, **dict(getattr(settings, stage)))
-        learner = Learner(model, objective, torch.float32, 0.1)
-        losses.append(learner.backpropagate(batch)["loss"].item())
+        learner = Learner(model, objective, CPU, 0.1)
+        losses.append(learner.step(batch, 0.01)["loss"].item())
         assert all(weight.grad.isfinite().all() for weight in model.parameters())
-        learner.update(0.01)
     return model, tuple(losses)
 
 

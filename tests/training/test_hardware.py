@@ -8,6 +8,8 @@ import torch
 from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.passes import describe
 from cvlnm.models.decoder import Images
+from cvlnm.models.products import one_pass
+from cvlnm.runtime.graphs import replayed
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.model import DecodingSettings
@@ -49,15 +51,15 @@ def batch_on(device, model, fixed):
 def test_fixed_shapes_never_wait_for_a_value(drafter, stage):
     """The meta device has shapes and no values, so whatever would stall a GPU raises."""
     model = toy_model(drafter=drafter).float().to("meta")
-    learner = Learner(model, toy_objective(stage, model), torch.bfloat16, 0.1)
-    batch = batch_on("meta", model, fixed=True)
-    computed = learner.forward(batch._replace(sampled=batch.words > 0))
+    objective, batch = toy_objective(stage, model), batch_on("meta", model, fixed=True)
+    with one_pass(model, torch.bfloat16):
+        computed = objective.forward(model, batch._replace(sampled=batch.words > 0))
     (computed["draft"].sum() + computed["deliberation"].sum()).backward()
     assert model.deliberator.output.weight.grad.is_meta
     beam = DecodingSettings(beam=2)
     assert describe(model, batch.images, lambda *a: beam_search(*a, beam)).final.shape == (3, 5)
     with pytest.raises((RuntimeError, NotImplementedError), match=r"(?i)meta|nonzero"):
-        learner.forward(batch_on("meta", model, fixed=False))
+        objective.forward(model, batch_on("meta", model, fixed=False))
 
 
 def test_fixed_shapes_train_to_the_same_model(store, tmp_path):
@@ -81,25 +83,26 @@ def test_bf16_reaches_the_validation_loss_of_fp32_within_the_spread_of_seeds(sto
 
 @needs_gpu
 @every_drafter
-@pytest.mark.parametrize("graphs", [False, True])
-def test_a_gpu_gives_the_gradients_of_the_cpu(drafter, graphs):
-    gradients = []
-    for device in ("cpu", "cuda"):
+@pytest.mark.parametrize("path", ["plain", "graphs", "compiled"])
+def test_a_gpu_takes_the_steps_of_the_cpu(drafter, path, caplog):
+    """The first step warms up, the second is recorded, and the third only replayed."""
+    losses = []
+    for device in map(torch.device, ("cpu", "cuda")):
         rates = {"gate_dropout": 0, "residual_dropout": 0} if drafter == "aoanet" else {}
-        model = toy_model(True, drafter, deliberator={"dropout": 0}, dropout=0, **rates)
-        model = model.float().to(device)
-        learner = Learner(model, toy_objective("xe", model), torch.float32, 0.1)
-        batch = batch_on(device, model, fixed=graphs)
-        if graphs and device == "cuda":
-            learner.capture(batch)
-        learner.backpropagate(batch)
-        gradients.append([weight.grad.cpu() for weight in model.parameters()])
-    torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-4)
+        deliberates = path != "compiled" or drafter == "cvlnm"  # Which saves compiling it again.
+        model = toy_model(deliberates, drafter, deliberator={"dropout": 0}, dropout=0, **rates)
+        fixed, compiles = path != "plain", path == "compiled" and device.type == "cuda"
+        hardware = Hardware(device, torch.float32, fixed, compiles)
+        learner = Learner(model.float().to(device), toy_objective("xe", model), hardware, 0.1)
+        batch = batch_on(device, model, fixed)
+        losses.append([learner.step(batch, rate)["loss"].item() for rate in (0.01, 0.03, 0.01, 0)])
+    assert losses[1] == pytest.approx(losses[0], rel=1e-3)
+    assert "Could not" not in caplog.text
 
 
 @needs_gpu
 @pytest.mark.parametrize("graphs", [False, True])
-def test_a_gpu_learns_in_bf16(store, tmp_path, graphs):
+def test_a_gpu_learns_in_bf16(store, tmp_path, graphs, caplog):
     gpu = Hardware(torch.device("cuda"), torch.bfloat16, graphs)
     model = toy_model(sharpen=1, dropout=0.1).float().cuda()
     xe = make_trainer(store, model=model, hardware=gpu, epochs=50, batch_images=3, decay=1)
@@ -107,3 +110,15 @@ def test_a_gpu_learns_in_bf16(store, tmp_path, graphs):
     for name, trainer in (("XE", xe), ("SCST", scst)):
         epochs = trainer.fit(name, tmp_path / name, 5)["validation"]
         assert max(epoch["CIDEr"] for epoch in epochs) == pytest.approx(PERFECT_CIDER)
+    assert "Could not" not in caplog.text
+
+
+@needs_gpu
+def test_a_gpu_goes_on_after_a_failed_recording(caplog):
+    hardware = Hardware(torch.device("cuda"), torch.float32, fixed_shapes=True)
+    reading = replayed(lambda x: torch.rand_like(x) + x.sum().item(), hardware, "a sum")
+    noise = replayed(torch.rand_like, hardware, "noise")
+    ones = torch.ones(8, device="cuda")
+    assert all(reading(ones).min() >= 8 for _ in range(3))
+    assert len({noise(ones).sum().item() for _ in range(4)}) == 4
+    assert [record.args[0] for record in caplog.records] == ["a sum"]

@@ -64,8 +64,8 @@ def test_the_average_is_kept_and_leaves_training_alone(store, tmp_path):
     settings = {"epochs": 4, "batch_images": 1, "captions_per_image": 1}
     make_trainer(store, **settings).fit("XE", tmp_path / "plain", 5)
     trainer, steps = make_trainer(store, **settings, average_over=1 / 3), []
-    update, weight = trainer._learner.update, trainer.model.drafter.output.weight
-    trainer._learner.update = lambda rate: (update(rate), steps.append(weight.detach().clone()))
+    weight, optimiser = trainer.model.drafter.output.weight, trainer._learner.optimiser
+    optimiser.register_step_post_hook(lambda *_: steps.append(weight.detach().clone()))
     record = trainer.fit("XE", tmp_path / "run", 5)
     torch.testing.assert_close(
         last_weights(tmp_path / "run"), last_weights(tmp_path / "plain"), rtol=0, atol=0

@@ -1,5 +1,6 @@
 """Minimum Bayes risk decoding: the caption with the best expected CIDEr-D under the model."""
 
+from copy import copy
 from typing import Any
 
 import torch
@@ -9,12 +10,14 @@ from cvlnm.data.vocabulary import END, PAD
 from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.sampling import by_draws, roll_out
 from cvlnm.evaluation.cider import LENGTH_SIGMA, SCALE
+from cvlnm.evaluation.tensor_cider import against_each
 from cvlnm.language import LONGEST_NGRAM
 from cvlnm.language.ngrams import NgramIdf, ngrams
 from cvlnm.models.decoder import Decoder
 from cvlnm.models.rows import Rows
 from cvlnm.settings.model import DecodingSettings
 
+PASSES = 2
 SAMPLES_AT_ONCE = 8
 """Of each image, so that sampling needs about the memory of a beam."""
 CANDIDATE_TEMPERATURE = 0.7
@@ -28,34 +31,38 @@ class Consensus:
     it replaces a draft only with a caption that the two passes together prefer.
     """
 
-    def __init__(self, settings: DecodingSettings, idf: NgramIdf) -> None:
+    def __init__(self, settings: DecodingSettings, idf: NgramIdf, max_words: int) -> None:
         self._settings, self._idf = settings, idf
         # Every image gets the same draws, so that they depend on neither its batch nor the run.
-        self._generator = torch.Generator().manual_seed(0)
+        generator, count = torch.Generator().manual_seed(0), settings.consensus
+        self._draws = [
+            torch.rand(samples, max_words, generator=generator).to(idf.keys.device)
+            for samples in (count, (count + 1) // 2) * PASSES
+        ]
         self._references: list[Tensor] = []
         self._chosen: list[Tensor] = []
 
     def afresh(self) -> "Consensus":
         """For another batch."""
-        return Consensus(self._settings, self._idf)
+        fresh = copy(self)
+        fresh._references, fresh._chosen = [], []
+        return fresh
 
     def __call__(self, decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:
         """One caption of each image, from one row each: [images, max_words], padded."""
-        device, settings = rows.places.device, self._settings
 
-        def samples(count: int, temperature: float) -> list[Tensor]:
-            draws = torch.rand(count, max_words, generator=self._generator).to(device)
+        def samples(draws: Tensor, temperature: float) -> list[Tensor]:
             return [
                 sample(decoder, context, rows, x, temperature) for x in draws.split(SAMPLES_AT_ONCE)
             ]
 
-        self._references += samples(settings.consensus, 1)
-        likeliest = beam_search(decoder, context, rows, max_words, settings)[:, None]
-        others = samples((settings.consensus + 1) // 2, CANDIDATE_TEMPERATURE)
+        of_references, of_candidates, *_ = self._draws[2 * len(self._chosen) :]
+        self._references += samples(of_references, 1)
+        likeliest = beam_search(decoder, context, rows, max_words, self._settings)[:, None]
+        others = samples(of_candidates, CANDIDATE_TEMPERATURE)
         candidates = torch.cat([*self._chosen, likeliest, *others], 1)
         pairs = zip(candidates, torch.cat(self._references, 1), strict=True)
-        idf = self._idf.to(device)
-        chosen = torch.stack([most_agreed(*of_image, idf) for of_image in pairs])
+        chosen = torch.stack([most_agreed(*of_image, self._idf, rows.fixed) for of_image in pairs])
         self._chosen.append(chosen[:, None])
         return chosen
 
@@ -75,12 +82,17 @@ def sample(decoder: Decoder, context: Any, rows: Rows, draws: Tensor, temperatur
     return tokens.unflatten(0, (-1, samples))
 
 
-def most_agreed(candidates: Tensor, references: Tensor, idf: NgramIdf) -> Tensor:
+def most_agreed(
+    candidates: Tensor, references: Tensor, idf: NgramIdf, fixed: bool = False
+) -> Tensor:
     """One that was cut off at the length limit wins only if all were."""
-    scores = pairwise_cider(torch.cat([candidates, references]), idf)
-    agreement = scores[: len(candidates), len(candidates) :].sum(1)
+    if fixed:
+        scores = against_each(candidates[None], references[None], idf)[0]
+    else:
+        scores = pairwise_cider(torch.cat([candidates, references]), idf)
+        scores = scores[: len(candidates), len(candidates) :]
     ended = (candidates == END).any(1)
-    return candidates[agreement.where(ended | ~ended.any(), -1).argmax()]
+    return candidates[scores.sum(1).where(ended | ~ended.any(), -1).argmax(0, keepdim=True)][0]
 
 
 def pairwise_cider(captions: Tensor, idf: NgramIdf) -> Tensor:

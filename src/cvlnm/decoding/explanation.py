@@ -16,8 +16,9 @@ from cvlnm.language.modules import ALL_MODULES
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.controller import without_function
 from cvlnm.models.decoder import Decoder, Images
-from cvlnm.models.layers import AdditiveAttention, MultiHeadAttention
+from cvlnm.models.layers import AdditiveAttention, AdditiveAttentions, MultiHeadAttention
 from cvlnm.models.memory import Fact
+from cvlnm.models.products import widened
 
 
 class Attention(NamedTuple):
@@ -94,11 +95,16 @@ def _watching(decoder: nn.Module) -> Iterator[dict[str, list[Tensor]]]:
     names = {
         layer: name
         for name, layer in decoder.named_modules()
-        if isinstance(layer, AdditiveAttention | MultiHeadAttention)
+        if isinstance(layer, AdditiveAttention | AdditiveAttentions | MultiHeadAttention)
     }
 
     def note(layer: Any, arguments: tuple, keywords: dict[str, Any]) -> None:
-        seen[names[layer]].append(layer.weights(*arguments, **keywords))
+        weights = widened(layer.weights(*arguments, **keywords))
+        if isinstance(layer, AdditiveAttentions):
+            for number, own in enumerate(weights.unbind(1)):
+                seen[f"{names[layer]}.{number}"].append(own)
+        else:
+            seen[names[layer]].append(weights)
 
     with ExitStack() as hooks:
         for layer in names:

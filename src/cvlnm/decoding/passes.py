@@ -56,7 +56,7 @@ def search_for(model: AnyModel, settings: DecodingSettings) -> Search:
             "decoding.consensus needs rarity.safetensors, which this model's folder lacks. Copy "
             "the whole folder again, or add redo=xe to --config."
         )
-    return Consensus(settings, model.idf)
+    return Consensus(settings, model.idf.to(next(model.parameters()).device), model.max_words)
 
 
 def describe(model: AnyModel, images: Images, search: Search, revise: bool = True) -> Captions:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from cvlnm.data.vocabulary import END, PAD, START
-from cvlnm.models.decoder import Decoder, Trace
+from cvlnm.models.decoder import Decoder, State, Trace
+from cvlnm.models.loop_body import loop_body
 from cvlnm.models.rows import Rows
 
 type Choice = Callable[[Tensor], Tensor]
@@ -26,8 +27,13 @@ class Rollout(NamedTuple):
 
 def forbid_(scores: Tensor, position: int) -> Tensor:
     """Rules out the ids below END (padding, start and UNK), and the empty caption."""
+    allowed = END + (position == 0)
+    if torch.compiler.is_compiling():  # Which fuses this, and cannot follow what is untracked.
+        return scores.where(
+            torch.arange(scores.shape[1], device=scores.device) >= allowed, -torch.inf
+        )
     # Untracked, since a word that has no probability gets no gradient anyway.
-    scores.detach()[:, : END + (position == 0)] = -torch.inf
+    scores.detach()[:, :allowed] = -torch.inf
     return scores
 
 
@@ -50,22 +56,16 @@ def by_draws(log_probabilities: Tensor, draws: Tensor) -> Tensor:
 
 def roll_out(decoder: Decoder, context: Any, rows: Rows, max_words: int, choose: Choice) -> Rollout:
     """One caption a row. Unless shapes are fixed, a caption leaves the batch when it ends."""
-    tokens = rows.places.new_full((len(rows), max_words), PAD)
-    caption = torch.arange(len(rows), device=tokens.device)
+    caption = torch.arange(len(rows), device=rows.places.device)
     state, words = decoder.start(context, rows), torch.full_like(caption, START)
-    going_on = words != END
+    going_on, emit = words != END, loop_body(_emit, decoder, context)
     emitted, traces = [], []
     for position in range(max_words):
-        state, hidden, trace = decoder.step(context, state, decoder.embed(words))
-        log_probabilities = forbid_(decoder.readout(hidden), position).log_softmax(1)
-        words = choose(log_probabilities.detach())
-        chosen = log_probabilities.gather(1, words[:, None])[:, 0].where(going_on, 0)
-        words = words.where(going_on, PAD)
-        tokens[caption, position] = words
+        state, words, chosen, going_on, trace = emit(
+            state, decoder.embed(words), going_on, choose, position == 0
+        )
         emitted.append((caption, words, chosen))
         traces.append(trace)
-
-        going_on = going_on & (words != END)
         if not (rows.fixed or going_on.all()):
             (kept,) = going_on.nonzero(as_tuple=True)
             if not len(kept):
@@ -73,7 +73,27 @@ def roll_out(decoder: Decoder, context: Any, rows: Rows, max_words: int, choose:
             state = state.select(kept)
             words, caption, going_on = words[kept], caption[kept], going_on[kept]
     caption, words, chosen = (torch.cat(parts) for parts in zip(*emitted, strict=True))
-    return Rollout(tokens, chosen.new_zeros(len(rows)).index_add(0, caption, chosen), traces, words)
+    positions = torch.cat([torch.full_like(own, n) for n, (own, _, _) in enumerate(emitted)])
+    tokens = words.new_full((len(rows), max_words), PAD).index_put_((caption, positions), words)
+    totals = chosen.new_zeros(tokens.shape).index_put((caption, positions), chosen).sum(1)
+    return Rollout(tokens, totals, traces, words)
+
+
+def _emit(
+    decoder: Decoder,
+    context: Any,
+    state: State,
+    embedded: Tensor,
+    going_on: Tensor,
+    choose: Choice,
+    is_first: bool,
+) -> tuple[State, Tensor, Tensor, Tensor, Trace]:
+    """The next state, the words, their log-probabilities, which rows go on, and the trace."""
+    state, hidden, trace = decoder.step(context, state, embedded)
+    log_probabilities = forbid_(decoder.readout(hidden), int(not is_first)).log_softmax(1)
+    words = choose(log_probabilities.detach())
+    chosen = log_probabilities.gather(1, words[:, None])[:, 0].where(going_on, 0)
+    return state, words.where(going_on, PAD), chosen, going_on & (words != END), trace
 
 
 def greedy(decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:

@@ -8,7 +8,9 @@ from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import PAD, START
 from cvlnm.decoding.sampling import at_random, forbid_
-from cvlnm.models.decoder import Decoder, Trace
+from cvlnm.models.decoder import Decoder, State, Trace
+from cvlnm.models.loop_body import loop_body
+from cvlnm.models.products import widened
 from cvlnm.models.rows import Rows
 
 IGNORED = -100
@@ -49,18 +51,22 @@ def teacher_force(
     state = decoder.start(context, rows)
     swaps = sampled[caption, position].split(sizes) if sampled is not None else ()
     hiddens: list[Tensor] = []
-    traces = []
+    traces, take_step = [], loop_body(_step, decoder, context)
     for step, embedded in enumerate(decoder.embed(previous_words).split(sizes)):
         if len(embedded) < len(state.rows):
             state = state.select(slice(len(embedded)))
         if step and swaps and (rows.fixed or swaps[step].any()):
             own = own_words(decoder, hiddens[-1][: len(embedded)], step - 1)
             embedded = decoder.embed(own).where(swaps[step][:, None], embedded)
-        state, hidden, trace = decoder.step(context, state, embedded)
+        state, hidden, trace = take_step(state, embedded)
         hiddens.append(hidden)
         traces.append(trace)
     logits = decoder.readout(torch.cat(hiddens))
     return Predictions(logits, traces, caption, position, targets[caption, position] != PAD)
+
+
+def _step(decoder: Decoder, context: Any, state: State, embedded: Tensor) -> Any:
+    return decoder.step(context, state, embedded)
 
 
 @torch.no_grad()
@@ -69,4 +75,4 @@ def own_words(decoder: Decoder, hidden: Tensor, position: int) -> Tensor:
 
 
 def traced(traces: list[Trace], name: str) -> Tensor:
-    return torch.cat([trace[name] for trace in traces])
+    return widened(torch.cat([trace[name] for trace in traces]))

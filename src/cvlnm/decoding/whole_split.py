@@ -1,6 +1,7 @@
 """Captions the photos of a split, batch by batch."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import batched
 
 import torch
@@ -14,6 +15,7 @@ from cvlnm.decoding.passes import Captions, Search, describe, evaluating
 from cvlnm.decoding.teacher_forcing import teacher_force, traced
 from cvlnm.models.batches import PhotoSplit
 from cvlnm.models.products import one_pass
+from cvlnm.runtime.graphs import replayed
 
 BATCH_IMAGES = 50
 
@@ -21,7 +23,8 @@ BATCH_IMAGES = 50
 def describe_all(
     model: AnyModel, split: PhotoSplit, places: Iterable[int], search: Search
 ) -> Captions:
-    parts = [describe(model, x, search) for x in split.images(batched(places, BATCH_IMAGES))]
+    caption = replayed(partial(describe, model, search=search), split.hardware, "decoding")
+    parts = list(map(caption, split.images(batched(places, BATCH_IMAGES))))
     return Captions(*map(torch.cat, zip(*parts, strict=True)))
 
 

@@ -12,7 +12,9 @@ from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.evaluation.corpus import Corpus, Entry
 from cvlnm.evaluation.measures import Measure, Metric, Outcomes
 from cvlnm.evaluation.resources import Resources
-from cvlnm.evaluation.token_scores import TokenScorer
+from cvlnm.evaluation.tensor_cider import TensorCider
+from cvlnm.evaluation.token_scores import Scorer, TokenScorer
+from cvlnm.runtime.hardware import Hardware
 
 
 class Reward:
@@ -41,6 +43,13 @@ class Reward:
             captions = map(self._vocabulary.decode, tokens.tolist())
             total += torch.tensor(self._of_texts(list(zip(places.tolist(), captions, strict=True))))
         return total
+
+    def for_training(self, hardware: Hardware) -> Scorer | TensorCider:
+        return (
+            self._cider.as_reward(hardware)
+            if self._cider and self._weights == {"CIDEr": 1}
+            else self
+        )
 
     def close(self) -> None:
         """Ends any program that a metric has started."""

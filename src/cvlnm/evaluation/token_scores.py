@@ -9,6 +9,8 @@ from torch import Tensor
 from cvlnm.data.photos import Photo, all_captions
 from cvlnm.data.vocabulary import END, PAD, Vocabulary
 from cvlnm.evaluation.cider import CiderD
+from cvlnm.evaluation.tensor_cider import TensorCider
+from cvlnm.runtime.hardware import Hardware
 
 type Scorer = Callable[[np.ndarray, Tensor], Tensor]
 """The score of each row of tokens, as a caption of the photo at its place in a split."""
@@ -26,9 +28,13 @@ class TokenScorer:
         every_word = Vocabulary([*vocabulary.words, *sorted(rare)])
         end = [END] if count_end else []
         self._count_end = count_end
-        self._cider = CiderD(
-            [[every_word.encode(caption) + end for caption in photo.tokens] for photo in photos]
-        )
+        self._references = [[every_word.encode(x) + end for x in photo.tokens] for photo in photos]
+        self._cider = CiderD(self._references)
+
+    def as_reward(self, hardware: Hardware) -> "Scorer | TensorCider":
+        """In fixed shapes it moves to the device if it can, so that no step waits for the host."""
+        moves = hardware.fixed_shapes and self._count_end and TensorCider.suits(self._references)
+        return TensorCider(self._references, hardware.device) if moves else self
 
     def __call__(self, places: np.ndarray, tokens: Tensor) -> Tensor:
         """The score of each row of `tokens` as a caption of `photos[places]`."""

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cvlnm.models.decoder import Drafter, Images, LstmState, Trace
-from cvlnm.models.layers import Attended, Dropout, Lstm, MultiHeadAttention, masked_mean
+from cvlnm.models.layers import Attended, Dropout, LayerNorm, Lstm, MultiHeadAttention, masked_mean
 from cvlnm.models.products import Embedding, Linear
 from cvlnm.models.rows import Rows
 from cvlnm.settings.model import AoaNetSettings
@@ -32,7 +32,7 @@ class RefiningLayer(nn.Module):
 
     def __init__(self, settings: AoaNetSettings) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(settings.width)
+        self.norm = LayerNorm(settings.width)
         self.attention = MultiHeadAttention(settings.width, settings.heads, project=False)
         self.gate_dropout = Dropout(settings.gate_dropout)
         self.gate = Linear(2 * settings.width, 2 * settings.width)
@@ -45,17 +45,19 @@ class RefiningLayer(nn.Module):
 
 
 class AoaNet(Drafter):
+    fusable = True
+
     def __init__(self, settings: AoaNetSettings, words: int, feature_width: int) -> None:
         super().__init__()
         self.refined_width = width = settings.width
         self.dropout = Dropout(settings.dropout)
         self.region_projection = Linear(feature_width, width)
         self.layers = nn.ModuleList(RefiningLayer(settings) for _ in range(settings.layers))
-        self.norm = nn.LayerNorm(width) if settings.layers else nn.Identity()
+        self.norm = LayerNorm(width) if settings.layers else nn.Identity()
         self.embedding = Embedding(words, width)
         self.word_gates = Linear(width, 4 * width, bias=False)
         self.lstm = Lstm(width, width)
-        self.query_norm = nn.LayerNorm(width)
+        self.query_norm = LayerNorm(width)
         self.attention = MultiHeadAttention(width, settings.heads, project=False)
         self.gate = Linear(2 * width, 2 * width)
         self.output = Linear(width, words)

@@ -13,6 +13,8 @@ from cvlnm.settings.model import Att2inSettings
 class Att2in(Drafter):
     """One maxout LSTM. The attended image enters only its cell's input."""
 
+    fusable = True
+
     def __init__(self, settings: Att2inSettings, words: int, feature_width: int) -> None:
         super().__init__()
         self.refined_width = width = settings.width

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from cvlnm.language.modules import FUNCTION
 from cvlnm.models.layers import MultiHeadAttention, positional_encoding
@@ -109,7 +108,5 @@ class LayoutController(Controller):
         return torch.cat([layout, self._coefficients(weights, layout.shape[1])], 1)
 
     def _coefficients(self, weights: Tensor, position: int) -> Tensor:
-        at_position = F.pad(
-            torch.ones_like(weights[:, :1]), (position, self.positions - position - 1)
-        )
-        return torch.cat([weights, at_position], 1)[:, None]
+        at_position = torch.arange(self.positions, device=weights.device) == position
+        return torch.cat([weights, at_position.expand(len(weights), -1).to(weights)], 1)[:, None]

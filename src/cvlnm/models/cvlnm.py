@@ -11,7 +11,14 @@ from torch.nn import functional as F
 from cvlnm.language.modules import FUNCTION
 from cvlnm.models.controller import Controller, LayoutController
 from cvlnm.models.decoder import Drafter, Images, Trace, TwoLstmState
-from cvlnm.models.layers import AdditiveAttention, Attended, Dropout, Lstm, masked_mean
+from cvlnm.models.layers import (
+    AdditiveAttention,
+    AdditiveAttentions,
+    AttendedSets,
+    Dropout,
+    Lstm,
+    masked_mean,
+)
 from cvlnm.models.memory import Fact, Memory, Reason
 from cvlnm.models.modules import visual_modules
 from cvlnm.models.products import Embedding, Linear
@@ -23,7 +30,7 @@ LEAKY_SLOPE = 0.1
 
 
 class Context(NamedTuple):
-    visual: list[Attended]
+    visual: AttendedSets
     """V_O, V_A and V_R."""
     controller: Any
     memory: Memory | None
@@ -52,7 +59,7 @@ class Cvlnm(Drafter):
     ) -> None:
         super().__init__()
         d_v, d_h = settings.module_width, settings.hidden_width
-        self.settings = settings
+        self.settings, self.fusable = settings, not extra_module
         self.dropout = Dropout(settings.dropout)
 
         self.visual_modules = visual_modules(settings, feature_width)
@@ -60,7 +67,7 @@ class Cvlnm(Drafter):
             self.visual_modules["extra"] = extra_module
         self.refined_width = len(self.visual_modules) * d_v
         self.function_module = Linear(d_h, d_v) if settings.modules == "all" else None
-        self.attentions: Any = nn.ModuleList(
+        self.attentions = AdditiveAttentions(
             AdditiveAttention(d_v, d_h, settings.attention_width) for _ in self.visual_modules
         )
         self.controller = build_controller(settings, max_words)
@@ -83,18 +90,18 @@ class Cvlnm(Drafter):
             summary = self.summary_projection(masked_mean(torch.cat(sets, 2), images.mask))
             summary_gates = self.summary_gates(self._activate(summary))
         return Context(
-            [each.prepare(v, images.mask) for each, v in zip(self.attentions, sets, strict=True)],
+            self.attentions.prepare(sets, images.mask),
             self.controller.prepare() if self.controller else None,
             self.reason.prepare() if self.reason else None,
             summary_gates,
         )
 
     def refined(self, context: Context) -> Tensor:
-        return torch.cat([module.values for module in context.visual], 2)
+        return context.visual.values.transpose(1, 2).flatten(2)
 
     def start(self, context: Context, rows: Rows) -> CvlnmState:
         zeros = self.zeros(rows)
-        history = self.controller.start(len(rows)) if self.controller else zeros[:, :0]
+        history = self.controller.start(len(rows)).to(zeros) if self.controller else zeros[:, :0]
         return CvlnmState(rows, zeros, zeros, zeros, zeros, history)
 
     def embed(self, words: Tensor) -> Tensor:
@@ -107,10 +114,7 @@ class Cvlnm(Drafter):
         if context.summary_gates is not None:
             embedded = embedded + state.rows.spread(context.summary_gates)
         h1, c1 = self.lstm1([state.h2], state.h1, state.c1, known=embedded)
-        outputs = [
-            attention(h1, module, state.rows)  # Equation 9
-            for attention, module in zip(self.attentions, context.visual, strict=True)
-        ]
+        outputs = list(self.attentions(h1, context.visual, state.rows).unbind(1))  # Equation 9
         # The paper's h2 of this step does not exist yet, and only h1 has seen the last word.
         so_far = h1 if self.settings.context == "h1" else state.h2
         if self.function_module:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from cvlnm.models.products import activation_type, widened
 from cvlnm.models.rows import Rows
 
 
@@ -61,6 +62,8 @@ class Decoder(nn.Module, ABC):
 
     dropout: nn.Module
     output: nn.Linear
+    fusable = False
+    """Whether a GPU may keep its activations in bf16, and compile its `step`."""
 
     @abstractmethod
     def start(self, context: Any, rows: Rows) -> State:
@@ -76,11 +79,12 @@ class Decoder(nn.Module, ABC):
 
     def readout(self, hidden: Tensor) -> Tensor:
         """The next word's logits."""
-        return self.output(self.dropout(hidden))
+        return widened(self.output(self.dropout(hidden)))
 
     def zeros(self, rows: Rows) -> Tensor:
         """A state's part that is as wide as the hidden vector."""
-        return self.output.weight.new_zeros(len(rows), self.output.in_features)
+        shape, dtype = (len(rows), self.output.in_features), activation_type(self.output)
+        return self.output.weight.new_zeros(shape, dtype=dtype)
 
 
 class Drafter(Decoder):

@@ -23,6 +23,8 @@ class Context(NamedTuple):
 
 
 class Deliberator(Decoder):
+    fusable = True
+
     def __init__(self, settings: DeliberatorSettings, words: int, refined_width: int) -> None:
         super().__init__()
         width, self.positions = settings.width, settings.positions

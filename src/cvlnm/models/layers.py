@@ -1,7 +1,7 @@
 """Layers that the models share."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,15 +9,23 @@ from torch.nn import functional as F
 
 from cvlnm.models.products import Linear
 from cvlnm.models.rows import Rows
+from cvlnm.models.shared_weights import SharedMatrix
 
 
 class Dropout(nn.Dropout):
     """On a CPU, torch's own spends five times as long on its random numbers."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and self.p and x.is_cpu):
+        if not (self.training and self.p and x.is_cpu) or torch.compiler.is_compiling():
             return super().forward(x)
         return x * torch.rand_like(x).ge_(self.p).div_(1 - self.p)
+
+
+class LayerNorm(nn.LayerNorm):
+    """On a GPU, torch's own refuses bf16 activations beside fp32 weights."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.layer_norm(x, self.normalized_shape, self.weight.to(x), self.bias.to(x), self.eps)
 
 
 class Lstm(nn.Module):
@@ -61,10 +69,51 @@ class AdditiveAttention(nn.Module):
 
     def weights(self, query: Tensor, regions: Attended, rows: Rows) -> Tensor:
         """[rows, regions]."""
-        # tanh(x) is 2 sigmoid(2x) - 1, and softmax ignores the 1. On a CPU, sigmoid is far quicker.
-        hidden = rows.spread(regions.keys).add_(self.query(query)[:, None], alpha=2).sigmoid_()
-        scores = (hidden @ (2 * self.score)).where(rows.spread(regions.mask), -torch.inf)
-        return scores.softmax(1)
+        scores = _matches(self.query(query), regions.keys, rows) @ (2 * self.score).to(regions.keys)
+        return scores.where(rows.spread(regions.mask), -torch.inf).softmax(1)
+
+
+class AttendedSets(NamedTuple):
+    """Several sets of the same regions, and the weights of their attentions, side by side."""
+
+    keys: Tensor
+    """[images, regions, sets x width]."""
+    values: Tensor
+    """[images, sets, regions, value width]."""
+    mask: Tensor
+    query: SharedMatrix
+    score: Tensor
+    """[sets x width, sets], block-diagonal."""
+
+
+class AdditiveAttentions(nn.ModuleList):
+    """An `AdditiveAttention` for each of several sets, all with one query, computed as one."""
+
+    def prepare(self, sets: Sequence[Tensor], mask: Tensor) -> AttendedSets:
+        parts: list[Any] = list(self)
+        keys = 2 * torch.cat([x.key(values) for x, values in zip(parts, sets, strict=True)], 2)
+        query = parts[0].query.alike(torch.cat([x.query.weight for x in parts]))
+        score = torch.block_diag(*(2 * x.score[:, None] for x in parts)).to(keys)
+        return AttendedSets(keys, torch.stack([*sets], 1), mask, query, score)
+
+    def forward(self, query: Tensor, sets: AttendedSets, rows: Rows) -> Tensor:
+        """[rows, sets, value width]."""
+        weights = self.weights(query, sets, rows)
+        seated = rows.group(weights.flatten(1)).unflatten(2, weights.shape[1:])
+        return rows.ungroup((seated.transpose(1, 2) @ sets.values).transpose(1, 2))
+
+    def weights(self, query: Tensor, sets: AttendedSets, rows: Rows) -> Tensor:
+        """[rows, sets, regions]."""
+        scores = (_matches(sets.query(query), sets.keys, rows) @ sets.score).mT
+        return scores.where(rows.spread(sets.mask)[:, None], -torch.inf).softmax(2)
+
+
+def _matches(queries: Tensor, doubled_keys: Tensor, rows: Rows) -> Tensor:
+    """tanh(x) is 2 sigmoid(2x) - 1, and softmax ignores the 1. On a CPU, sigmoid is far quicker."""
+    if rows.full:
+        sums = torch.add(doubled_keys[:, None], rows.group(queries)[:, :, None], alpha=2)
+        return sums.sigmoid_().flatten(0, 1)
+    return rows.spread(doubled_keys).add_(queries[:, None], alpha=2).sigmoid_()
 
 
 class MultiHeadAttention(nn.Module):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from cvlnm.models.products import Linear, SharedMatrix
+from cvlnm.models.products import Linear, widened
+from cvlnm.models.shared_weights import SharedMatrix
 from cvlnm.settings.model import CvlnmSettings
 
 type Fact = tuple[str, str, str]
@@ -41,7 +42,7 @@ class Role(nn.Module):
             self.register_buffer(name, torch.tensor(values), persistent=False)
 
     def forward(self, embedding: nn.EmbeddingBag) -> Tensor:
-        terms = self.projection(embedding(self.words, self.offsets))
+        terms = widened(self.projection(embedding(self.words, self.offsets)))
         return terms.index_select(0, self.term_of_fact)
 
 
@@ -63,8 +64,7 @@ class Reason(nn.Module):
         """Equation 16."""
         subject, predicate, object_ = (role(self.embedding) for role in self.roles)
         m = (subject + predicate + object_).relu()
-        precision = self.query.precision or m.dtype
-        return Memory(SharedMatrix(m, None, precision), SharedMatrix(m.T, None, precision))
+        return Memory(self.query.alike(m), self.query.alike(m.T))
 
     def forward(self, v: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
         """Equation 17: v', and the attention over the triplets."""

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from cvlnm.models.decoder import Images
-from cvlnm.models.layers import Dropout, MultiHeadAttention
+from cvlnm.models.layers import Dropout, LayerNorm, MultiHeadAttention
 from cvlnm.models.products import Linear
 from cvlnm.settings.model import CvlnmSettings
 
@@ -50,7 +50,7 @@ class TransformerRelationModule(nn.Module):
         super().__init__()
         self.projection = Linear(feature_width, settings.module_width)
         self.layers = nn.ModuleList(PreNormLayer(settings) for _ in range(2))
-        self.norm = nn.LayerNorm(settings.module_width)
+        self.norm = LayerNorm(settings.module_width)
 
     def forward(self, images: Images) -> Tensor:
         x = self.projection(images.objects)
@@ -64,7 +64,7 @@ class PreNormLayer(nn.Module):
         super().__init__()
         width = settings.module_width
         self.dropout = Dropout(settings.dropout)
-        self.attention_norm, self.mlp_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.attention_norm, self.mlp_norm = LayerNorm(width), LayerNorm(width)
         self.attention = MultiHeadAttention(width, settings.relation_heads)
         self.mlp = mlp(width, width)
 

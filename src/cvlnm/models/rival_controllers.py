@@ -66,4 +66,4 @@ class LstmController(Controller):
     def extend(self, history: Tensor, weights: Tensor) -> Tensor:
         if not self.layout:
             return history
-        return torch.cat([history, (weights @ self.module_embeddings)[:, None]], 1)
+        return torch.cat([history, (weights @ self.module_embeddings.to(weights))[:, None]], 1)

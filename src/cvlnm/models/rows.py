@@ -40,6 +40,8 @@ class Rows:
 
     def spread(self, of_images: Tensor) -> Tensor:
         """[images, ...] to [rows, ...]."""
+        if self.full:  # Its gradient is then a plain sum, which a compiler can fuse.
+            return of_images.repeat_interleave(self.seats, 0)
         return of_images.index_select(0, self.image)
 
     def group(self, x: Tensor, empty: float = 0) -> Tensor:

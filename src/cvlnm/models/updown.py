@@ -20,6 +20,8 @@ class Context(NamedTuple):
 class UpDown(Drafter):
     """The first LSTM chooses where to look, and the second chooses the word."""
 
+    fusable = True
+
     def __init__(self, settings: UpDownSettings, words: int, feature_width: int) -> None:
         super().__init__()
         width, self.refined_width = settings.width, settings.region_width

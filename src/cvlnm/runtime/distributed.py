@@ -1,11 +1,15 @@
 """The processes that train one model together."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch import distributed as dist
 from torch.nn.parallel import DistributedDataParallel
+
+from cvlnm.runtime.graphs import between_graphs
 
 
 def world_size() -> int:
@@ -40,19 +44,38 @@ def is_filler(batch_size: int) -> bool:
 
 
 def local_slice(batch_size: int) -> slice:
-    """A filler process takes the first item, since DDP needs gradients from all."""
+    """A filler process takes the first item, since all must give gradients."""
     return slice(1) if is_filler(batch_size) else slice(rank(), None, world_size())
 
 
-def loss_scale(count: Tensor | int, filler: bool) -> float:
+def loss_scale(count: Tensor | int, filler: bool) -> Tensor | float:
     """The factor for a mean over `count` of the batch's items, such as its tokens.
 
-    DDP's plain average would give the items of a process that has fewer too much weight.
+    A plain average would give the items of a process that has fewer too much weight.
     """
     if world_size() == 1:
         return 1.0
-    counts = gathered(0 if filler else int(count))
-    return world_size() * counts[rank()] / sum(counts)
+    own = torch.as_tensor(count).double() * (not filler)
+    between_graphs(partial(dist.all_reduce, total := own.clone()))
+    return world_size() * own / total
+
+
+def take_from_main(tensors: Sequence[Tensor]) -> None:
+    if world_size() > 1:
+        for tensor in tensors:
+            dist.broadcast(tensor, 0)
+
+
+def average_gradients(weights: Sequence[Tensor]) -> None:
+    """Outside any graph, so that each process may record its own shapes in its own time."""
+    if world_size() == 1:
+        return
+    parts = [torch.zeros_like(x) if x.grad is None else x.grad for x in weights]
+    flat = torch.cat([part.flatten() for part in parts])
+    between_graphs(partial(dist.all_reduce, flat))
+    means = flat.div_(world_size()).split([weight.numel() for weight in weights])
+    for weight, mean in zip(weights, means, strict=True):
+        weight.grad = mean.view_as(weight)
 
 
 def synchronised[**P, R](model: nn.Module, forward: Callable[P, R]) -> Callable[P, R]:

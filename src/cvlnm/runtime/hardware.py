@@ -1,5 +1,6 @@
 """The device and precision that a job computes with."""
 
+import logging
 import sys
 from dataclasses import dataclass
 from functools import cache
@@ -8,8 +9,9 @@ from pathlib import Path
 import torch
 
 from cvlnm.errors import CvlnmError
-from cvlnm.runtime import distributed
 from cvlnm.settings import RuntimeSettings
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Hardware:
     device: torch.device
     dtype: torch.dtype
     fixed_shapes: bool = False
+    compiles: bool = False
 
     @property
     def on_gpu(self) -> bool:
@@ -24,7 +27,17 @@ class Hardware:
 
     @property
     def records_graphs(self) -> bool:
-        return self.on_gpu and self.fixed_shapes and distributed.world_size() == 1
+        return self.on_gpu and self.fixed_shapes
+
+    @property
+    def path(self) -> str:
+        """How the loops over words run."""
+        shapes = "in fixed shapes" if self.fixed_shapes else "dropping captions as they end"
+        return "as CUDA graphs" if self.records_graphs else shapes
+
+    def __str__(self) -> str:
+        name = torch.cuda.get_device_name() if self.on_gpu else "the CPU"
+        return f"{name} in {'bf16' if self.dtype == torch.bfloat16 else 'fp32'}"
 
     @classmethod
     def choose(cls, settings: RuntimeSettings) -> "Hardware":
@@ -33,7 +46,14 @@ class Hardware:
         automatic = settings.precision == "auto"
         bf16 = has_fast_bf16(settings.device) if automatic else settings.precision == "bf16"
         dtype = torch.bfloat16 if bf16 else torch.float32
-        return cls(torch.device(settings.device), dtype, settings.fixed_shapes)
+        device = torch.device(settings.device)
+        fixed, compiles = (
+            device.type == "cuda" if x == "auto" else bool(x)
+            for x in (settings.fixed_shapes, settings.compile)
+        )
+        hardware = cls(device, dtype, fixed, fixed and compiles)
+        logger.info("Computing on %s.", hardware)
+        return hardware
 
 
 def has_fast_bf16(device: str) -> bool:

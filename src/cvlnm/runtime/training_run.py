@@ -51,23 +51,24 @@ class TrainingRun:
             SummaryWriter(board, purge_step=self.step + 1) if distributed.is_main() else None
         )
 
-    def check_finite(self, loss: torch.Tensor, gradient_norm: torch.Tensor) -> None:
-        """Call before the optimiser's step, so that no checkpoint holds spoilt weights."""
-        if not math.isfinite(loss.item() + gradient_norm.item()):
+    def check_finite(self, loss: float, gradient_norm: float, ahead: int = 0) -> None:
+        """Of the step after the next `ahead`. Call it before `advance`, which may save."""
+        if not math.isfinite(loss + gradient_norm):
             checkpoint = self._folder / LATEST
             kept = f"The last good checkpoint is {checkpoint}. " * checkpoint.exists()
             raise CvlnmError(
-                f"Training stopped at step {self.step + 1}: the loss ({loss.item():g}) or its "
+                f"Training stopped at step {self.step + ahead + 1}: the loss ({loss:g}) or its "
                 f"gradient is not finite. {kept}Lower the learning rate."
             )
 
-    def advance(self, scalars: Mapping[str, float]) -> None:
-        self.step += 1
-        processes = distributed.gathered(
-            (scalars, time.monotonic() - self._saved_at >= self._interval)
-        )
-        self.log({name: fmean(own[name] for own, _ in processes) for name in scalars})
-        if any(due for _, due in processes):
+    def advance(self, *steps: Mapping[str, float]) -> None:
+        """Counts all steps that the model has taken since the last call, and logs their scalars."""
+        is_due = time.monotonic() - self._saved_at >= self._interval
+        of_processes, due = zip(*distributed.gathered((steps, is_due)), strict=True)
+        for scalars in zip(*of_processes, strict=True):
+            self.step += 1
+            self.log({name: fmean(own[name] for own in scalars) for name in scalars[0]})
+        if any(due):
             self.save()
 
     def log(self, scalars: Mapping[str, float]) -> None:
@@ -78,7 +79,7 @@ class TrainingRun:
     def save(self) -> None:
         # A huge step can spoil the weights while its own loss is still finite.
         if not all(weight.isfinite().all() for weight in self._model.parameters()):
-            self.check_finite(torch.tensor(math.nan), torch.tensor(math.nan))
+            self.check_finite(math.nan, math.nan)
         state = {
             "step": self.step,
             "progress": self.progress,

@@ -54,8 +54,10 @@ class RuntimeSettings(Section):
     """That share each training batch, on one machine. With `cuda`, each takes a GPU."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """Of the networks' products. `auto` is bf16 where the device is faster in it."""
-    fixed_shapes: bool = False
-    """Pad batches to one shape. A GPU then replays training steps as CUDA graphs."""
+    fixed_shapes: bool | Literal["auto"] = "auto"
+    """Pad batches to a few shapes, which a GPU replays as CUDA graphs. `auto` does so on a GPU."""
+    compile: bool | Literal["auto"] = "auto"
+    """Compile training steps in fixed shapes. `auto` does so for a long training on a GPU."""
     checkpoint_minutes: NonNegativeFloat = 5.0
     """The time between checkpoints."""
 

@@ -63,7 +63,8 @@ class Scst(CaptionerTraining):
                     closing(Reward(settings.reward, photos, model.vocabulary, resources))
                 )
 
-            reward, val_reward = reward_on("train"), reward_on("val") if metrics else None
+            reward = reward_on("train").for_training(inputs.hardware)
+            val_reward = reward_on("val") if metrics else None
             for source in job.step.sources.values():
                 source.confirm()
             usual_modules = load_tensors(job.input.modules)["usual_modules"]

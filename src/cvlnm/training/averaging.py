@@ -17,9 +17,13 @@ class Average:
         pairs = zip(saved or self._current, self._current, strict=True)
         self.weights = [start.to(weight.device, copy=True) for start, weight in pairs]
 
-    def update(self, step: int) -> None:
-        span = max(1, min(self._steps, self._share * step))
-        torch._foreach_lerp_(self.weights, self._current, 1 / span)
+    def pull(self, step: int) -> float:
+        """The share of the way to the model's weights that it goes after this step."""
+        return 1 / max(1, min(self._steps, self._share * step))
+
+    def update(self, pull: Tensor) -> None:
+        for mean, weight in zip(self.weights, self._current, strict=True):
+            mean.lerp_(weight, pull)
 
     @contextmanager
     def in_model(self) -> Iterator[None]:

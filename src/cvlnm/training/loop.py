@@ -2,17 +2,19 @@
 
 import logging
 import math
-from collections.abc import Generator
-from contextlib import closing, nullcontext
+from collections.abc import Iterator
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
+import torch
 from tqdm import tqdm
 
 from cvlnm.evaluation.token_scores import Scorer, TokenScorer
-from cvlnm.models.batches import Batch, PhotoSplit, Targets
+from cvlnm.models.batches import PhotoSplit, Targets
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.products import one_pass
 from cvlnm.runtime import distributed
@@ -20,9 +22,12 @@ from cvlnm.runtime.training_run import TrainingRun, open_run, progress_bar
 from cvlnm.settings.model import TrainingSettings
 from cvlnm.training.averaging import Average
 from cvlnm.training.learner import Learner
-from cvlnm.training.objectives import Objective
+from cvlnm.training.objectives import Objective, Terms
 from cvlnm.training.schedules import epoch_rate, sampled_share
 from cvlnm.training.validation import follow_references, greedy_cider
+
+STEPS_AHEAD = 50
+"""That a GPU is given before their losses are read, so that it never waits for Python."""
 
 logger = logging.getLogger(__name__)
 
@@ -43,11 +48,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         hardware, clip = self.train.hardware, self.settings.gradient_clip
-        self._learner = Learner(self.model, self.objective, hardware.dtype, clip)
-        if hardware.records_graphs:
-            with closing(self._batches(0, 0)) as batches:
-                example = next(batches)
-            self._learner.capture(example)  # Now that no thread is pinning memory.
+        self._learner = Learner(self.model, self.objective, hardware, clip)
         self._scorer = TokenScorer(self.val.photos, self.model.vocabulary, count_end=False)
         self._goal = "reward" if self.val_reward else "CIDEr"
         self._epoch_steps = math.ceil(len(self.train) / self.settings.batch_images)
@@ -69,10 +70,10 @@ class Trainer:
             history = run.progress.setdefault("epochs", [])
             if self.start_competes and "best" not in run.progress:
                 self._judge(title, 0, run)
-            average = self._average(run)
+            self._learner.average = average = self._average(run)
             for epoch in range(len(history), epochs):
                 bar.set_description(f"{title} epoch {epoch + 1}/{epochs}", refresh=False)
-                self._train_epoch(epoch, run, bar, average)
+                self._train_epoch(epoch, run, bar)
                 with average.in_model() if average else nullcontext():
                     history.append(self._judge(title, epoch + 1, run))
                 run.save()
@@ -96,33 +97,39 @@ class Trainer:
         run.progress["average"] = average.weights
         return average
 
-    def _train_epoch(
-        self, epoch: int, run: TrainingRun, bar: tqdm, average: Average | None
-    ) -> None:
-        decayed = epoch_rate(
-            self.settings, [scores[self._goal] for scores in run.progress["epochs"]]
-        )
+    def _train_epoch(self, epoch: int, run: TrainingRun, bar: tqdm) -> None:
         totals = run.progress.setdefault("totals", {}).setdefault(epoch, {"steps": 0, "terms": {}})
-        self.model.train()
-        for batch in self._batches(epoch, skip=run.step - epoch * self._epoch_steps):
-            rate = decayed * min(1.0, (run.step + 1) / (self.settings.warm_up + 1))
-            tensors = self._learner.backpropagate(batch)
-            run.check_finite(tensors["loss"], tensors["gradient_norm"])
-            terms = {name: value.item() for name, value in tensors.items()}
-            terms["learning_rate"] = rate
-            totals["steps"] += 1
-            totals["terms"] = {k: totals["terms"].get(k, 0) + term for k, term in terms.items()}
-            self._learner.update(rate)
-            if average:
-                average.update(run.step + 1)
-            run.advance({f"train/{name}": value for name, value in terms.items()})
-            bar.set_postfix(loss=f"{terms['loss']:.3f}", refresh=False)
-            bar.update()
+        ahead = STEPS_AHEAD if self.train.hardware.records_graphs else 1
+        for taken in batched(self._steps(epoch, run), ahead):
+            values = iter(torch.stack([x for terms, _ in taken for x in terms.values()]).tolist())
+            steps = [dict(zip(x, values, strict=False), learning_rate=rate) for x, rate in taken]
+            for number, step in enumerate(steps):
+                run.check_finite(step["loss"], step["gradient_norm"], number)
+                totals["steps"] += 1
+                totals["terms"] = {k: totals["terms"].get(k, 0) + term for k, term in step.items()}
+            run.advance(*({f"train/{k}": term for k, term in step.items()} for step in steps))
+            bar.set_postfix(loss=f"{steps[-1]['loss']:.3f}", refresh=False)
+            bar.update(len(steps))
 
-    def _batches(self, epoch: int, skip: int) -> Generator[Batch, None, None]:
-        sizes = self.settings.batch_images, self.settings.captions_per_image
-        share = sampled_share(self.settings, epoch)
-        return self.targets.shuffled(self.train, *sizes, (self.seed, epoch), skip, share)
+    def _steps(self, epoch: int, run: TrainingRun) -> Iterator[tuple[Terms, float]]:
+        """Takes the rest of the epoch's steps, and gives each one's terms and rate."""
+        settings, average = self.settings, self._learner.average
+        decayed = epoch_rate(settings, [scores[self._goal] for scores in run.progress["epochs"]])
+        start, sizes = (
+            epoch * self._epoch_steps,
+            (settings.batch_images, settings.captions_per_image),
+        )
+        batches = self.targets.shuffled(
+            self.train, *sizes, (self.seed, epoch), run.step - start, sampled_share(settings, epoch)
+        )
+        self.model.train()
+        for step, batch in enumerate(batches, run.step + 1):
+            rate = decayed * min(1.0, step / (settings.warm_up + 1))
+            is_full = (step - start) * settings.batch_images <= len(self.train)
+            yield (
+                self._learner.step(batch, rate, average.pull(step) if average else 1, is_full),
+                rate,
+            )
 
     def _judge(self, title: str, epoch: int, run: TrainingRun) -> dict[str, float]:
         """Validates, and keeps the weights if they are the best so far."""
@@ -138,6 +145,6 @@ class Trainer:
         return scores
 
     def _validate(self) -> dict[str, float]:
-        with one_pass(self.model, self._learner.precision):
+        with one_pass(self.model, self.train.hardware.dtype):
             scores = greedy_cider(self.model, self.val, self._scorer, reward=self.val_reward)
             return scores | follow_references(self.model, self.val, self.targets)

@@ -4,17 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import torch
 from torch import Tensor
 
 from cvlnm.data.vocabulary import PAD
 from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import Rollout, at_random, greedy, roll_out, sampled
 from cvlnm.decoding.teacher_forcing import teacher_force
+from cvlnm.evaluation.tensor_cider import TensorCider
 from cvlnm.evaluation.token_scores import Scorer
 from cvlnm.models.batches import Batch
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Decoder
 from cvlnm.runtime import distributed
+from cvlnm.runtime.graphs import between_graphs
 from cvlnm.settings.model import ScstSettings, TrainingSettings, XeSettings
 from cvlnm.training.loss_term import Passes
 from cvlnm.training.losses import LOSSES
@@ -51,7 +54,7 @@ def draft_to_revise(model: CaptionModel, batch: Batch, settings: TrainingSetting
     return describe(model, batch.images, search, revise=False).draft
 
 
-def share_of(tokens: Tensor, batch: Batch) -> float:
+def share_of(tokens: Tensor, batch: Batch) -> Tensor | float:
     """Every loss is a mean over tokens, which the processes have in unequal numbers."""
     return distributed.loss_scale((tokens != PAD).sum(), batch.filler)
 
@@ -80,7 +83,7 @@ class CrossEntropy:
 @dataclass
 class SelfCritical:
     settings: ScstSettings
-    reward: Scorer
+    reward: Scorer | TensorCider
     usual_modules: Tensor
     """Each word's most frequent module, since no reference's labels line up with a sample."""
 
@@ -118,11 +121,27 @@ class SelfCritical:
 
     def _policy_terms(self, name: str, computed: Terms, batch: Batch) -> Terms:
         samples, tokens = self.settings.captions_per_image, computed[f"{name}_tokens"]
-        rewards = self.reward(batch.photos.repeat(samples), tokens).view(-1, samples)
+        captions = tokens.unflatten(0, (-1, samples))
         if self.settings.baseline == "greedy":
-            baseline = self.reward(batch.photos, computed[f"{name}_greedy"])[:, None]
+            captions = torch.cat([captions, computed[f"{name}_greedy"][:, None]], 1)
+            rewards, baseline = self._rewards(batch, captions).split(samples, 1)
         else:
+            rewards = self._rewards(batch, captions)
             baseline = (rewards.sum(1, keepdim=True) - rewards) / (samples - 1)
         advantage = (rewards - baseline).flatten().to(computed[name])
         loss = -(advantage * computed[name]).sum() / (tokens != PAD).sum()
         return {name: share_of(tokens, batch) * loss, f"{name}_reward": rewards.mean()}
+
+    def _rewards(self, batch: Batch, captions: Tensor) -> Tensor:
+        """[images, captions], from their tokens."""
+        reward, photos = self.reward, torch.as_tensor(batch.photos)
+        if isinstance(reward, TensorCider):
+            return reward(photos, captions)
+        rewards = captions.new_zeros(captions.shape[:2], dtype=torch.float64)
+
+        def on_host() -> None:
+            places = photos.cpu().numpy().repeat(captions.shape[1])
+            rewards.copy_(reward(places, captions.flatten(0, 1)).view_as(rewards))
+
+        between_graphs(on_host)
+        return rewards

@@ -1,6 +1,7 @@
 """Measures a model on a split, in process: for validation, and to see what it has learnt."""
 
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ from cvlnm.decoding.whole_split import BATCH_IMAGES, describe_all
 from cvlnm.evaluation.token_scores import Scorer
 from cvlnm.language.modules import ALL_MODULES
 from cvlnm.models.batches import PhotoSplit, Targets
+from cvlnm.models.decoder import Images
+from cvlnm.runtime.graphs import replayed
 
 
 def greedy_cider(
@@ -39,24 +42,33 @@ def greedy_cider(
 def follow_references(model: AnyModel, split: PhotoSplit, targets: Targets) -> dict[str, float]:
     """Means over the references' tokens, with the drafter given the words before each."""
     values: dict[str, list[Tensor]] = defaultdict(list)
-    top_triplets: set[int] = set()
+    measure = replayed(partial(_of_tokens, model), split.hardware, "validation")
     with evaluating(model):
         for batch in targets.in_order(split, BATCH_IMAGES):
-            context = model.drafter.prepare(batch.images)
-            drafted = teacher_force(model.drafter, context, batch.rows(), batch.words)
-            losses = F.cross_entropy(drafted.logits, drafted.aligned(batch.words), reduction="none")
-            values["draft_loss"].append(losses[drafted.present])
-            if "modules" in drafted.traces[0]:
-                right = traced(drafted.traces, "modules").argmax(1) == drafted.aligned(
-                    batch.modules
-                )
-                values["module_accuracy"].append(right[drafted.present])
-            if "memory" in drafted.traces[0]:
-                attention = traced(drafted.traces, "memory")[drafted.present]
-                values["memory_entropy"].append(torch.special.entr(attention).sum(1))
-                top_triplets.update(attention.argmax(1).tolist())
-    means = {name: torch.cat(parts).double().mean().item() for name, parts in values.items()}
-    return means | ({"distinct_top_triplets": len(top_triplets)} if top_triplets else {})
+            for name, own in measure(batch.images, batch.words, batch.modules).items():
+                values[name].append(own)
+    present = torch.cat(values.pop("present"))
+    joined = {name: torch.cat(parts)[present] for name, parts in values.items()}
+    top = joined.pop("top_triplet", None)
+    means = {name: x.double().mean().item() for name, x in joined.items()}
+    return means | ({} if top is None else {"distinct_top_triplets": len(top.unique())})
+
+
+def _of_tokens(
+    model: AnyModel, images: Images, words: Tensor, modules: Tensor
+) -> dict[str, Tensor]:
+    context, rows = model.drafter.prepare(images), images.rows(len(words) // len(images.mask))
+    drafted = teacher_force(model.drafter, context, rows, words)
+    losses = F.cross_entropy(drafted.logits, drafted.aligned(words), reduction="none")
+    values = {"present": drafted.present, "draft_loss": losses}
+    if "modules" in drafted.traces[0]:
+        chosen = traced(drafted.traces, "modules").argmax(1)
+        values["module_accuracy"] = chosen == drafted.aligned(modules)
+    if "memory" in drafted.traces[0]:
+        attention = traced(drafted.traces, "memory")
+        values["memory_entropy"] = torch.special.entr(attention).sum(1)
+        values["top_triplet"] = attention.argmax(1)
+    return values
 
 
 def position_guess_accuracy(train: PhotoSplit, split: PhotoSplit, targets: Targets) -> float:

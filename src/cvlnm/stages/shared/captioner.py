@@ -1,5 +1,7 @@
 """Opens the files that the captioner's jobs read, and trains a model on them."""
 
+import logging
+from dataclasses import replace
 from pathlib import Path
 
 from cvlnm.data.photos import load_photos
@@ -18,6 +20,11 @@ from cvlnm.training.loop import Trainer
 from cvlnm.training.objectives import CrossEntropy, SelfCritical
 from cvlnm.vision.store import FeatureStore
 
+WORTH_COMPILING = 20_000
+"""Steps. Compiling takes minutes, and saves some milliseconds in each."""
+
+logger = logging.getLogger(__name__)
+
 
 class ModelInputs:
     def __init__(self, job: Job) -> None:
@@ -25,6 +32,7 @@ class ModelInputs:
         self._photos = load_photos(job.input.photos)
         self.store = FeatureStore(job.input.features)
         self.hardware = Hardware.choose(job.settings.runtime)
+        logger.info("The loops over words run %s.", self.hardware.path)
 
     def split(self, name: str) -> PhotoSplit:
         split = PhotoSplit(self._photos, name, self.store, self.hardware)
@@ -66,12 +74,18 @@ class ModelInputs:
         run: Path,
         val_reward: Scorer | None = None,
     ) -> None:
-        job, data = self._job, (self.split("train"), self.split("val"), self.targets())
+        job, settings = self._job, objective.settings
+        steps = settings.epochs * len(self.split("train")) / settings.batch_images
+        if job.settings.runtime.compile == "auto" and steps < WORTH_COMPILING:
+            self.hardware = replace(self.hardware, compiles=False)
+        if self.hardware.compiles:
+            logger.info("They are compiled, so the first step of each shape takes a minute or two.")
+        data = self.split("train"), self.split("val"), self.targets()
         competes = isinstance(objective, SelfCritical)
         if competes and not job.settings.scst.dropout:
             model.without_dropout()
         trainer = Trainer(
-            model, objective, objective.settings, *data, job.settings.seed, competes, val_reward
+            model, objective, settings, *data, job.settings.seed, competes, val_reward
         )
         record = trainer.fit(
             job.step.name.upper(),

@@ -75,6 +75,7 @@ class CaptionerTraining(Training):
         "decoding/teacher_forcing",
         "evaluation/cider",
         "evaluation/reward",
+        "evaluation/tensor_cider",
         "evaluation/token_scores",
         "stages/shared/captioner",
     )

@@ -87,7 +87,7 @@ class BranchTrainer:
                 if loss.requires_grad:
                     loss.backward()
                 norm = nn.utils.clip_grad_norm_(self.detector.parameters(), MAX_GRADIENT_NORM)
-                run.check_finite(loss, norm)
+                run.check_finite(loss.item(), norm.item())
                 for group in optimiser.param_groups:
                     group["lr"] = group["factor"] * learning_rate(settings, run.step)
                 optimiser.step()

@@ -1,0 +1,135 @@
+"""Records work on a GPU as a CUDA graph, whose replay launches all its kernels in one call."""
+
+import gc
+import logging
+import warnings
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from cvlnm.runtime.hardware import Hardware
+
+type Action = Callable[[], Any]
+
+logger = logging.getLogger(__name__)
+_recording: ContextVar["_Recording | None"] = ContextVar("recording", default=None)
+
+
+def replayed[R](function: Callable[..., R], hardware: Hardware, work: str) -> Callable[..., R]:
+    """`function`, which may read no value back, and whose Python runs only twice for a shape.
+
+    Its arguments are tensors and constants, or tuples of them. Other tensors that it reads may
+    change only in place.
+    """
+    return _Replayed(function, work) if hardware.records_graphs else function
+
+
+def between_graphs(action: Action) -> None:
+    """Does what no graph can hold, at each replay too. Its results go into existing tensors."""
+    if recording := _recording.get():
+        recording.interrupt(action)
+    else:
+        action()
+
+
+class _Replayed[R]:
+    """The first call with some shapes runs as usual, which warms up. The second is recorded."""
+
+    def __init__(self, function: Callable[..., R], work: str) -> None:
+        self._function, self._work, self._failed = function, work, False
+        self._recordings: dict[Hashable, _Recording | None] = {}
+        self._pool = new_pool()  # They can share their memory, since results are copied out.
+
+    def __call__(self, *arguments: Any) -> R:
+        shapes = tuple(tree_leaves(tree_map_only(Tensor, lambda x: str(x.shape), arguments)))
+        with on_side_stream():
+            if self._recordings.get(shapes, "unseen") is None and not self._failed:
+                self._recordings[shapes] = self._record(arguments)
+            if recording := self._recordings.setdefault(shapes, None):
+                return recording.replay(arguments)
+            return self._function(*arguments)
+
+    def _record(self, arguments: tuple) -> "_Recording | None":
+        try:
+            return _Recording(self._function, arguments, self._pool)
+        except Exception as error:  # Recording runs no kernel, so it has changed nothing.
+            self._failed = True
+            logger.warning(
+                "Could not record %s as a CUDA graph, and going on more slowly without: %s",
+                self._work,
+                error,
+            )
+            return None
+
+
+class _Recording:
+    """One graph, or several with the actions that lie between them."""
+
+    def __init__(self, function: Callable[..., Any], arguments: tuple, pool: Any) -> None:
+        self._arguments = tree_map_only(Tensor, torch.clone, arguments)
+        self._pool, self._capturing = pool, ExitStack()
+        self._parts: list[Action] = []
+        with self._capturing:
+            self._begin()
+            token = _recording.set(self)
+            try:
+                self._result = function(*self._arguments)
+            finally:
+                _recording.reset(token)
+
+    def interrupt(self, action: Action) -> None:
+        self._capturing.close()
+        self._parts.append(action)
+        self._begin()
+
+    def replay(self, arguments: tuple) -> Any:
+        for own, given in zip(tree_leaves(self._arguments), tree_leaves(arguments), strict=True):
+            if isinstance(own, Tensor):
+                own.copy_(given)
+        for part in self._parts:
+            part()
+        return tree_map_only(Tensor, torch.clone, self._result)
+
+    def _begin(self) -> None:
+        self._parts.append(self._capturing.enter_context(capture(self._pool)))
+
+
+def new_pool() -> Any:
+    return torch.cuda.graph_pool_handle()
+
+
+@contextmanager
+def capture(pool: Any) -> Iterator[Action]:
+    """Notes kernels in place of running them, and gives the call that runs them."""
+    gc.collect()  # An older graph must not be freed while this one is recorded.
+    graph = torch.cuda.CUDAGraph()
+    # Only this thread is restricted, since others pin the memory of the next batches.
+    with torch.cuda.graph(graph, pool, torch.cuda.current_stream(), "thread_local"):
+        # A wait that reached CUDA would spoil torch's generator and allocator for good.
+        with warnings.catch_warnings(action="ignore"):  # torch calls this mode a prototype.
+            torch.cuda.set_sync_debug_mode("error")
+        try:
+            yield graph.replay
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+
+
+@contextmanager
+def on_side_stream() -> Iterator[None]:
+    """The default stream cannot be recorded, and autograd wants all steps on one stream."""
+    usual, side = torch.cuda.current_stream(), _side_stream()
+    side.wait_stream(usual)
+    with torch.cuda.stream(side):
+        yield
+    usual.wait_stream(side)
+
+
+@cache
+def _side_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()
