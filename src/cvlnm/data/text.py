@@ -1,8 +1,25 @@
-"""Splitting a caption into words, in any script."""
+"""Splitting a caption into words, and joining them again, in any script."""
 
 import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
+
+import regex
+from icu4py.breakers import WordBreaker
+
+from cvlnm.settings.text import Splitting
+
+# Line_Break=SA is Thai, Lao, Khmer, Burmese and their relatives. The rest lengthen or voice kana.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}\u30fc\uff70\uff9e\uff9f]"
+_is_unspaced = regex.compile(_UNSPACED).search
+_is_word = regex.compile(r"[\p{L}\p{N}]").search
+_CHARACTERS = regex.compile(rf"(?={_UNSPACED})\X|(?:(?!{_UNSPACED})\X)+")
+# Two marks come and go: the dot that lower-casing gives a Turkish I, and an emoji's selector.
+_LETTER = regex.compile(r"(?![\u0307\ufe0f])[\p{L}\p{M}\p{N}]")
+# Soft hyphens and marks of direction, but not the joiners, which Persian and Sinhala spell with.
+_INVISIBLE = regex.compile(r"(?![\u200c\u200d])\p{Cf}")
+_SAME_SIGNS = str.maketrans("\u2019\u2010\u2011\u0130", "'--i")
 
 
 def tokenize(text: str) -> list[str]:
@@ -10,6 +27,70 @@ def tokenize(text: str) -> list[str]:
     # Composed form, so that both spellings of an accented letter give one word.
     text = unicodedata.normalize("NFC", text.lower())
     return ["".join(run) for is_word, run in groupby(text, _is_word_character) if is_word]
+
+
+def split_words(text: str, splitting: Splitting) -> list[str]:
+    """In lower case, and without the punctuation between them."""
+    if splitting == "simple":
+        return tokenize(text)
+    words = written_words(unicodedata.normalize("NFC", text), splitting == "characters")
+    return [_INVISIBLE.sub("", word).translate(_SAME_SIGNS).lower() for word in words]
+
+
+def written_words(text: str, by_characters: bool = False) -> list[str]:
+    """By Unicode's rules, and by ICU's dictionaries in scripts that have no spaces."""
+    words = _whole(WordBreaker(text, "und"))
+    if by_characters:
+        return [part for word in words for part in _CHARACTERS.findall(word) if _is_word(part)]
+    return list(words)
+
+
+def join_words(words: Sequence[str], splitting: Splitting) -> str:
+    """`simple` keeps its spaces in every script, since only they part its words."""
+    if splitting == "simple" or not words:
+        return " ".join(words)
+    return words[0] + "".join(" " * _are_spaced(a, b) + b for a, b in pairwise(words))
+
+
+def count_letters(text: str) -> int:
+    """With its marks and digits. However a text is split, its words have this many together."""
+    return len(_LETTER.findall(unicodedata.normalize("NFC", text.lower())))
+
+
+def lacks_spaces(texts: Iterable[str]) -> bool:
+    """Whether most words run into each other. Text that a segmenter has spaced out does not."""
+    spaced = hidden = 0
+    for text in texts:
+        spaced += len(text.split())
+        if _is_unspaced(text):
+            hidden += len(written_words(text)) - len(text.split())
+    return hidden > spaced
+
+
+def is_mostly_latin(texts: Iterable[str]) -> bool:
+    """English is, so this finds captions that cannot be English."""
+    text = " ".join(texts)
+    return text.isascii() or len(regex.sub(r"\P{L}+|\p{Latin}+", "", text)) <= len(
+        regex.sub(r"\P{Latin}+", "", text)
+    )
+
+
+def _whole(segments: Iterable[str]) -> Iterator[str]:
+    """ICU also cuts at a hyphen, and between a digit and Hangul. Those parts are one word."""
+    word = link = ""
+    for segment in segments:
+        if not _is_word(segment):
+            link += segment
+        elif word and link in ("", "-", "\u2010", "\u2011") and _are_spaced(word, segment):
+            word, link = word + link + segment, ""
+        else:
+            yield from filter(None, [word])
+            word, link = segment, ""
+    yield from filter(None, [word])
+
+
+def _are_spaced(word: str, following: str) -> bool:
+    return not (_is_unspaced(word) or _is_unspaced(following))
 
 
 @cache

@@ -1,41 +1,69 @@
-"""Words and their ids."""
+"""The tokens that a model writes, and their ids. Here they are whole words."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
+from cvlnm.data.photos import Photo
+from cvlnm.data.text import join_words
 from cvlnm.errors import CvlnmError
-from cvlnm.files.records import read_any, validated
+from cvlnm.files.folders import blaming
 from cvlnm.files.text import write_json
+from cvlnm.settings.stored import VOCABULARY_FORMAT, VocabularyDescription
+from cvlnm.settings.text import Splitting
 
 PAD, START, UNK, END = range(4)
 SPECIAL_TOKENS = ("<pad>", "<start>", "<unk>", "<end>")
 
+type Spelling = list[tuple[str, list[int]]]
+"""A caption's words, each with the places of the tokens that spell it."""
+
 
 class Vocabulary:
-    def __init__(self, words: Iterable[str]) -> None:
-        self.words = list(words)
+    tokens_are_words = True
+    """Whether its tokens are the very words that rewards and validation count."""
+
+    def __init__(self, words: Iterable[str], splitting: Splitting = "simple") -> None:
+        self.words, self.splitting = list(words), splitting
         self._ids = {word: index for index, word in enumerate(self.words, len(SPECIAL_TOKENS))}
         self._tokens = [*SPECIAL_TOKENS, *self.words]
 
-    @classmethod
+    @staticmethod
     def count(
-        cls, captions: Iterable[Sequence[str]], min_count: int, known: Sequence[str] = ()
+        captions: Iterable[Sequence[str]],
+        min_count: int,
+        known: Sequence[str] = (),
+        splitting: Splitting = "simple",
     ) -> "Vocabulary":
         """The `known` words stay, with their ids."""
         counts = Counter(word for caption in captions for word in caption)
         kept = {word for word, count in counts.items() if count >= min_count}.difference(known)
         if not (kept or known):
             raise CvlnmError(f"No word is seen {min_count} times. Lower corpus.min_count.")
-        return cls([*known, *sorted(kept, key=lambda word: (-counts[word], word))])
+        words = [*known, *sorted(kept, key=lambda word: (-counts[word], word))]
+        return Vocabulary(words, splitting)
 
-    @classmethod
-    def load(cls, path: Path) -> "Vocabulary":
-        return cls(validated(path, read_any(path), list[str]))
+    @staticmethod
+    def load(path: Path) -> "Vocabulary":
+        """Of words or of subwords."""
+        stored = VocabularyDescription.read(path)
+        if not stored.subwords:
+            return Vocabulary(stored.words, stored.splitting)
+        from cvlnm.data.subwords import Subwords
+
+        with blaming(path):
+            return Subwords.restore(stored.subwords, stored.splitting)
 
     def save(self, path: Path) -> None:
-        write_json(path, self.words, indent=0)
+        write_json(path, self.record(), indent=0)
+
+    def record(self) -> Any:
+        """What its file holds. Format 1, the bare list, is kept wherever it says all."""
+        if self.splitting == "simple":
+            return self.words
+        return {"format": VOCABULARY_FORMAT, "splitting": self.splitting, "words": self.words}
 
     def __len__(self) -> int:
         return len(self._tokens)
@@ -44,4 +72,26 @@ class Vocabulary:
         return [self._ids.get(word, UNK) for word in words]
 
     def decode(self, ids: Iterable[int]) -> str:
-        return " ".join(self._tokens[i] for i in takewhile(lambda i: i not in (END, PAD), ids))
+        return join_words(self.words_of(ids), self.splitting)
+
+    def words_of(self, ids: Iterable[int]) -> list[str]:
+        """As scores count them."""
+        return [self._tokens[i] for i in before_end(ids)]
+
+    def spelling(self, ids: Sequence[int], words: Sequence[str] | None = None) -> Spelling:
+        """Of the words as they are written, or of other `words` that the caption was split into."""
+        return [(word, [place]) for place, word in enumerate(words or self.words_of(ids))]
+
+    def reference_texts(self, photo: Photo) -> list[str]:
+        """Its captions as the model learns to write them."""
+        return [join_words(words, self.splitting) for words in photo.tokens]
+
+    def reference_ids(self, photo: Photo) -> list[list[int]]:
+        return list(map(self.encode, photo.tokens))
+
+    def reference_words(self, photo: Photo) -> list[list[str]]:
+        return photo.tokens
+
+
+def before_end(ids: Iterable[int]) -> list[int]:
+    return list(takewhile(lambda i: i not in (END, PAD), ids))

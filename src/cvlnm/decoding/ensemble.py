@@ -120,7 +120,7 @@ def load_model(folder: Path, allow_code: bool = False) -> AnyModel:
 
 def _can_join(member: CaptionModel, first: CaptionModel) -> bool:
     return (
-        member.vocabulary.words == first.vocabulary.words
+        member.vocabulary.record() == first.vocabulary.record()
         and (member.extractor, member.feature_width) == (first.extractor, first.feature_width)
         and bool(member.deliberator or not first.deliberator)
     )

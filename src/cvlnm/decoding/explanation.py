@@ -1,14 +1,15 @@
 """What a model attended to as it wrote each word. It is recomputed, so decoding pays nothing."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from cvlnm.data.vocabulary import END
+from cvlnm.data.vocabulary import Spelling
 from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.passes import Captions, evaluating
 from cvlnm.decoding.teacher_forcing import teacher_force, traced
@@ -19,6 +20,9 @@ from cvlnm.models.decoder import Decoder, Images
 from cvlnm.models.layers import AdditiveAttention, MultiHeadAttention
 from cvlnm.models.memory import Fact
 
+_NAMED = {"modules", "memory"}
+"""The traces whose largest weight names a module or a triplet."""
+
 
 class Attention(NamedTuple):
     """Of one word. What its decoder does not have is None."""
@@ -28,7 +32,11 @@ class Attention(NamedTuple):
     module: str | None
     triplet: Fact | None
     draft: list[float] | None
-    """Over the start token and the draft's words."""
+    """Over the start token, the draft's words, and its end with its punctuation."""
+    before: str = ""
+    """The punctuation with which the caption opens, if this is its first word."""
+    after: str = " "
+    """All that the caption has between this word and the next."""
 
 
 class Explanation(NamedTuple):
@@ -39,15 +47,16 @@ class Explanation(NamedTuple):
 def explain(model: AnyModel, images: Images, captions: Captions) -> list[Explanation]:
     with evaluating(model):
         drafting = model.drafter.prepare(images)
-        drafts = finals = _follow(model, model.drafter, drafting, images, captions.draft)
+        follow = partial(_follow, model, images, captions.draft)
+        drafts = finals = follow(model.drafter, drafting, captions.draft)
         if model.deliberator:
             deliberation = model.prepare_deliberation(images, drafting, captions.draft)
-            finals = _follow(model, model.deliberator, deliberation, images, captions.final)
+            finals = follow(model.deliberator, deliberation, captions.final)
     return list(map(Explanation, drafts, finals))
 
 
 def _follow(
-    model: AnyModel, decoder: Decoder, context: Any, images: Images, tokens: Tensor
+    model: AnyModel, images: Images, drafts: Tensor, decoder: Decoder, context: Any, tokens: Tensor
 ) -> list[list[Attention]]:
     with _watching(decoder) as seen:
         steps = teacher_force(decoder, context, images.rows(), tokens)
@@ -60,20 +69,44 @@ def _follow(
     regions, draft = _mixed(on_regions, traces), _mixed(on_draft, {})
     facts = model.facts if isinstance(model, CaptionModel) else ()
 
-    counts = images.mask.sum(1).tolist()
-    words: list[list[Attention]] = [[] for _ in tokens]
-    rows = zip(steps.caption.tolist(), steps.aligned(tokens).tolist(), strict=True)
-    for row, (image, token) in enumerate(rows):  # In order of position.
-        if token > END:
-            attention = Attention(
-                model.vocabulary.decode([token]),
-                None if regions is None else regions[row, : counts[image]].tolist(),
-                ALL_MODULES[traces["modules"][row].argmax()] if "modules" in traces else None,
-                facts[int(traces["memory"][row].argmax())] if "memory" in traces else None,
-                None if draft is None else draft[row].tolist(),
+    def of_caption(image: int, ids: list[int]) -> Iterator[Attention]:
+        """A word of several pieces has the mean of their weights."""
+        (rows,) = (steps.caption == image).nonzero(as_tuple=True)  # In order of position.
+        count, spelling = int(images.mask[image].sum()), model.vocabulary.spelling(ids)
+        drafted = model.vocabulary.spelling(drafts[image].tolist())
+        before, *gaps = _gaps(model.vocabulary.decode(ids), spelling)
+        for (word, places), after in zip(spelling, gaps, strict=True):
+            own = rows[places]
+            top = {name: int(traces[name][own].mean(0).argmax()) for name in _NAMED & {*traces}}
+            yield Attention(
+                word,
+                None if regions is None else regions[own, :count].mean(0).tolist(),
+                ALL_MODULES[top["modules"]] if "modules" in top else None,
+                facts[top["memory"]] if "memory" in top else None,
+                None if draft is None else _by_word(draft[own].mean(0).tolist(), drafted),
+                before,
+                after,
             )
-            words[image].append(attention)
-    return words
+            before = ""
+
+    return [list(of_caption(*pair)) for pair in enumerate(tokens.tolist())]
+
+
+def _gaps(caption: str, spelling: Spelling) -> list[str]:
+    """What the caption has before, between and after its words."""
+    gaps = []
+    for word, _ in spelling:
+        gap, _, caption = caption.partition(word)
+        gaps.append(gap)
+    return [*gaps, caption]
+
+
+def _by_word(weights: Sequence[float], drafted: Spelling) -> list[float]:
+    """From those of the start token and the draft's tokens. The last is that of all the rest."""
+    start, *tokens = weights
+    shares = Counter(place for _, places in drafted for place in places)
+    words = [sum(tokens[place] / shares[place] for place in places) for _, places in drafted]
+    return [start, *words, sum(x for place, x in enumerate(tokens) if place not in shares)]
 
 
 def _mixed(attentions: Sequence[Tensor], traces: Mapping[str, Tensor]) -> Tensor | None:

@@ -1,6 +1,6 @@
 """Captions the photos of a split, batch by batch."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import batched
 
 import torch
@@ -42,18 +42,16 @@ def module_weights(model: AnyModel, split: PhotoSplit, drafts: Tensor) -> list[T
 
 
 def explain_all(
-    model: AnyModel, split: PhotoSplit, places: Sequence[int], entries: Sequence[Mapping[str, str]]
+    model: AnyModel, split: PhotoSplit, places: Sequence[int], ids: Sequence[Sequence[list[int]]]
 ) -> Iterator[Explanation]:
-    """Of the very captions that were scored, which `entries` has for the whole split."""
+    """Of the very captions that were scored, from each photo's draft and final `ids`."""
 
-    def tokens(some: Sequence[int], key: str) -> Tensor:
-        texts = (entries[place].get(key, entries[place]["caption"]) for place in some)
-        encoded = [model.vocabulary.encode(text.split(" ")) for text in texts]
-        rows = target_rows(encoded, END, model.max_words)[:, : model.max_words]
-        return torch.from_numpy(rows).long().to(split.hardware.device)
+    def tokens(some: Sequence[int], of_pass: int) -> Tensor:
+        rows = target_rows([ids[place][of_pass] for place in some], END, model.max_words)
+        return torch.from_numpy(rows[:, : model.max_words]).long().to(split.hardware.device)
 
     batches = list(batched(places, BATCH_IMAGES))
     for some, images in zip(batches, split.images(batches), strict=True):
         with one_pass(model, split.hardware.dtype):
-            own = explain(model, images, Captions(tokens(some, "draft"), tokens(some, "caption")))
+            own = explain(model, images, Captions(tokens(some, 0), tokens(some, 1)))
         yield from own

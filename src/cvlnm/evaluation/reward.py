@@ -30,7 +30,7 @@ class Reward:
         self._cider = TokenScorer(photos, vocabulary, count_end=True) if has_cider else None
         self._scorers = [_Scorer(metric, resources) for metric in resources.asked]
         # Networks load now, before training seeds its random numbers, and faults show at once.
-        self._of_texts([(0, " ".join(photos[0].tokens[0]))])
+        self._of_texts([(0, tuple(vocabulary.reference_ids(photos[0])[0]))])
 
     def __call__(self, places: np.ndarray, tokens: Tensor) -> Tensor:
         """The reward of each row of `tokens` as a caption of `photos[places]`."""
@@ -38,7 +38,7 @@ class Reward:
         if self._cider:
             total += self._weights["CIDEr"] * self._cider(places, tokens)
         if self._scorers:
-            captions = map(self._vocabulary.decode, tokens.tolist())
+            captions = map(tuple, tokens.tolist())
             total += torch.tensor(self._of_texts(list(zip(places.tolist(), captions, strict=True))))
         return total
 
@@ -46,7 +46,7 @@ class Reward:
         """Ends any program that a metric has started."""
         self._scorers.clear()
 
-    def _of_texts(self, pairs: Sequence[tuple[int, str]]) -> list[float]:
+    def _of_texts(self, pairs: Sequence[tuple[int, tuple[int, ...]]]) -> list[float]:
         rows = {pair: row for row, pair in enumerate(dict.fromkeys(pairs))}  # Samples often repeat.
         corpus, total = [self._entry(*pair) for pair in rows], np.zeros(len(rows))
         for scorer in self._scorers:
@@ -56,11 +56,16 @@ class Reward:
                     total += self._weights[name] * outcome.of_each()
         return [total[rows[pair]] for pair in pairs]
 
-    def _entry(self, place: int, caption: str) -> Entry:
+    def _entry(self, place: int, ids: Sequence[int]) -> Entry:
         """The references are in the model's own words, and only those that it may train on."""
-        photo = self._photos[place]
-        references = [" ".join(tokens) for tokens in photo.tokens]
-        return Entry(str(photo.id), caption, references, caption, references)
+        photo, vocabulary = self._photos[place], self._vocabulary
+        return Entry(
+            str(photo.id),
+            " ".join(vocabulary.words_of(ids)),
+            [" ".join(words) for words in vocabulary.reference_words(photo)],
+            vocabulary.decode(ids),
+            vocabulary.reference_texts(photo),
+        )
 
 
 class _Scorer:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cvlnm.data.photos import Photo, all_captions
+from cvlnm.data.photos import Photo
 from cvlnm.data.vocabulary import END, PAD, Vocabulary
 from cvlnm.evaluation.cider import CiderD
 
@@ -18,20 +18,39 @@ class TokenScorer:
     """Scores against the uncut references of `photos`, which give the document frequencies.
 
     The reward counts the end token as a word. Without it, captions learn to end in "with a".
+    Subwords are put together first, so that it always counts words.
     """
 
     def __init__(self, photos: Sequence[Photo], vocabulary: Vocabulary, count_end: bool) -> None:
+        references = list(map(vocabulary.reference_words, photos))
+        known = vocabulary.words if vocabulary.tokens_are_words else []
         # Rare words get ids of their own, because as one UNK they would match each other.
-        rare = {word for caption in all_captions(photos) for word in caption} - {*vocabulary.words}
-        every_word = Vocabulary([*vocabulary.words, *sorted(rare)])
+        rare = {word for own in references for caption in own for word in caption} - {*known}
+        self._every_word = Vocabulary([*known, *sorted(rare)])
+        self._vocabulary, self._count_end = vocabulary, count_end
         end = [END] if count_end else []
-        self._count_end = count_end
         self._cider = CiderD(
-            [[every_word.encode(caption) + end for caption in photo.tokens] for photo in photos]
+            [[self._every_word.encode(caption) + end for caption in own] for own in references]
         )
 
     def __call__(self, places: np.ndarray, tokens: Tensor) -> Tensor:
         """The score of each row of `tokens` as a caption of `photos[places]`."""
         ids = tokens.cpu().numpy()
+        if not self._vocabulary.tokens_are_words:
+            ids = self._as_words(ids.tolist())
         lengths = ((ids != PAD) & ((ids != END) | self._count_end)).sum(1)
         return torch.from_numpy(self._cider(places, ids, lengths))
+
+    def _as_words(self, rows: Sequence[list[int]]) -> np.ndarray:
+        """Pieces can spell words that no reference has. Each gets a new id, for the same reason."""
+        new: dict[str, int] = {}
+        captions = []
+        for row in rows:
+            words = self._vocabulary.words_of(row)
+            ids = [
+                known if known > END else new.setdefault(word, len(self._every_word) + len(new))
+                for word, known in zip(words, self._every_word.encode(words), strict=True)
+            ]
+            captions.append(ids + [END] * (END in row))
+        width = max(map(len, captions))
+        return np.array([ids + [PAD] * (width - len(ids)) for ids in captions], dtype=np.int64)

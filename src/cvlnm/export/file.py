@@ -40,6 +40,10 @@ def export_model(
             f"{source} takes a detector's regions, and only a model of grid.backbone can be "
             f"exported. {INSTEAD}"
         )
+    if not model.vocabulary.tokens_are_words:
+        raise CvlnmError(
+            f"{source} writes subwords, and only a model of whole words can be exported. {INSTEAD}"
+        )
     if beam:
         decoding = decoding.model_copy(update={"beam": beam, "consensus": 0})
     if decoding.consensus:

@@ -59,7 +59,10 @@ class PhotoSplit:
         for place, photo in enumerate(self.photos):
             order = np.random.default_rng([seed, place]).permutation(len(photo.tokens))
             kept = np.sort(order[:count])
-            self.photos[place] = photo._replace(tokens=[photo.tokens[i] for i in kept])
+            self.photos[place] = photo._replace(
+                references=[photo.references[i] for i in kept],
+                tokens=[photo.tokens[i] for i in kept],
+            )
             self.caption_rows[place] = self.caption_rows[place][kept]
 
     def all_rows(self) -> Tensor:

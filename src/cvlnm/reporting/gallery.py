@@ -65,6 +65,8 @@ def _word(attention: Attention, boxes: np.ndarray) -> dict[str, Any]:
     best = [at for at in np.argsort(weights)[::-1][:REGIONS] if np.isfinite(boxes[at]).all()]
     return {
         "text": _shortened(attention.word, 40),
+        "before": _shortened(attention.before, 40),
+        "after": _shortened(attention.after, 40),
         "module": attention.module,
         "triplet": attention.triplet and _shortened(" → ".join(attention.triplet), 120),
         "regions": [_rounded([*boxes[at].clip(0, 100), 100 * weights[at]]) for at in best],

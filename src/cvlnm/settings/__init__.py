@@ -33,6 +33,7 @@ from cvlnm.settings.model import (
 )
 from cvlnm.settings.scoring import ScoringSettings
 from cvlnm.settings.section import Section
+from cvlnm.settings.text import TextSettings
 from cvlnm.settings.vision import (
     AttributeBranchSettings,
     BranchSettings,
@@ -95,6 +96,7 @@ class Settings(Section):
     demo: DemoSettings | None = None
     columns: ColumnSettings = ColumnSettings()
     splits: SplitSettings = SplitSettings()
+    text: TextSettings = TextSettings()
     corpus: CorpusSettings = CorpusSettings()
     visual_genome: VisualGenomeSettings = VisualGenomeSettings()
     detector: DetectorSettings = DetectorSettings()

@@ -8,6 +8,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_
 
 from cvlnm.settings.section import Section
 
+BYTES = 256
+
 
 class DataFiles(Section):
     """Where the inputs are, relative to `data_dir`."""
@@ -134,11 +136,28 @@ class CorpusSettings(Section):
     split: Literal["karpathy", "official"] = "karpathy"
     """The splits of `data.captions`, or COCO's own from `data.annotations`."""
     min_count: PositiveInt = 5
-    """A word seen fewer times becomes UNK."""
+    """A word seen fewer times becomes UNK, and a piece seen fewer times is not learned."""
     count_in: Literal["train", "all"] = "train"
     """The splits in which words are counted."""
     max_words: PositiveInt = 16
-    """Training captions are cut to this length, and no generated caption is longer."""
+    """Training captions are cut to this many words or pieces, and no generated one is longer."""
+    subwords: int | str | None = None
+    """Write in pieces: a number of them to learn, or a language model's name or folder."""
+    as_written: bool = True
+    """With `subwords`, captions keep their case and punctuation."""
+
+    @field_validator("subwords", mode="before")
+    @classmethod
+    def _is_a_number_or_a_name(cls, given: object) -> object:
+        value = int(given) if isinstance(given, str) and given.isdecimal() else given
+        if value is None or (isinstance(value, str) and value.strip()):
+            return value
+        if not isinstance(value, int) or value <= BYTES:
+            raise ValueError(
+                f"give more than {BYTES} pieces, such as 4000, or a language model's name or "
+                "folder. For whole words, give null"
+            )
+        return value
 
 
 class TagSettings(Section):

@@ -26,6 +26,8 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
         yield f"{training} {extraction} model.* decoding.*", "captions names a file to score"
     if settings.trained_model:
         yield training, "trained_model is scored as it is"
+    if settings.corpus.subwords is None:
+        yield "corpus.as_written", "corpus.subwords is not set"
     if not model.deliberate:
         yield "model.deliberator.* *.trade_off *.drafts", "model.deliberate is false"
     if not model.own_class:

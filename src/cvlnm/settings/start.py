@@ -10,7 +10,14 @@ from cvlnm.files.records import read_record
 from cvlnm.settings import Settings
 from cvlnm.settings.layers import Contradiction, Layer, leaves, nested
 from cvlnm.settings.model import DecodingSettings, ModelSettings
-from cvlnm.settings.stored import GRID, MODEL, GridDescription, ModelDescription
+from cvlnm.settings.stored import (
+    GRID,
+    MODEL,
+    VOCABULARY,
+    GridDescription,
+    ModelDescription,
+    VocabularyDescription,
+)
 from cvlnm.settings.vision import FeatureSettings
 
 OWN_CODE_KEYS = ("model.drafter", "model.cvlnm.extra_module", "model.options")
@@ -72,6 +79,12 @@ def _read(folder: Path, is_tuned: bool) -> tuple[ModelDescription, dict[str, Any
     with blaming(first / MODEL):
         fixed = _architecture(stored.settings) | _extractor(stored.extractor, folder)
     changeable: dict[str, Any] = {"corpus.max_words": stored.max_words}
+    vocabulary = VocabularyDescription.read(first / VOCABULARY)
+    fixed["corpus.subwords"] = vocabulary.subwords and vocabulary.subwords.source
+    if vocabulary.subwords:
+        changeable["corpus.as_written"] = vocabulary.subwords.as_written
+    if is_tuned and vocabulary.splitting != "simple":
+        changeable["text.words"] = vocabulary.splitting
     if not is_tuned and (search := folder / "decoding.json").exists():
         changeable["decoding"] = read_record(search, DecodingSettings, "Mend it.").model_dump()
     return stored, fixed, changeable

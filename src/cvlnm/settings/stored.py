@@ -1,17 +1,20 @@
-"""What a model folder records of how its model and its backbone were made."""
+"""What a model folder records of how its model, its vocabulary and its backbone were made."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, PositiveInt
 
-from cvlnm.files.records import read_description
+from cvlnm.files.folders import COPY_AGAIN
+from cvlnm.files.records import check_format, read_any, read_description, validated
 from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.section import Section
+from cvlnm.settings.text import Splitting
 from cvlnm.settings.vision import GridSettings
 
 MODEL, MODEL_FORMAT = "model.json", 2
 GRID, GRID_FORMAT = "grid.json", 2
+VOCABULARY, VOCABULARY_FORMAT = "vocabulary.json", 2
 
 type PythonFile = Annotated[str, Field(pattern=r"^(\w+/)*\w+\.py$")]
 
@@ -32,6 +35,26 @@ class ModelDescription(BaseModel):
             cvlnm = stored.settings.cvlnm.model_copy(update={"context": "h2"})
             stored.settings = stored.settings.model_copy(update={"cvlnm": cvlnm})
         return stored
+
+
+class StoredSubwords(BaseModel):
+    source: int | str
+    as_written: bool
+    tokenizer: dict[str, Any]
+    """In the format of the tokenizers library."""
+
+
+class VocabularyDescription(BaseModel):
+    splitting: Splitting = "simple"
+    words: list[str] = []
+    subwords: StoredSubwords | None = None
+
+    @staticmethod
+    def read(path: Path) -> "VocabularyDescription":
+        if not isinstance(content := read_any(path), dict):  # Format 1 is a list of words.
+            return VocabularyDescription(words=validated(path, content, list[str]))
+        check_format(path, content.get("format"), VOCABULARY_FORMAT, COPY_AGAIN)
+        return validated(path, content, VocabularyDescription)
 
 
 class Preparation(Section):

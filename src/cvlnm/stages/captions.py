@@ -1,4 +1,4 @@
-"""A split's captions from a model or a file, and a controller's weights for each drafted word."""
+"""A split's captions from a model or a file. A model's layouts have their ids and modules."""
 
 import logging
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from tqdm import tqdm
 from cvlnm.data.coco import SERVER_SETS
 from cvlnm.data.images import read_or_skip
 from cvlnm.data.photos import Photo, load_photos
+from cvlnm.data.vocabulary import Vocabulary, before_end
 from cvlnm.evaluation.other_systems import captions_by_id, select
 from cvlnm.files.text import write_json
 from cvlnm.settings import Settings
@@ -73,15 +74,20 @@ class Captions(Evaluation):
             places = tqdm(range(len(split)), "Decoding", mininterval=1)
             captions = describe_all(model, split, places, search)
             weights = module_weights(model, split, captions.draft)
-        layouts = [
-            {"words": model.vocabulary.decode(draft).split(" "), "weights": own.tolist()}
-            for draft, own in zip(captions.draft.tolist(), weights, strict=bool(weights))
-        ]
-        entries = []
+        entries, layouts = [], []
         for photo, draft, final in zip(split.photos, *(x.tolist() for x in captions), strict=True):
             first = {"draft": model.vocabulary.decode(draft)} if model.deliberator else {}
             entries.append(_entry(photo, caption=model.vocabulary.decode(final), **first))
+            layouts.append({"ids": [before_end(draft), before_end(final)]})
+        for layout, own in zip(layouts, weights, strict=bool(weights)):
+            layout |= _weights_by_word(model.vocabulary, layout["ids"][0], own)
         return entries, layouts
+
+
+def _weights_by_word(vocabulary: Vocabulary, ids: list[int], weights: Any) -> dict[str, Any]:
+    spelling = [(word, at) for word, at in vocabulary.spelling(ids, vocabulary.words_of(ids)) if at]
+    means = [weights[places].mean(0).tolist() for _, places in spelling]
+    return {"words": [word for word, _ in spelling], "weights": means}
 
 
 def _system_file(file: Path) -> Source:

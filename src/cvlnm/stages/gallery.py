@@ -7,6 +7,7 @@ from PIL import Image
 
 from cvlnm.data.images import read_or_skip
 from cvlnm.data.photos import Photo, load_photos
+from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.evaluation.caption_files import FINAL, read_passes
 from cvlnm.evaluation.comparison import cider_by_image
 from cvlnm.evaluation.image_scores import read_image_scores
@@ -20,7 +21,15 @@ from cvlnm.store.step import Step
 
 class Gallery(Evaluation):
     rule = "gather_gallery"
-    reads = ("demo", "photos", "features", "captions", "scores.image_scores", "model")
+    reads = (
+        "demo",
+        "photos",
+        "features",
+        "captions",
+        "captions.layouts",
+        "scores.image_scores",
+        "model",
+    )
     outputs = {"gallery": "gallery.json"}
     code = ("reporting/gallery", "decoding/explanation")
     runtime, on_device = "30m", True
@@ -67,11 +76,21 @@ def _explained_cards(job: Job, images: Sequence[str]) -> Iterator[dict[str, Any]
     place_of = {str(photo.id): place for place, photo in enumerate(split.photos)}
     places = [place_of[image] for image in images]
     cut_off_module(model := inputs.model(), job.settings.decoding)
-    explanations = explain_all(model, split, places, read_json(job.input.captions))
+    explanations = explain_all(model, split, places, _caption_ids(job, model.vocabulary))
     for place, explanation in zip(places, explanations, strict=True):
         photo = split.photos[place]
         boxes, size = inputs.store.read(photo.id, "boxes"), inputs.store.size(photo.id)
         yield card(photo, _picture(job, photo), boxes, size, explanation, deliberates)
+
+
+def _caption_ids(job: Job, vocabulary: Vocabulary) -> list[list[list[int]]]:
+    """Pieces spell one text in many ways. The first release, which stored no ids, had none."""
+    if ids := [layout["ids"] for layout in read_json(job.input.layouts) if "ids" in layout]:
+        return ids
+    return [
+        [vocabulary.encode(x.get(key, x["caption"]).split(" ")) for key in ("draft", "caption")]
+        for x in read_json(job.input.captions)
+    ]
 
 
 def _picture(job: Job, photo: Photo) -> Image.Image | None:

@@ -1,15 +1,17 @@
-"""The module of each target word, and each word's most frequent module in training."""
+"""The module of each target token, and each token's most frequent module in training."""
 
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 from safetensors.numpy import save_file
 
 from cvlnm.data.corpus import target_rows
-from cvlnm.data.photos import load_photos
-from cvlnm.data.vocabulary import Vocabulary
+from cvlnm.data.photos import all_captions, load_photos
+from cvlnm.data.vocabulary import Spelling, Vocabulary
 from cvlnm.files.text import read_json
 from cvlnm.language.modules import ALL_MODULES, FUNCTION, module_of
+from cvlnm.settings.data import ModuleTable
 from cvlnm.stages.shared.stage import Stage
 from cvlnm.store.job import Job
 
@@ -22,18 +24,20 @@ class Modules(Stage):
     reads = ("photos", "corpus.vocabulary", "tags")
     outputs = {"modules": "modules.safetensors"}
     code = ("language/modules",)
+    runtime = "30m"
 
     def run(self, job: Job) -> None:
         photos, vocabulary = load_photos(job.input.photos), Vocabulary.load(job.input.vocabulary)
+        captions = [(x.split, ids) for x in photos for ids in vocabulary.reference_ids(x)]
+        tagged = zip(captions, all_captions(photos), read_json(job.input.tags), strict=True)
         labels = [
-            [module_of(tag, job.settings.modules) for tag in tags]
-            for tags in read_json(job.input.tags)
+            _labels(vocabulary.spelling(ids, words), len(ids), tags, job.settings.modules)
+            for (_, ids), words, tags in tagged
         ]
-        captions = [(photo.split, caption) for photo in photos for caption in photo.tokens]
         counts = np.zeros((len(vocabulary), len(ALL_MODULES)), dtype=np.int64)
-        for (split, caption), modules in zip(captions, labels, strict=True):
+        for (split, ids), modules in zip(captions, labels, strict=True):
             if split == "train":
-                np.add.at(counts, (vocabulary.encode(caption), modules), 1)
+                np.add.at(counts, (ids, modules), 1)
         arrays = {
             "modules": target_rows(labels, FUNCTION, job.settings.corpus.max_words).astype(np.int8),
             "usual_modules": np.where(counts.any(1), counts.argmax(1), FUNCTION),
@@ -41,6 +45,16 @@ class Modules(Stage):
         save_file(arrays, job.output.modules)
         totals = zip(ALL_MODULES, counts.sum(0).tolist(), strict=True)
         logger.info("Training words: %s", {module: total for module, total in totals if total})
+
+
+def _labels(spelling: Spelling, length: int, tags: Sequence[str], table: ModuleTable) -> list[int]:
+    """Each token has the module of its word, and punctuation has FUNCTION."""
+    modules = {
+        place: module_of(tag, table)
+        for (_, places), tag in zip(spelling, tags, strict=True)
+        for place in places
+    }
+    return [modules.get(place, FUNCTION) for place in range(length)]
 
 
 STAGE = Modules()

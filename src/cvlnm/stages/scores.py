@@ -98,7 +98,7 @@ class Scoring(Evaluation):
             **summary(results[FINAL], results.get(DRAFT)),
             "tokenizer": settings.tokenizer,
         }
-        if drafts := read_json(job.input.layouts):
+        if drafts := [x for x in read_json(job.input.layouts) if x.get("weights")]:
             weights = np.concatenate([draft["weights"] for draft in drafts])
             layout = Scores(judge_layout(job, drafts, weights), [])
             content["layout"] = layout.scores | sharpness(weights)

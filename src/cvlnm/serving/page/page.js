@@ -35,8 +35,8 @@ function show(file, answer) {
   const revised = JSON.stringify(answer.words) !== JSON.stringify(answer.draft_words);
   find("#first").textContent = revised ? "Draft" : "Caption";
   for (const part of document.querySelectorAll(".revised")) part.hidden = !revised;
-  find("#draft").replaceChildren(...answer.draft_words.flatMap((word) => [button(word), " "]));
-  find("#revision").replaceChildren(...answer.words.flatMap((word) => [button(word), " "]));
+  find("#draft").replaceChildren(...parts(answer.draft, answer.draft_words));
+  find("#revision").replaceChildren(...parts(answer.caption, answer.words));
 
   const modules = [...new Set(answer.draft_words.map((word) => word.module))].filter(Boolean);
   const keys = modules.sort().flatMap((module) => [" ", coloured("span", module, module)]);
@@ -44,6 +44,18 @@ function show(file, answer) {
   find("#explanation").textContent = "Point at a word, or reach it with Tab, to see its attention.";
   find("main").hidden = false;
   find("main").scrollIntoView({ block: "nearest" }); // On a phone, its end is below the screen.
+}
+
+// A button for each word, amid the caption's own spaces and punctuation.
+function* parts(caption, words) {
+  let done = 0;
+  for (const word of words) {
+    const start = caption.indexOf(word.text, done);
+    yield caption.slice(done, start);
+    yield button(word);
+    done = start + word.text.length;
+  }
+  yield caption.slice(done);
 }
 
 function coloured(tag, text, module) {

@@ -6,10 +6,11 @@ from pathlib import Path, PurePath
 
 import ijson
 
+from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.files.text import read_json
 from cvlnm.reporting.escaping import for_markdown
 from cvlnm.settings.model import DecodingSettings
-from cvlnm.settings.stored import GRID, GridDescription, ModelDescription
+from cvlnm.settings.stored import GRID, VOCABULARY, GridDescription, ModelDescription
 from cvlnm.store.step import Step
 
 DRAFTERS = {"cvlnm": "CVLNM", "att2in": "Att2in", "updown": "Up-Down", "aoanet": "AoANet"}
@@ -28,7 +29,7 @@ def write_model_card(folder: Path, name: str, step: Step, decoding: DecodingSett
     """`folder` is the finished model folder of `step`."""
     homes = sorted(folder.glob("member-*/")) or [folder]
     members = [ModelDescription.read(home) for home in homes]
-    words = len(read_json(homes[0] / "vocabulary.json"))
+    vocabulary = Vocabulary.load(homes[0] / VOCABULARY)
     sections = [
         HEADER,
         f"# {for_markdown(name)}",
@@ -41,7 +42,7 @@ def write_model_card(folder: Path, name: str, step: Step, decoding: DecodingSett
         "## Scores",
         *_scores(step),
         "## Limits",
-        _bullets(_limits(step, words, members[0].max_words)),
+        _bullets(_limits(step, vocabulary, members[0].max_words)),
         "`provenance.json` has all settings, the software's versions and the inputs' checksums.",
     ]
     (folder / "README.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
@@ -136,10 +137,11 @@ def _kept(step: Step) -> str:
     return f"{epoch} of {len(history)} | {draft} | {100 * scores['CIDEr']:.1f}"
 
 
-def _limits(step: Step, words: int, max_words: int) -> Iterator[str]:
+def _limits(step: Step, vocabulary: Vocabulary, max_words: int) -> Iterator[str]:
     if step.settings.demo:
         yield "**It was trained on synthetic drawings, and cannot describe photographs.**"
-    yield f"It knows {words:,} words, and writes at most {max_words} in a caption."
+    unit = "words" if vocabulary.tokens_are_words else "pieces of words"
+    yield f"It knows {len(vocabulary.words):,} {unit}, and writes at most {max_words} in a caption."
     yield (
         "It captions every picture, however unlike its training photos, and may name things that "
         "are not there. Do not rely on it where a wrong caption would do harm."

@@ -31,7 +31,8 @@ def publish_table(job: Job) -> None:
 def publish_module_entropy(job: Job) -> None:
     drafts, name = read_json(job.input.layouts), job.wildcards.experiment
     said = [word for draft in drafts for word in draft["words"]]
-    words = pd.DataFrame(sharpness_by_word(said, np.concatenate([d["weights"] for d in drafts])))
+    weights = np.array([of_word for draft in drafts for of_word in draft["weights"]])
+    words = pd.DataFrame(sharpness_by_word(said, weights))
     data = f"{job.settings.dataset}, {job.step.choices['split']} split"
     plot_words(words, f"The module weights of each word: {name} on {data}", job.output.plot)
     words.assign(word=words["word"].map(for_csv)).to_csv(job.output.csv, index=False)
