@@ -15,6 +15,7 @@ END = 3  # The ids up to this one are padding, start, unknown and end. The words
 
 session = onnxruntime.InferenceSession(sys.argv[1])
 about = json.loads(session.get_modelmeta().custom_metadata_map["cvlnm"])
+unspaced = set(about.get("unspaced", ()))  # Words of Chinese, Japanese, Thai and the like.
 
 
 def caption(path):
@@ -25,7 +26,11 @@ def caption(path):
     resampling = Image.Resampling[about["resampling"].upper()]
     pixels = np.asarray(photo.resize((about["size"], about["size"]), resampling))
     (tokens,) = session.run(["caption"], {"pixels": pixels})
-    return " ".join(about["vocabulary"][token] for token in tokens if token > END)
+    text, spaced = "", False
+    for token in tokens[tokens > END].tolist():
+        text += " " * (spaced and token not in unspaced) + about["vocabulary"][token]
+        spaced = token not in unspaced
+    return text
 
 
 for path in sys.argv[2:]:

@@ -5,20 +5,17 @@ import json
 import shutil
 from io import StringIO
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 from cvlnm import Captioner
-from cvlnm.command.runner import finish_step
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
 from cvlnm.settings.tables import Table
-from cvlnm.stages.features import extract_shard
 from cvlnm.stages.published.experiment import publish_report, publish_scores
 from cvlnm.stages.published.tables import publish_table
-from cvlnm.store.job import Job
+from tests.jobs import job_of, make
 from tests.planning import request_for
 from tests.published import cvlnm
 
@@ -52,21 +49,6 @@ def _workspace(tmp_path, monkeypatch):
 
 def request(*targets, **overrides):
     return request_for([Path("mine.yaml")], overrides, [f"results/{x}" for x in targets])
-
-
-def job_of(params, inputs, outputs, **wildcards):
-    return Job(*(SimpleNamespace(**x) for x in (params, inputs, outputs, wildcards)))
-
-
-def make(asked, last):
-    for step in (step for step in last.ancestry if not step.is_finished):
-        step.folder.mkdir(parents=True, exist_ok=True)
-        inputs, own = asked.inputs(step), {"step": step}
-        for n, shard in enumerate(shards := inputs.get("shards", ())):
-            files = step.stage.shard_inputs(step), {"shard": shard}
-            extract_shard(job_of(own, *files, shard=n, shards=len(shards)))
-        finish_step(job_of(own, inputs, {name: step.file(name) for name in step.stage.outputs}))
-    return last
 
 
 def captions_of(name, **overrides):

@@ -21,8 +21,11 @@ def compare(
         Path | None, typer.Option(help="For two files of captions: their references.")
     ] = None,
     tokenizer: Annotated[
-        Literal["ptb", "simple"] | None,
-        typer.Option(help="For two files of captions. The default is ptb, as in papers."),
+        Literal["ptb", "simple", "unicode", "characters"] | None,
+        typer.Option(help="For two files of captions. For English, the default is ptb."),
+    ] = None,
+    language: Annotated[
+        str | None, typer.Option(help="For two files of captions: its code, such as de or zh.")
     ] = None,
 ) -> None:
     """Give each score of B minus that of A, with a paired bootstrap interval."""
@@ -30,5 +33,5 @@ def compare(
     from cvlnm.evaluation.file_comparison import compare_any
 
     with reporting_errors():
-        result = compare_any(a, b, references, tokenizer)
+        result = compare_any(a, b, references, tokenizer, language)
     typer.echo(json.dumps(asdict(result), indent=2) if as_json else comparison_table(result))

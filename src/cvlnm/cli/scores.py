@@ -28,11 +28,16 @@ def score(
     ],
     as_json: AsJson = False,
     tokenizer: Annotated[
-        Literal["ptb", "simple"],
+        Literal["ptb", "simple", "unicode", "characters"] | None,
         typer.Option(
-            help="ptb is what papers use. simple needs no Java and is not tied to English."
+            help="ptb is what papers use, and the default for English. The others need no Java, "
+            "and unicode is the default for other languages."
         ),
-    ] = "ptb",
+    ] = None,
+    language: Annotated[
+        str | None,
+        typer.Option(help="The captions' language, such as de or zh, if it is not English."),
+    ] = None,
     metric: Annotated[
         list[str] | None,
         typer.Option(
@@ -79,6 +84,7 @@ def score(
     from cvlnm.evaluation.metric_names import asked_metrics
     from cvlnm.evaluation.metrics.recall import tag_references
     from cvlnm.evaluation.ratings import read_ratings
+    from cvlnm.evaluation.reading import Reading
     from cvlnm.evaluation.reference_files import ReferenceSet, read_training_captions
     from cvlnm.evaluation.resources import Resources
     from cvlnm.evaluation.scoring import score_passes, summary
@@ -92,12 +98,15 @@ def score(
         if generated:
             generated = generated.matched(captions, known, references)
             texts = {image: known.texts[image] for image in generated.samples[FINAL]}
+            judged = list(generated.passes[FINAL].values())
             if generated.has_several:
                 typer.echo(f"{captions} has several captions an image. {_FIRST_COUNTS}", err=True)
                 names.append("diversity")
         else:
             rated = read_ratings(captions, known)
             texts = {pair.image: known.texts[pair.image] for pair in rated}
+            judged = [pair.caption for pair in rated]
+        tokenizer, english = reading = Reading.of(texts, judged, tokenizer, language)
         resources = Resources(
             option_for=lambda name: f"--{name.replace('_', '-')}",
             corenlp=corenlp,
@@ -108,19 +117,22 @@ def score(
             tagger=partial(tag_references, texts, TagSettings(tagger=tagger)) if tagger else None,
             images=_photos(texts, images, known.files, generated.files if generated else {}),
             training_captions=(
-                read_training_captions(training_captions, columns, known, texts)
+                read_training_captions(training_captions, columns, known, texts, reading.splitting)
                 if training_captions
                 else ()
             ),
+            splitting=reading.splitting,
             runtime=RuntimeSettings(device=device, precision=precision),
             asked=asked_metrics(names + ["diversity"] * bool(training_captions), _expanded),
         )
         if generated:
             samples = generated.samples if generated.has_several else None
-            results = score_passes(generated.passes, texts, tokenizer, True, resources, samples)
+            results = score_passes(
+                generated.passes, texts, tokenizer, True, resources, samples, english
+            )
             content, table = summary(results[FINAL], results.get(DRAFT)), score_table
         else:
-            content = measure_agreement(rated, texts, tokenizer, True, resources)
+            content = measure_agreement(rated, texts, tokenizer, True, resources, english)
             table = agreement_report
     typer.echo(json.dumps(content, indent=2) if as_json else table(content))
 

@@ -12,7 +12,8 @@ from cvlnm.settings.text import Splitting
 
 # Line_Break=SA is Thai, Lao, Khmer, Burmese and their relatives. The rest lengthen or voice kana.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}\u30fc\uff70\uff9e\uff9f]"
-_is_unspaced = regex.compile(_UNSPACED).search
+_UNSPACED_LETTER = regex.compile(_UNSPACED)
+_LATIN, _NOT_LATIN = regex.compile(r"\p{Latin}"), regex.compile(r"[^\P{L}\p{Latin}]")
 _is_word = regex.compile(r"[\p{L}\p{N}]").search
 _CHARACTERS = regex.compile(rf"(?={_UNSPACED})\X|(?:(?!{_UNSPACED})\X)+")
 # Two marks come and go: the dot that lower-casing gives a Turkish I, and an emoji's selector.
@@ -20,6 +21,8 @@ _LETTER = regex.compile(r"(?![\u0307\ufe0f])[\p{L}\p{M}\p{N}]")
 # Soft hyphens and marks of direction, but not the joiners, which Persian and Sinhala spell with.
 _INVISIBLE = regex.compile(r"(?![\u200c\u200d])\p{Cf}")
 _SAME_SIGNS = str.maketrans("\u2019\u2010\u2011\u0130", "'--i")
+_STRAY_SHARE = 0.1
+"""Of captions in another script, as an English data set from the web may have."""
 
 
 def tokenize(text: str) -> list[str]:
@@ -58,21 +61,23 @@ def count_letters(text: str) -> int:
 
 
 def lacks_spaces(texts: Iterable[str]) -> bool:
-    """Whether most words run into each other. Text that a segmenter has spaced out does not."""
-    spaced = hidden = 0
-    for text in texts:
-        spaced += len(text.split())
-        if _is_unspaced(text):
-            hidden += len(written_words(text)) - len(text.split())
-    return hidden > spaced
+    """Whether the words of many run into each other. Those that a segmenter spaced out do not."""
+    lacking = [is_unspaced(x) and len(written_words(x)) > 2 * len(x.split()) for x in texts]
+    return sum(lacking) > _STRAY_SHARE * len(lacking)
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether it has a letter of a script that puts no spaces between words."""
+    return not text.isascii() and bool(_UNSPACED_LETTER.search(text))
 
 
 def is_mostly_latin(texts: Iterable[str]) -> bool:
     """English is, so this finds captions that cannot be English."""
-    text = " ".join(texts)
-    return text.isascii() or len(regex.sub(r"\P{L}+|\p{Latin}+", "", text)) <= len(
-        regex.sub(r"\P{Latin}+", "", text)
-    )
+    foreign = [
+        not text.isascii() and len(_NOT_LATIN.findall(text)) > len(_LATIN.findall(text))
+        for text in texts
+    ]
+    return 2 * sum(foreign) <= len(foreign)
 
 
 def _whole(segments: Iterable[str]) -> Iterator[str]:
@@ -90,7 +95,7 @@ def _whole(segments: Iterable[str]) -> Iterator[str]:
 
 
 def _are_spaced(word: str, following: str) -> bool:
-    return not (_is_unspaced(word) or _is_unspaced(following))
+    return not (is_unspaced(word) or is_unspaced(following))
 
 
 @cache

@@ -25,6 +25,7 @@ def measure_agreement(
     tokenizer: Tokenizer,
     meteor: bool,
     resources: Resources,
+    english: bool = True,
 ) -> dict[str, Any]:
     """A caption that is one of its photo's references is left out, since it would match itself."""
     kept = [x for x in rated if x.caption.split() not in map(str.split, references[x.image])]
@@ -35,7 +36,8 @@ def measure_agreement(
         )
     corpus = corpus_of_pairs([(x.image, x.caption) for x in kept], references, tokenizer)
     metrics = [*usual_metrics(), *resources.asked]
-    [scores] = score_corpora([corpus], [x for x in metrics if x.of_one_caption], meteor, resources)
+    of_one = [metric for metric in metrics if metric.of_one_caption]
+    [scores] = score_corpora([corpus], of_one, meteor, resources, english)
     of_sets = (name for x in metrics if not x.of_one_caption for name in x.headings)
     skipped = scores.skipped | dict.fromkeys(of_sets, "One caption has no such score.")
     pair_of = np.repeat(range(len(kept)), [len(pair.ratings) for pair in kept])

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from cvlnm.errors import CvlnmError
 from cvlnm.files.records import read_record
+from cvlnm.settings.text import ENGLISH
 
 METRICS_FORMAT = 1
 REFERENCES, REFERENCES_FORMAT = "references.json", 1
@@ -34,6 +35,7 @@ class Metrics(Figures):
     split: str
     images: int
     tokenizer: str
+    language: str = ENGLISH
     skipped: dict[str, str] = {}
     over_seeds: OverSeeds | None = None
     captions_file: str | None = None

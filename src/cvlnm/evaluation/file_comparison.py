@@ -17,22 +17,28 @@ from cvlnm.evaluation.image_scores import (
     write_image_scores,
 )
 from cvlnm.evaluation.other_systems import captions_by_id, photo_files, select
+from cvlnm.evaluation.reading import Reading
 from cvlnm.evaluation.reference_files import ReferenceSet
 from cvlnm.evaluation.scoring import score_passes
 from cvlnm.evaluation.tokenizers import Tokenizer
+from cvlnm.settings.text import ENGLISH
 
 
 def compare_any(
-    a: Path, b: Path, references: Path | None, tokenizer: Tokenizer | None
+    a: Path,
+    b: Path,
+    references: Path | None,
+    tokenizer: Tokenizer | None,
+    language: str | None = None,
 ) -> Comparison:
     if is_caption_file(a) and is_caption_file(b):
         if not references:
             raise CvlnmError(f"{a} and {b} are both files. Give their --references.")
-        return _compare_files(a, b, references, tokenizer or "ptb")
-    if references or tokenizer:
+        return _compare_files(a, b, references, tokenizer, language)
+    if references or tokenizer or language:
         raise CvlnmError(
-            "An experiment has its own references and tokenizer. "
-            "Give --references and --tokenizer only with two files of captions."
+            "An experiment has its own references, tokenizer and language. "
+            "Give --references, --tokenizer and --language only with two files of captions."
         )
     if not (is_caption_file(a) or is_caption_file(b)):
         return compare_experiments(a, b)
@@ -48,11 +54,14 @@ def _scored_like(run: Experiment, file: Path) -> Side:
     read_passes(own := run.folder / "captions.json")
     photos = photo_files(own)
     captions = select(captions_by_id(file, photos), file, photos, run.folder)
-    tokenizer, meteor = cast(Tokenizer, run.metrics.tokenizer), "METEOR" in run.metrics.scores
-    return _scored(file, captions, read_references(references), tokenizer, meteor)
+    reading = Reading(cast(Tokenizer, run.metrics.tokenizer), run.metrics.language == ENGLISH)
+    meteor = "METEOR" in run.metrics.scores
+    return _scored(file, captions, read_references(references), reading, meteor)
 
 
-def _compare_files(a: Path, b: Path, references: Path, tokenizer: Tokenizer) -> Comparison:
+def _compare_files(
+    a: Path, b: Path, references: Path, tokenizer: Tokenizer | None, language: str | None
+) -> Comparison:
     known = ReferenceSet.read(references)
     texts = known.texts
     photos = {str(x): known.files.get(str(x), str(x)) for x, own in texts.items() if own}
@@ -62,8 +71,9 @@ def _compare_files(a: Path, b: Path, references: Path, tokenizer: Tokenizer) -> 
             f"{references} has none of the photos of {a} and {b}. Give references that name "
             f"them alike (its first is {next(iter(texts))!r})."
         )
+    reading = Reading.of(texts, [*found[a].values(), *found[b].values()], tokenizer, language)
     first, second = (
-        _scored(file, select(found[file], file, either, "the two files"), texts, tokenizer, True)
+        _scored(file, select(found[file], file, either, "the two files"), texts, reading, True)
         for file in (a, b)
     )
     return compare_sides(first, second, str(references), False, "any split")
@@ -73,11 +83,13 @@ def _scored(
     file: Path,
     captions: Mapping[str, str],
     references: References,
-    tokenizer: Tokenizer,
+    reading: Reading,
     meteor: bool,
 ) -> Side:
     passes = {FINAL: cast(Mapping[ImageId, str], captions)}
-    scores = score_passes(passes, references, tokenizer, meteor)[FINAL]
+    scores = score_passes(passes, references, reading.tokenizer, meteor, english=reading.english)[
+        FINAL
+    ]
     with TemporaryDirectory() as folder:
         write_image_scores(stored := Path(folder, FILE_NAME), scores)
         remedy = "For every score, make it the `captions` of an experiment."

@@ -63,6 +63,17 @@ class Metric(NamedTuple):
     """Whether a caption has a score by itself, as a reward and agreement with ratings need."""
     streams: bool = False
     """Whether `measure` yields each corpus's scores before it takes the next corpus."""
+    english_only: bool = False
+    """Whether it, or its usual network, is skipped for captions in any other language."""
+
+
+def not_english(metric: Metric) -> str:
+    if metric.model:
+        return (
+            "Its usual model is for English only. Name one for the captions' language, as in "
+            f"{metric.on_request}@MODEL."
+        )
+    return "It is for English only, and the captions are in another language."
 
 
 def one_by_one(measure: Callable[[Corpus], Outcomes]) -> Callable[..., Iterable[Outcomes]]:

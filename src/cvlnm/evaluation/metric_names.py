@@ -53,7 +53,12 @@ def _with_model(metric: Metric, model: str, locate: Locate) -> Metric:
     place = re.sub(r":\d+$", "", model)  # BERTScore's layer may follow.
     measure = partial(metric.measure, model=f"{locate(place)}{model.removeprefix(place)}")
     headings = {name + key: text + heading for name, text in metric.headings.items()}
-    return metric._replace(headings=headings, model=place, measure=partial(_keyed, measure, key))
+    return metric._replace(
+        headings=headings,
+        model=place,
+        measure=partial(_keyed, measure, key),
+        english_only=metric.english_only and place == metric.model,
+    )
 
 
 def _keyed(

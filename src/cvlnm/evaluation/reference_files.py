@@ -18,12 +18,14 @@ from cvlnm.data.faults import collecting_faults
 from cvlnm.data.flags import LEFT_OUT, is_flagged
 from cvlnm.data.names import NameIndex, is_photo
 from cvlnm.data.photos import Photo
+from cvlnm.data.text import split_words
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.corpus import ImageId
 from cvlnm.evaluation.json_entries import caption_in, field_in, id_in, numbered
 from cvlnm.files import limits
 from cvlnm.files.text import read_json
 from cvlnm.settings.data import ColumnSettings
+from cvlnm.settings.text import Splitting
 
 USUAL_COLUMNS = ColumnSettings()
 
@@ -99,7 +101,11 @@ class ReferenceSet:
 
 
 def read_training_captions(
-    path: Path, columns: ColumnSettings, known: ReferenceSet, scored: Iterable[ImageId]
+    path: Path,
+    columns: ColumnSettings,
+    known: ReferenceSet,
+    scored: Iterable[ImageId],
+    splitting: Splitting = "simple",
 ) -> list[list[str]]:
     """The words of those in its training split or, without splits, of the other photos."""
     entries, held_out = _joined_entries(path, columns), set(scored)
@@ -112,7 +118,9 @@ def read_training_captions(
             f"{path} has no training split, and no photos beside the scored ones. "
             "Give the captions that the system was trained on."
         )
-    return captions
+    if splitting == "simple":
+        return captions
+    return [split_words(text, splitting) for entry in entries for text in entry.references]
 
 
 def _joined_entries(path: Path, columns: ColumnSettings) -> list[Entry]:

@@ -10,6 +10,7 @@ from cvlnm.evaluation.corpus import ImageId
 from cvlnm.evaluation.measures import Metric
 from cvlnm.evaluation.metrics.recall import ReferenceTags
 from cvlnm.settings import RuntimeSettings
+from cvlnm.settings.text import Splitting
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Resources:
     images: Mapping[ImageId, Path] = field(default_factory=dict)
     training_captions: Sequence[Sequence[str]] = ()
     """The words of each."""
+    splitting: Splitting = "simple"
+    """How those were split."""
     runtime: RuntimeSettings = field(default_factory=RuntimeSettings)
     asked: Sequence[Metric] = ()
     """The metrics to score beside the usual ones."""

@@ -7,7 +7,7 @@ from typing import Any
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.corpus import Corpus, ImageId, References, make_corpus
 from cvlnm.evaluation.deliberation import measure_deliberation
-from cvlnm.evaluation.measures import Measure, Metric, Outcome, Outcomes
+from cvlnm.evaluation.measures import Measure, Metric, Outcome, Outcomes, not_english
 from cvlnm.evaluation.metrics import usual_metrics
 from cvlnm.evaluation.resources import Resources
 from cvlnm.evaluation.tokenizers import Tokenizer
@@ -39,6 +39,7 @@ def score_passes(
     meteor: bool = True,
     resources: Resources | None = None,
     samples: Mapping[str, References] | None = None,
+    english: bool = True,
 ) -> dict[str, Scores]:
     """Scores sets of raw captions, such as drafts and final ones, loading each scorer once.
 
@@ -51,14 +52,20 @@ def score_passes(
     ]
     usual = [metric for metric in usual_metrics() if resources or not metric.needs]
     metrics = [*usual, *(resources.asked if resources else ())]
-    return dict(zip(passes, score_corpora(corpora, metrics, meteor, resources), strict=True))
+    return dict(
+        zip(passes, score_corpora(corpora, metrics, meteor, resources, english), strict=True)
+    )
 
 
 def score_corpora(
-    corpora: Sequence[Corpus], metrics: Sequence[Metric], meteor: bool, resources: Resources | None
+    corpora: Sequence[Corpus],
+    metrics: Sequence[Metric],
+    meteor: bool,
+    resources: Resources | None,
+    english: bool = True,
 ) -> list[Scores]:
     # Those that were asked for come last, and run first, since their failure ends the scoring.
-    results = [_run(metric, corpora, meteor, resources) for metric in metrics[::-1]][::-1]
+    results = [_run(metric, corpora, meteor, resources, english) for metric in metrics[::-1]][::-1]
     found: list[Outcomes] = [{} for _ in corpora]
     for metric, result in zip(metrics, results, strict=True):
         for outcomes, more in zip(found, result, strict=True):
@@ -84,8 +91,14 @@ def summary(final: Scores, draft: Scores | None = None) -> dict[str, Any]:
 
 
 def _run(
-    metric: Metric, corpora: Sequence[Corpus], meteor: bool, resources: Resources | None
+    metric: Metric,
+    corpora: Sequence[Corpus],
+    meteor: bool,
+    resources: Resources | None,
+    english: bool,
 ) -> list[Outcomes]:
+    if metric.english_only and not english:
+        return [dict.fromkeys(metric.headings, not_english(metric)) for _ in corpora]
     try:
         if "METEOR" in metric.headings and not meteor:
             raise CvlnmError("It is switched off. Set `scoring.meteor: true` to score it.")

@@ -1,15 +1,23 @@
-"""The two ways to turn raw captions into the space-separated words that are scored."""
+"""The ways to turn raw captions into the space-separated words that are scored."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from pycocoevalcap.tokenizer import ptbtokenizer
 
-from cvlnm.data.text import tokenize
+from cvlnm.data.text import lacks_spaces, split_words
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.java import INSTALL_JAVA, JavaError, run_java
+from cvlnm.settings.text import Splitting
 
-Tokenizer = Literal["ptb", "simple"]
+Tokenizer = Literal["ptb", "simple", "unicode", "characters"]
+
+SEGMENTED = (
+    "The captions have no spaces between their words, so the tokenizer is unicode, which segments "
+    "them by ICU's dictionaries."
+)
 
 _PTB_JAR = Path(ptbtokenizer.__file__).with_name(ptbtokenizer.STANFORD_CORENLP_3_4_1_JAR)
 _PTB_CLASS = "edu.stanford.nlp.process.PTBTokenizer"
@@ -29,8 +37,13 @@ def tokenize_ptb(captions: list[str]) -> list[str]:
         ) from error
 
 
-def tokenize_simple(captions: list[str]) -> list[str]:
-    return [" ".join(tokenize(caption)) for caption in captions]
+def tokenize_simple(captions: list[str], splitting: Splitting = "simple") -> list[str]:
+    return [" ".join(split_words(caption, splitting)) for caption in captions]
+
+
+def fitting_tokenizer(asked: Tokenizer, *texts: Iterable[str]) -> Tokenizer:
+    """Those that look for spaces would take a Chinese sentence for one word, and score it 0."""
+    return "unicode" if asked in ("ptb", "simple") and any(map(lacks_spaces, texts)) else asked
 
 
 def _without_punctuation(line: str) -> str:
@@ -39,4 +52,9 @@ def _without_punctuation(line: str) -> str:
     return " ".join(token for token in tokens if token not in ptbtokenizer.PUNCTUATIONS)
 
 
-TOKENIZERS = {"ptb": tokenize_ptb, "simple": tokenize_simple}
+TOKENIZERS: dict[Tokenizer, Callable[[list[str]], list[str]]] = {
+    "ptb": tokenize_ptb,
+    "simple": tokenize_simple,
+    "unicode": partial(tokenize_simple, splitting="unicode"),
+    "characters": partial(tokenize_simple, splitting="characters"),
+}

@@ -16,7 +16,8 @@ from google.protobuf.message import DecodeError
 from PIL import Image
 
 from cvlnm.captioner import CaptionStream, open_model_folder
-from cvlnm.data.vocabulary import SPECIAL_TOKENS
+from cvlnm.data.text import is_unspaced
+from cvlnm.data.vocabulary import SPECIAL_TOKENS, Vocabulary
 from cvlnm.errors import CvlnmError
 from cvlnm.export.graph import build_graph
 from cvlnm.export.steps import Steps
@@ -67,6 +68,7 @@ def export_model(
                 "size": size,
                 "resampling": extractor.preparation.resampling,
                 "vocabulary": [*SPECIAL_TOKENS, *model.vocabulary.words],
+                "unspaced": _unspaced(model.vocabulary),
                 "decoding": decoding.model_dump(),
             }
         )
@@ -93,6 +95,12 @@ def export_model(
         )
     with replacing(out) as partial:
         partial.write_bytes(content)
+
+
+def _unspaced(vocabulary: Vocabulary) -> list[int]:
+    """The ids of the words that have no space on either side."""
+    words = [] if vocabulary.splitting == "simple" else vocabulary.words
+    return vocabulary.encode(filter(is_unspaced, words))
 
 
 @contextmanager

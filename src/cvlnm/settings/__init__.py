@@ -33,7 +33,7 @@ from cvlnm.settings.model import (
 )
 from cvlnm.settings.scoring import ScoringSettings
 from cvlnm.settings.section import Section
-from cvlnm.settings.text import TextSettings
+from cvlnm.settings.text import TextSettings, has_tagger, without_english
 from cvlnm.settings.vision import (
     AttributeBranchSettings,
     BranchSettings,
@@ -125,6 +125,15 @@ class Settings(Section):
     @property
     def trains(self) -> bool:
         return not (self.trained_model or self.captions)
+
+    @property
+    def is_tagged(self) -> bool:
+        return self.text.is_english or has_tagger(self.tags.model_dump())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suits_the_language(cls, values: Any) -> Any:
+        return without_english(values) if isinstance(values, dict) else values
 
     @model_validator(mode="before")
     @classmethod

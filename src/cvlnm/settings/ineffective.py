@@ -45,6 +45,10 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
     if not model.has_memory:
         patterns = "triplets.* model.cvlnm.memory_width model.cvlnm.scale_memory"
         yield patterns, "the model has no memory"
+    if not settings.is_tagged:
+        yield "*.syntax_weight modules.*", "the default taggers are for English only"
+    if not (settings.text.is_english or settings.given_model):
+        yield "model.cvlnm.memory", "the memory's triplets are for English only"
     for stage in ("xe", "scst"):
         if getattr(settings, stage).patience:
             yield f"{stage}.decay_every", f"{stage}.patience is set"

@@ -11,8 +11,8 @@ from cvlnm.settings.section import Section
 class ScoringSettings(Section):
     """The metrics."""
 
-    tokenizer: Literal["ptb", "simple"] = "ptb"
-    """`ptb` is the standard and needs Java. `simple` takes runs of letters and digits."""
+    tokenizer: Literal["ptb", "simple", "unicode", "characters"] = "ptb"
+    """`ptb`, which needs Java, is the standard for English. Other languages have `unicode`."""
     meteor: bool = True
     """Compute METEOR, which needs Java and 2 GB of memory."""
     metrics: tuple[str, ...] = ()

@@ -1,9 +1,10 @@
 """The captions' language, and what follows from it."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import field_validator, model_validator
+from pydantic import ValidationError, field_validator, model_validator
 
 from cvlnm.settings.section import Section
 
@@ -43,3 +44,34 @@ class TextSettings(Section):
     @property
     def is_english(self) -> bool:
         return self.language == ENGLISH
+
+
+def has_tagger(tags: Mapping[str, Any]) -> bool:
+    """Of the user's own, since the default ones know only English."""
+    return bool(tags.get("model")) or tags.get("tagger") == "conllu"
+
+
+def without_english(values: dict[str, Any]) -> dict[str, Any]:
+    """For another language, turns off what needs English, even where a preset has turned it on."""
+    try:
+        text = TextSettings.model_validate(values.get("text", {}))
+    except ValidationError:  # The section will report it.
+        return values
+    if text.is_english:
+        return values
+    tags, scoring = values.get("tags", {}), values.get("scoring", {})
+    if isinstance(scoring, dict) and "tokenizer" not in scoring:
+        tokenizer = "simple" if text.words == "simple" else "unicode"
+        values = _with(values, "scoring.tokenizer", tokenizer)
+    if isinstance(tags, dict) and not has_tagger(tags):
+        values = _with(_with(values, "xe.syntax_weight", 0), "scst.syntax_weight", 0)
+    has_own_triplets = values.get("start_from") or values.get("trained_model")
+    return values if has_own_triplets else _with(values, "model.cvlnm.memory", False)
+
+
+def _with(values: Any, key: str, value: Any) -> Any:
+    """What is no section stays as it is, for validation to refuse."""
+    if not isinstance(values, dict):
+        return values
+    outer, _, inner = key.partition(".")
+    return values | {outer: _with(values.get(outer, {}), inner, value) if inner else value}

@@ -19,6 +19,7 @@ from cvlnm.stages.shared.metric_inputs import (
     optional_files,
     resources_of,
     sources_of,
+    tokenizer_for,
 )
 from cvlnm.stages.shared.stage import Sources, Stage
 from cvlnm.store.job import Job
@@ -50,8 +51,9 @@ class Agreement(Stage):
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         """Tagging the whole corpus takes long, and only the recalls need it."""
-        is_needed = name != "tags" or RECALLS.keys() & plan.settings.scoring.metrics
-        return plan[name] if is_needed else None
+        settings = plan.settings
+        recalls = settings.text.is_english and RECALLS.keys() & settings.scoring.metrics
+        return plan[name] if name != "tags" or recalls else None
 
     def sources(self, plan: Plan, view: str) -> Sources:
         ratings = Source(Path(), fault=_NO_RATINGS)
@@ -70,7 +72,12 @@ class Agreement(Stage):
         if not job.input.tags:
             resources = replace(resources, tagger=None, option_for=_option_for)
         content = measure_agreement(
-            rated, references.texts, settings.tokenizer, settings.meteor, resources
+            rated,
+            references.texts,
+            tokenizer_for(job, photos, [pair.caption for pair in rated]),
+            settings.meteor,
+            resources,
+            job.settings.text.is_english,
         )
         write_json(job.output.agreement, content | {"dataset": job.settings.dataset})
         logger.info("%s\nThe figures are in %s", agreement_table(content), job.output.agreement)

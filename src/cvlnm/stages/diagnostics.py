@@ -31,6 +31,8 @@ class Diagnostics(Evaluation):
                 "shuffled_CIDEr": greedy_cider(model, split, scorer, shuffle=True)["CIDEr"],
                 **follow_references(model, split, targets),
             }
+        if not job.settings.is_tagged:
+            findings.pop("module_accuracy", None)
         if "module_accuracy" in findings:
             train = inputs.split("train")
             findings["position_guess_accuracy"] = position_guess_accuracy(train, split, targets)

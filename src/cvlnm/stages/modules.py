@@ -14,6 +14,8 @@ from cvlnm.language.modules import ALL_MODULES, FUNCTION, module_of
 from cvlnm.settings.data import ModuleTable
 from cvlnm.stages.shared.stage import Stage
 from cvlnm.store.job import Job
+from cvlnm.store.planner import Plan
+from cvlnm.store.step import Step
 
 logger = logging.getLogger(__name__)
 
@@ -26,14 +28,32 @@ class Modules(Stage):
     code = ("language/modules",)
     runtime = "30m"
 
+    def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
+        return plan[name] if name != "tags" or plan.settings.is_tagged else None
+
+    def check_tools(self, step: Step) -> str | None:
+        settings, model = step.settings, step.settings.model
+        if settings.text.is_english or model.drafter != "cvlnm":
+            return None
+        skipped = {
+            "its memory of triplets": not model.has_memory,
+            "its tags and syntax loss": model.has_controller and not settings.is_tagged,
+        }
+        parts = " and ".join(part for part, is_skipped in skipped.items() if is_skipped)
+        note = f"For {settings.text.language}, CVLNM does without {parts}, which are English only."
+        return note if parts else None
+
     def run(self, job: Job) -> None:
         photos, vocabulary = load_photos(job.input.photos), Vocabulary.load(job.input.vocabulary)
         captions = [(x.split, ids) for x in photos for ids in vocabulary.reference_ids(x)]
-        tagged = zip(captions, all_captions(photos), read_json(job.input.tags), strict=True)
-        labels = [
-            _labels(vocabulary.spelling(ids, words), len(ids), tags, job.settings.modules)
-            for (_, ids), words, tags in tagged
-        ]
+        if job.input.tags:
+            tagged = zip(captions, all_captions(photos), read_json(job.input.tags), strict=True)
+            labels = [
+                _labels(vocabulary.spelling(ids, words), len(ids), tags, job.settings.modules)
+                for (_, ids), words, tags in tagged
+            ]
+        else:  # Batches have a label for each token, but no loss will read these.
+            labels = [[FUNCTION] * len(ids) for _, ids in captions]
         counts = np.zeros((len(vocabulary), len(ALL_MODULES)), dtype=np.int64)
         for (split, ids), modules in zip(captions, labels, strict=True):
             if split == "train":

@@ -2,35 +2,56 @@
 
 import logging
 from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from cvlnm.data.captions import photos_of, read_entries
 from cvlnm.data.captions.splits import LEAST_SCORED
 from cvlnm.data.coco import OFFICIAL_SPLIT, SERVER_SETS, read_coco_captions
 from cvlnm.data.containers import is_container
 from cvlnm.data.names import find_renamed
-from cvlnm.data.photos import Photo, all_captions, save_photos
+from cvlnm.data.photos import Photo, all_captions, load_photos, save_photos
+from cvlnm.data.text import is_mostly_latin, lacks_spaces, split_words
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import fingerprint
+from cvlnm.files.folders import blaming
+from cvlnm.settings.text import TextSettings
 from cvlnm.stages.shared.inputs import SPLIT_LISTS, inputs_of
 from cvlnm.stages.shared.stage import Sources, Stage
 from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
-from cvlnm.store.sources import Source
+from cvlnm.store.sources import Source, remembered
 from cvlnm.store.step import Step
+
+NO_SPACES = (
+    "data.captions has no spaces between its words, so they need a segmenter. Give its language, "
+    "as in `text: {language: zh}`, and leave text.words out or set it to characters."
+)
+NOT_ENGLISH = (
+    "The captions are not in Latin letters, but are split, tagged and scored as English. Give "
+    "their language, as in `text: {language: hi}`."
+)
 
 logger = logging.getLogger(__name__)
 
 
 class Photos(Stage):
     rule = "read_captions"
-    sections = ("columns", "splits")
+    sections = ("columns", "splits", "text")
     reads = ("demo",)
     outputs = {"photos": "photos.json"}
     code = ("data/captions/", "data/text")
     views = tuple(SERVER_SETS)
 
     def plan(self, plan: Plan, view: str) -> Step:
-        return plan[f"{view}/photo_list"] if view else super().plan(plan, view)
+        if view:
+            return plan[f"{view}/photo_list"]
+        step = super().plan(plan, view)
+        if not _was_stored_unsplit(step):
+            return step
+        return replace(step, sources={**step.sources, "words": Source(Path(), fault=NO_SPACES)})
 
     def sources(self, plan: Plan, view: str) -> Sources:
         inputs = inputs_of(plan)
@@ -51,6 +72,7 @@ class Photos(Stage):
                 for split, (file, subfolder) in OFFICIAL_SPLIT.items()
                 for photo in read_coco_captions(job.source(file), split, subfolder)
             ]
+        photos = _in_words(photos, job.settings.text)
         sizes = Counter(photo.split for photo in photos)
         for split in ("val", "test"):
             if 0 < sizes[split] < LEAST_SCORED:
@@ -60,6 +82,31 @@ class Photos(Stage):
                 )
         save_photos(job.output.photos, photos)
         logger.info("Photos by split: %s", dict(sizes))
+
+
+def _in_words(photos: list[Photo], text: TextSettings) -> list[Photo]:
+    """The readers have split them the simple way, or have taken the file's own tokens."""
+    if text.words != "simple":
+        split = partial(split_words, splitting=text.words)
+        return [photo._replace(tokens=list(map(split, photo.references))) for photo in photos]
+    if _run_together(photos):
+        raise CvlnmError(NO_SPACES)
+    if text.is_english and not is_mostly_latin(x for photo in photos for x in photo.references):
+        logger.warning(NOT_ENGLISH)
+    return photos
+
+
+def _run_together(photos: list[Photo]) -> bool:
+    return lacks_spaces(map(" ".join, all_captions(photos)))
+
+
+def _was_stored_unsplit(step: Step) -> bool:
+    """The first release took a whole clause for a word, and stored that under today's key."""
+    if step.settings.text.words != "simple" or step.settings.demo or not step.is_finished:
+        return False
+    with suppress(CvlnmError), blaming(file := step.file("photos")):  # A job reports any damage.
+        return remembered(["run together", step.key], lambda: _run_together(load_photos(file)))
+    return False
 
 
 def read_own_captions(job: Job) -> list[Photo]:

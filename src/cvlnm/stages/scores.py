@@ -28,6 +28,7 @@ from cvlnm.stages.shared.metric_inputs import (
     optional_files,
     resources_of,
     sources_of,
+    tokenizer_for,
 )
 from cvlnm.stages.shared.stage import Evaluation, Sources
 from cvlnm.store.job import Job
@@ -60,10 +61,13 @@ class Scoring(Evaluation):
             is_asked = any("mBLEU" in metric.headings for metric in asked_in(plan.settings))
             if not (is_asked and "model" in plan[f"{view}/captions"].upstream):
                 return None
+        if name == "tags" and not plan.settings.text.is_english:  # Only the recalls read them.
+            return None
         return super().earlier(plan, view, name)
 
     def sources(self, plan: Plan, view: str) -> Sources:
-        tagger = tags_stage.STAGE.sources(plan, "") if plan.settings.model.has_controller else {}
+        tags_drafts = plan.settings.model.has_controller and plan.settings.is_tagged
+        tagger = tags_stage.STAGE.sources(plan, "") if tags_drafts else {}
         return optional_files(plan) | tagger | sources_of(plan, asked_in(plan.settings))
 
     def plan(self, plan: Plan, view: str) -> Step:
@@ -89,14 +93,16 @@ class Scoring(Evaluation):
         settings = job.settings.scoring
         resources = resources_of(job, photos, asked_in(job.settings, models_of(job)))
         samples = Generated.read(job.input.samples).samples if job.input.samples else None
+        tokenizer, text = tokenizer_for(job, photos, passes[FINAL].values()), job.settings.text
         results = score_passes(
-            passes, references, settings.tokenizer, settings.meteor, resources, samples
+            passes, references, tokenizer, settings.meteor, resources, samples, text.is_english
         )
         content: dict[str, Any] = {
             "split": job.step.choices["split"],
             "images": len(passes[FINAL]),
             **summary(results[FINAL], results.get(DRAFT)),
-            "tokenizer": settings.tokenizer,
+            "tokenizer": tokenizer,
+            **({} if text.is_english else {"language": text.language}),
         }
         if drafts := [x for x in read_json(job.input.layouts) if x.get("weights")]:
             weights = np.concatenate([draft["weights"] for draft in drafts])
@@ -116,6 +122,9 @@ class _WithNetworks(Scoring):
 def judge_layout(
     job: Job, drafts: Sequence[Mapping[str, Any]], weights: np.ndarray
 ) -> Mapping[str, Outcome]:
+    if not job.settings.is_tagged:
+        reason = "The default taggers are for English only. Set tags.model to one for the language."
+        return dict.fromkeys(LAYOUT_METRICS, reason)
     if job.settings.tags.tagger == "conllu":
         reason = "data.conllu has no tags for generated captions. Set tags.tagger to a tagger."
         return dict.fromkeys(LAYOUT_METRICS, reason)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from cvlnm.data.photos import load_photos
 from cvlnm.errors import CvlnmError
-from cvlnm.evaluation.measures import Metric
+from cvlnm.evaluation.measures import Metric, not_english
 from cvlnm.evaluation.metric_names import Locate, metric_of_score
 from cvlnm.settings import Settings
 from cvlnm.stages.shared.metric_inputs import models_of, resources_of, sources_of
@@ -85,6 +85,8 @@ def _rewarded(settings: Settings, locate: Locate = str) -> list[Metric]:
                 f"scst.reward: {name} is a score of many captions together. "
                 "Choose a metric of one caption."
             )
+        if metric.english_only and not settings.text.is_english:
+            raise CvlnmError(f"scst.reward: {name} cannot be used. {not_english(metric)}")
         metrics[tuple(metric.headings)] = metric
     return list(metrics.values())
 

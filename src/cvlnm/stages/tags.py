@@ -3,6 +3,7 @@
 import logging
 
 from cvlnm.data.photos import all_captions, load_photos
+from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
 from cvlnm.language.tagging import tag_captions
 from cvlnm.runtime.requirements import SPACY, STANZA
@@ -24,6 +25,14 @@ class Tags(Stage):
     outputs = {"tags": "tags.json"}
     code = ("language/tagging", "language/conllu")
     memory_mb, runtime = 8_000, "6h"
+
+    def plan(self, plan: Plan, view: str) -> Step:
+        if not plan.settings.is_tagged:
+            raise CvlnmError(
+                "The default taggers are for English only. Set tags.model to a spaCy pipeline for "
+                f"{plan.settings.text.language}, or give the tags in data.conllu."
+            )
+        return super().plan(plan, view)
 
     def sources(self, plan: Plan, view: str) -> Sources:
         inputs, tags = inputs_of(plan), plan.settings.tags

@@ -4,6 +4,7 @@ import logging
 
 from cvlnm.data.photos import all_captions, load_photos
 from cvlnm.data.vocabulary import Vocabulary
+from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
 from cvlnm.language.conceptnet import mine_triplets
 from cvlnm.stages.shared.inputs import inputs_of
@@ -22,6 +23,14 @@ class Triplets(Stage):
     outputs = {"triplets": "triplets.json"}
     code = ("language/conceptnet",)
     runtime = "30m"
+
+    def plan(self, plan: Plan, view: str) -> Step:
+        if not (text := plan.settings.text).is_english:
+            raise CvlnmError(
+                f"Triplets are for English only, and text.language is {text.language}. Ask for "
+                "another target, since the model will do without them."
+            )
+        return super().plan(plan, view)
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         """Pieces are no words, so with them the words are counted here."""

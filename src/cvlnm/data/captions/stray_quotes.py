@@ -7,7 +7,8 @@ from typing import NamedTuple
 from cvlnm.data.captions.columns import Columns
 from cvlnm.data.names import is_photo
 
-CAPTION_NUMBER = re.compile(r"#\d+$")
+CAPTION_NUMBER = re.compile(r"(#[a-z]{3})?#\d+$")
+"""As in Flickr8k's `a.jpg#0`, and Flickr8k-CN's `a.jpg#zhc#0`."""
 
 
 class _Line(NamedTuple):

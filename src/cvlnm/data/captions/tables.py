@@ -1,6 +1,7 @@
 """CSV and TSV, as spreadsheets save them and people type them, and Flickr's token file."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import count, islice, product
 from pathlib import Path
@@ -16,11 +17,13 @@ from cvlnm.settings.data import ColumnSettings
 
 SEPARATORS = "\t,;|"
 TITLE_ROWS = 50
+# Flickr8k-CN's token files have a space where Flickr8k's has a tab.
+_SPACED_TOKEN = re.compile(r'^([^\s,;|"]+\.\w+(#[a-z]{3})?#\d+) +(?![ \t,;|])')
 
 
 def read_table(path: Path, settings: ColumnSettings, faults: Faults) -> Iterator[Entry]:
     csv.field_size_limit(limits.LINE_LENGTH)
-    lines = [line.rstrip(" ") for line in read_lines(path)]
+    lines = [_SPACED_TOKEN.sub("\\1\t", line.rstrip(" ")) for line in read_lines(path)]
     start, separator, header, columns = _find_start(lines, path, settings)
     width = len(header) or 2
     for place, cells in _rows(lines, start, separator, columns, faults):

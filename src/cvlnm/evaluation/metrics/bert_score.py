@@ -76,4 +76,5 @@ METRIC = Metric(
     on_request="BERTScore",
     model="FacebookAI/roberta-large",
     streams=True,
+    english_only=True,
 )

@@ -91,4 +91,10 @@ def _read_labels(path: Path, names: ObjectNames, synonyms: Path) -> dict[str, se
 
 
 _NEEDS = {"instances": "COCO's instance annotations", "synonyms": "CHAIR's synonym table"}
-METRIC = Metric({"CHAIRs": "CHAIRs", "CHAIRi": "CHAIRi"}, measure_chair, needs=_NEEDS, streams=True)
+METRIC = Metric(
+    {"CHAIRs": "CHAIRs", "CHAIRi": "CHAIRi"},
+    measure_chair,
+    needs=_NEEDS,
+    streams=True,
+    english_only=True,
+)

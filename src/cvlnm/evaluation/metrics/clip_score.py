@@ -65,4 +65,5 @@ METRIC = Metric(
     on_request="CLIPScore",
     model="openai/clip-vit-base-patch32",
     streams=True,
+    english_only=True,
 )

@@ -15,4 +15,4 @@ def measure_endings(corpus: Corpus) -> Outcomes:
     return {"bad_endings": mean([word in _BAD_LAST_WORDS for word in last_words])}
 
 
-METRIC = Metric({"bad_endings": "Bad endings"}, one_by_one(measure_endings))
+METRIC = Metric({"bad_endings": "Bad endings"}, one_by_one(measure_endings), english_only=True)

@@ -70,4 +70,4 @@ def _command(*fields: str) -> str:
 
 
 _FORMULA = Formula("meteor", meteor_of_sums, columns={23})
-METRIC = Metric({"METEOR": "METEOR"}, measure_meteor, _FORMULA, streams=True)
+METRIC = Metric({"METEOR": "METEOR"}, measure_meteor, _FORMULA, streams=True, english_only=True)

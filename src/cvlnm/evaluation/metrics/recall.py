@@ -75,4 +75,10 @@ def measure_recall(corpus: Corpus, tags: ReferenceTags) -> Outcomes:
     return outcomes
 
 
-METRIC = Metric(RECALLS, _measure_all, needs={"tagger": "a part-of-speech tagger"}, streams=True)
+METRIC = Metric(
+    RECALLS,
+    _measure_all,
+    needs={"tagger": "a part-of-speech tagger"},
+    streams=True,
+    english_only=True,
+)

@@ -64,4 +64,4 @@ def _image_scores(entries: Sequence[Entry], jars: Sequence[Path]) -> list[float]
 
 
 _NEEDS = {"corenlp": "the folder of CoreNLP 3.6.0's two jars"}
-METRIC = Metric({"SPICE": "SPICE"}, measure_spice, needs=_NEEDS)
+METRIC = Metric({"SPICE": "SPICE"}, measure_spice, needs=_NEEDS, english_only=True)

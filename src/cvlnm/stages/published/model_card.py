@@ -93,6 +93,8 @@ def _model(
 def _data(step: Step) -> Iterator[str]:
     settings = step.settings
     yield f"Data set: {for_markdown(settings.dataset)}."
+    if not settings.text.is_english:
+        yield f"Language: {settings.text.language}."
     photos = next(x for x in step.ancestry if x.name == "photos").file("photos")
     if photos.exists():
         with photos.open("rb") as file:

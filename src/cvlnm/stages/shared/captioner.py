@@ -81,6 +81,10 @@ class ModelInputs:
             precision=str(self.hardware.dtype),
             model_source=fingerprint(code_digests(job.step.stage)),
         )
+        if not job.settings.is_tagged:  # Then no module is the right one.
+            for figures in (*record["validation"], *record["training"]):
+                figures.pop("module_accuracy", None)
+                figures.pop("syntax", None)
         if distributed.is_main():
             model.save(job.output.model)
             write_json(job.output.record, record)

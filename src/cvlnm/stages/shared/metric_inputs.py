@@ -1,6 +1,7 @@
 """What metrics read beside the captions, for the stages that score, reward or check them."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from cvlnm.evaluation.metric_names import Locate, asked_metrics
 from cvlnm.evaluation.metrics.recall import ReferenceTags
 from cvlnm.evaluation.own_metrics import OWN_NAME, source_files
 from cvlnm.evaluation.resources import Resources
+from cvlnm.evaluation.tokenizers import SEGMENTED, Tokenizer, fitting_tokenizer
 from cvlnm.files.text import read_json
 from cvlnm.settings import Settings
 from cvlnm.stages.shared.inputs import inputs_of
@@ -22,6 +24,8 @@ from cvlnm.store.sources import absent, user_file, user_folder
 
 _FILES = ("word_vectors", "stop_words", "synonyms")
 _ELSEWHERE = {"training_captions": "cvlnm score --training-captions"}
+
+logger = logging.getLogger(__name__)
 
 
 def asked_in(settings: Settings, locate: Locate = str) -> list[Metric]:
@@ -76,9 +80,24 @@ def resources_of(job: Job, photos: Sequence[Photo], asked: Sequence[Metric] = ()
         tagger=reference_tags,
         images={str(photo.id): folder / photo.file for photo in photos} if folder else {},
         training_captions=all_captions(trained_on),
+        splitting=job.settings.text.words,
         runtime=job.settings.runtime,
         asked=asked,
     )
+
+
+def tokenizer_for(job: Job, photos: Sequence[Photo], captions: Iterable[str]) -> Tokenizer:
+    """That of the settings, unless it cannot split these captions or their references."""
+    asked, references = job.settings.scoring.tokenizer, (x for p in photos for x in p.references)
+    if (fitting := fitting_tokenizer(asked, references, captions)) == asked:
+        return asked
+    if job.settings.text.words == "simple":  # The first release stored its zeros under this key.
+        raise CvlnmError(
+            f"The scored texts have no spaces between their words, which the tokenizer {asked} "
+            "needs. Set scoring.tokenizer to unicode or characters."
+        )
+    logger.warning(SEGMENTED)
+    return fitting
 
 
 def _files(plan: Plan) -> Sources:

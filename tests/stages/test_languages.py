@@ -1,0 +1,210 @@
+"""Other languages and subwords, from a caption file to a report. The jobs run in this process."""
+
+import html
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from cvlnm.data.text import tokenize
+from cvlnm.data.vocabulary import Vocabulary
+from cvlnm.errors import CvlnmError
+from cvlnm.files.text import read_json, write_json
+from cvlnm.language.modules import ALL_MODULES
+from cvlnm.reporting.report import render_report
+from tests.jobs import make
+from tests.planning import request_for
+from tests.published import cvlnm
+from tests.toys import SIZES
+
+CHINESE = ("一只棕色的狗在草地上奔跑。", "一个男人在街上骑自行车。")
+ENGLISH = {
+    "A man's T-shirt is red.": "DT NN POS NN NN VBZ JJ",
+    '"Two dogs run," he says!': "CD NNS VBP PRP VBZ",
+}
+ZH = {"text": {"language": "zh"}}
+PIECES = {"corpus": {"subwords": 270, "max_words": 24}, "tags": {"tagger": "conllu"}}
+
+
+@pytest.fixture(autouse=True)
+def _workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("features").mkdir()
+    for n in range(12):
+        np.savez(f"features/{n}.npz", feat=np.eye(8, dtype=np.float32)[[n % 2, 7]])
+    rows = (
+        f"{n}\t{word}\t_\t_\t{tag}" + "\t_" * 5 + "\n"
+        for text, tags in ENGLISH.items()
+        for n, (word, tag) in enumerate(zip(re.findall(r"\w+", text), tags.split(), strict=True), 1)
+    )
+    Path("tags.conllu").write_text("".join(rows))
+    Path("conceptnet.csv").write_text('/a/x\t/r/IsA\t/c/en/shirt\t/c/en/garment\t{"weight": 1.0}\n')
+    data = {"captions": "captions.json", "features": "features"}
+    preset = {
+        "base": "own.yaml",
+        "data": data | {"conllu": "tags.conllu", "conceptnet": "conceptnet.csv"},
+        "runtime": {"precision": "fp32"},
+        "features": {"shards": 1},
+        "model": {
+            "deliberate": False,
+            "cvlnm": SIZES["cvlnm"] | {"hidden_width": 32, "dropout": 0, "memory": True},
+        },
+        "xe": {"epochs": 1, "batch_images": 2, "learning_rate": 0.04, "warm_up": 0},
+        "scst": {"epochs": 0},
+        "scoring": {"tokenizer": "simple", "meteor": False},
+    }
+    write_json(Path("mine.yaml"), preset)
+
+
+def caption_with(texts):
+    splits = ["train"] * 8 + ["val"] * 2 + ["test"] * 2
+    images = [
+        {"filename": f"{n}.jpg", "cocoid": n, "split": x, "sentences": [{"raw": [*texts][n % 2]}]}
+        for n, x in enumerate(splits)
+    ]
+    write_json(Path("captions.json"), {"images": images})
+
+
+def request(target="scores", **overrides):
+    return request_for([Path("mine.yaml")], overrides, [target])
+
+
+def made(address, **overrides):
+    asked = request(**overrides)
+    return make(asked, asked.plans["cvlnm"][address])
+
+
+def shown(gallery):
+    """The report's captions, as a browser has them."""
+    labels = {"experiment": "cvlnm", "dataset": "custom", "synthetic": False}
+    metrics = read_json(gallery.upstream["scores"].file("scores")) | labels
+    page = render_report(metrics, {}, read_json(gallery.file("gallery")))
+    found = re.findall(r'<dd class="(?:draft|final)">(.*?)</dd>', page, re.DOTALL)
+    return {html.unescape(re.sub("<[^>]*>", "", caption)) for caption in found}
+
+
+def test_chinese_is_trained_written_and_scored_without_what_is_english_only():
+    caption_with(CHINESE)
+    (warning,) = request(**ZH).check_tools()
+    assert "does without its memory of triplets and its tags and syntax loss" in warning
+    gallery = made("gallery", **ZH, xe={"epochs": 8, "decay": 1})
+    assert not {"tags", "triplets"} & {step.name for step in gallery.ancestry}
+    captions = [x["caption"] for x in read_json(gallery.upstream["captions"].file("captions"))]
+    assert set(captions) == shown(gallery) == {text.removesuffix("。") for text in CHINESE}
+    scores = read_json(gallery.upstream["scores"].file("scores"))
+    assert (scores["tokenizer"], scores["language"]) == ("unicode", "zh")
+    assert scores["scores"]["CIDEr"] == pytest.approx(10)
+    for name in ("METEOR", "SPICE", "CHAIRs", "noun_recall", "bad_endings"):
+        assert "English only" in scores["skipped"][name]
+    record = gallery.upstream["model"].file("record").read_text()
+    assert not re.search("module_accuracy|syntax", record)
+
+
+def test_words_that_run_together_are_refused_even_if_the_first_release_stored_them(monkeypatch):
+    caption_with(CHINESE)
+    with pytest.raises(CvlnmError, match=r"no spaces.*text: \{language: zh\}"):
+        made("photos")
+    with monkeypatch.context() as released:
+        released.setattr("cvlnm.stages.photos._in_words", lambda photos, _: photos)
+        stale = made("photos")
+    with pytest.raises(CvlnmError, match="no spaces"):
+        request()
+    assert made("photos", **ZH).key != stale.key
+
+
+def test_words_that_a_segmenter_has_spaced_out_stay_as_they_are(caplog):
+    caption_with(["一只棕色的 狗 在 草地上", "一个 男人 骑车"])
+    for overrides in {}, {"text": {"language": "zh", "words": "simple"}}:
+        vocabulary = Vocabulary.load(made("corpus", **overrides).file("vocabulary"))
+        assert vocabulary.decode(vocabulary.encode(["草地上", "狗"])) == "草地上 狗"
+    assert caplog.text.count("not in Latin letters") == 1
+
+
+def test_english_has_the_same_keys_however_it_is_named():
+    caption_with(ENGLISH)
+    keys = {request(text=x).plans["cvlnm"]["scores"].key for x in ({}, {"language": "en-GB"})}
+    assert len(keys) == 1
+
+
+def test_each_piece_has_its_words_module_and_triplets_go_by_words():
+    caption_with(ENGLISH)
+    modules = made("modules", **PIECES)
+    corpus = modules.upstream["corpus"]
+    vocabulary = Vocabulary.load(corpus.file("vocabulary"))
+    ids, labels = load_file(corpus.file("words"))["words"][0], load_file(modules.file("modules"))
+    spelt = {
+        ALL_MODULES[module]: vocabulary.decode(ids[labels["modules"][0] == module].tolist())
+        for module in range(3)
+    }
+    assert spelt == {"object": "manTshirt", "attribute": "red", "relation": "is"}
+    assert "shirt" not in vocabulary.words
+    (triplet,) = read_json(made("triplets", **PIECES).file("triplets"))
+    assert triplet[:3] == ["shirt", "is a", "garment"]
+
+
+@pytest.mark.slow
+def test_subwords_keep_case_and_punctuation_through_both_passes_scst_and_fine_tuning():
+    caption_with(ENGLISH)
+    recipe = PIECES | {
+        "model": {
+            "deliberate": True,
+            "cvlnm": {"embedding_width": 32, "module_width": 32},
+            "deliberator": {"width": 32, "heads": 2, "dropout": 0},
+        },
+        "xe": {"epochs": 25, "decay": 1, "learning_rate": 0.015, "trade_off": 1},
+        "scst": {"epochs": 1, "reward": {"CIDEr": 1, "ROUGE_L": 1}},
+        "decoding": {"consensus": 4},
+    }
+    gallery = made("gallery", **recipe)
+    entries = read_json(gallery.upstream["captions"].file("captions"))
+    assert [entry["caption"] for entry in entries] == list(ENGLISH)
+    assert shown(gallery) == {entry[key] for entry in entries for key in ("draft", "caption")}
+    layout, _ = read_json(gallery.upstream["captions"].file("layouts"))
+    assert layout["words"] == tokenize(entries[0]["draft"])
+    assert len(layout["weights"]) == len(layout["words"]) < len(layout["ids"][0])
+    model = gallery.upstream["model"]
+    assert read_json(model.file("record"))["validation"][0]["CIDEr"] == pytest.approx(10)
+
+    caption_with(CHINESE)
+    tuned = made("xe", **ZH, start_from=str(model.file("model")))
+    old, new = (Vocabulary.load(x.file("model") / "vocabulary.json") for x in (model, tuned))
+    assert new.words == old.words
+    with pytest.raises(CvlnmError, match=r"trained with corpus\.subwords: 270"):
+        request(**ZH, start_from=str(model.file("model")), corpus={"subwords": None})
+
+
+@pytest.mark.parametrize(
+    ("target", "overrides", "message"),
+    [
+        ("tags", ZH, "taggers are for English only"),
+        ("triplets", ZH, "Triplets are for English only"),
+        ("scst", ZH | {"scst": {"epochs": 1, "reward": "METEOR"}}, "METEOR cannot be used"),
+        ("scst", ZH | {"scst": {"epochs": 1, "reward": "BERTScore"}}, "as in BERTScore@MODEL"),
+        ("xe", ZH | {"experiments": {"cvlnm": {"xe": {"syntax_weight": 2}}}}, "changes nothing"),
+        ("xe", {"text": {"language": "Chinese"}}, "no language's code"),
+        ("xe", {"corpus": {"subwords": True}}, "more than 256 pieces"),
+        ("xe", {"corpus": {"subwords": "./absent"}}, "corpus.subwords: there is no folder"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_job(target, overrides, message):
+    caption_with(CHINESE)
+    with pytest.raises(CvlnmError, match=message):
+        request(target, **overrides)
+
+
+@pytest.mark.parametrize(
+    ("options", "precision"),
+    [((), 14 / 15), (("--tokenizer=simple",), 14 / 15), (("--tokenizer=characters",), 22 / 23)],
+)
+def test_the_command_segments_chinese_by_itself(options, precision):
+    captions = "一只棕色的猫在草地上奔跑", CHINESE[1]
+    write_json(Path("ours.json"), [{"image_id": n, "caption": x} for n, x in enumerate(captions)])
+    references = [{"image_id": n, "caption": x} for n, x in enumerate(CHINESE)]
+    write_json(Path("references.json"), {"annotations": references})
+    output = cvlnm("score", "ours.json", "--references", "references.json", "--json", *options)
+    result = json.loads(output)
+    assert result["scores"]["Bleu_1"] == pytest.approx(precision)
+    assert "English only" in result["skipped"]["METEOR"]
