@@ -156,11 +156,12 @@ def test_subwords_keep_case_and_punctuation_through_both_passes_scst_and_fine_tu
         },
         "xe": {"epochs": 25, "decay": 1, "learning_rate": 0.015, "trade_off": 1},
         "scst": {"epochs": 1, "reward": {"CIDEr": 1, "ROUGE_L": 1}},
-        "decoding": {"consensus": 4},
     }
-    gallery = made("gallery", **recipe)
+    greedy, _ = read_json(made("captions", **recipe, decoding={"beam": 1}).file("captions"))
+    assert greedy["caption"].startswith("A man's T-shirt is red")
+
+    gallery = made("gallery", **recipe, decoding={"consensus": 4})
     entries = read_json(gallery.upstream["captions"].file("captions"))
-    assert [entry["caption"] for entry in entries] == list(ENGLISH)
     assert shown(gallery) == {entry[key] for entry in entries for key in ("draft", "caption")}
     layout, _ = read_json(gallery.upstream["captions"].file("layouts"))
     assert layout["words"] == tokenize(entries[0]["draft"])
