@@ -12,7 +12,7 @@ import onnxruntime
 import pytest
 from PIL import ExifTags, Image
 
-from cvlnm.data.vocabulary import END
+from cvlnm.data.vocabulary import END, Vocabulary
 from cvlnm.files.text import write_json
 from tests.grid_models import STORED, save_grid_model, save_photos
 from tests.published import cvlnm, refusal
@@ -60,6 +60,8 @@ def test_two_passes_of_beam_search_give_the_commands_captions(tmp_path, monkeypa
 
 def test_an_ensemble_of_the_other_drafters_can_leave_consensus_for_greedy(tmp_path, monkeypatch):
     members = [toy_model(False, name, sharpen=3) for name in ("att2in", "updown", "aoanet")]
+    for member in members:
+        member.vocabulary = Vocabulary(["a", "狗", "runs", "红色", "ball", "在"], "unicode")
     model = save_grid_model(tmp_path / "model", members, "format-1/timm", consensus=8)
     file = tmp_path / "model.onnx"
     assert "by consensus, which cannot be exported. Add --beam 5" in refusal("export", model, file)
@@ -87,6 +89,13 @@ def test_a_file_of_another_kind_is_kept(tmp_path, name, content):
 def test_a_detectors_model_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("cvlnm.captioner._extractor_of", lambda *_: object())
     assert "grid.backbone" in refusal("export", STORED / "format-1/timm", tmp_path / "model.onnx")
+
+
+def test_a_model_of_subwords_is_refused(tmp_path):
+    vocabulary = Vocabulary.load(STORED / "format-2/subwords.json")
+    (model := toy_model(words=vocabulary.words)).vocabulary = vocabulary
+    folder = save_grid_model(tmp_path / "model", [model])
+    assert "writes subwords" in refusal("export", folder, tmp_path / "model.onnx")
 
 
 def test_what_cannot_be_traced_is_named_and_nothing_is_written(tmp_path, monkeypatch):

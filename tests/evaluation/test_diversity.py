@@ -27,6 +27,14 @@ def test_diversity_of_one_caption_an_image(run_score):
     assert "two or more of every image" in output["skipped"]["mBLEU"]
 
 
+def test_diversity_counts_the_words_of_a_script_without_spaces(run_score):
+    Path("all.csv").write_text("c.jpg,一只狗在草地上奔跑。\nd.jpg,一个男人", "utf-8")
+    captions = entries(a=["一只狗在草地上奔跑"], b=["一只狗在街上"])
+    output = run_score(captions, REFERENCES, "--training-captions=all.csv", "--language=zh")
+    assert output["scores"]["novel_captions"] == 1 / 2
+    assert output["scores"]["vocabulary_used"] == pytest.approx(6 / 8)
+
+
 def test_without_splits_the_scored_photos_are_not_training_photos(run_score):
     Path("all.csv").write_text("a.jpg,one dog\nb.jpg,two cats\nc.jpg,a bus")
     captions = entries(a=["one dog"], b=["a bus"])

@@ -11,6 +11,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from cvlnm import Captioner
+from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.decoding.ensemble import load_model
 from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
@@ -127,3 +128,9 @@ def test_cut_weights_are_named(stored):
     weights.write_bytes(weights.read_bytes()[:-9])
     with pytest.raises(CvlnmError, match=r"member-0/weights\.safetensors is missing or damaged"):
         load_model(stored / "ensemble")
+
+
+def test_vocabularies_of_format_2_spell_their_captions():
+    folder = Path(__file__).with_name("format-2")
+    assert Vocabulary.load(folder / "words.json").decode([5, 4, 3]) == "一只狗"
+    assert Vocabulary.load(folder / "subwords.json").decode([36, 262, 17, 3]) == "A dog."
