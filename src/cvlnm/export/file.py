@@ -16,7 +16,8 @@ from google.protobuf.message import DecodeError
 from PIL import Image
 
 from cvlnm.captioner import CaptionStream, open_model_folder
-from cvlnm.data.vocabulary import SPECIAL_TOKENS
+from cvlnm.data.text import is_unspaced
+from cvlnm.data.vocabulary import SPECIAL_TOKENS, Vocabulary
 from cvlnm.errors import CvlnmError
 from cvlnm.export.graph import build_graph
 from cvlnm.export.steps import Steps
@@ -39,6 +40,10 @@ def export_model(
         raise CvlnmError(
             f"{source} takes a detector's regions, and only a model of grid.backbone can be "
             f"exported. {INSTEAD}"
+        )
+    if not model.vocabulary.tokens_are_words:
+        raise CvlnmError(
+            f"{source} writes subwords, and only a model of whole words can be exported. {INSTEAD}"
         )
     if beam:
         decoding = decoding.model_copy(update={"beam": beam, "consensus": 0})
@@ -63,6 +68,7 @@ def export_model(
                 "size": size,
                 "resampling": extractor.preparation.resampling,
                 "vocabulary": [*SPECIAL_TOKENS, *model.vocabulary.words],
+                "unspaced": _unspaced(model.vocabulary),
                 "decoding": decoding.model_dump(),
             }
         )
@@ -89,6 +95,12 @@ def export_model(
         )
     with replacing(out) as partial:
         partial.write_bytes(content)
+
+
+def _unspaced(vocabulary: Vocabulary) -> list[int]:
+    """The ids of the words that have no space on either side."""
+    words = [] if vocabulary.splitting == "simple" else vocabulary.words
+    return vocabulary.encode(filter(is_unspaced, words))
 
 
 @contextmanager

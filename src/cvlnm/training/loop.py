@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
@@ -45,6 +45,8 @@ class Trainer:
     """Whether the model is kept as it came if no epoch beats it."""
     val_reward: Scorer | None = None
     """If given, it chooses the best epoch in place of CIDEr-D."""
+    unreported: Collection[str] = ()
+    """Terms and scores that mean nothing in this run."""
 
     def __post_init__(self) -> None:
         hardware, clip = self.train.hardware, self.settings.gradient_clip
@@ -126,10 +128,8 @@ class Trainer:
         for step, batch in enumerate(batches, run.step + 1):
             rate = decayed * min(1.0, step / (settings.warm_up + 1))
             is_full = (step - start) * settings.batch_images <= len(self.train)
-            yield (
-                self._learner.step(batch, rate, average.pull(step) if average else 1, is_full),
-                rate,
-            )
+            terms = self._learner.step(batch, rate, average.pull(step) if average else 1, is_full)
+            yield self._reported(terms), rate
 
     def _judge(self, title: str, epoch: int, run: TrainingRun) -> dict[str, float]:
         """Validates, and keeps the weights if they are the best so far."""
@@ -147,4 +147,7 @@ class Trainer:
     def _validate(self) -> dict[str, float]:
         with one_pass(self.model, self.train.hardware.dtype):
             scores = greedy_cider(self.model, self.val, self._scorer, reward=self.val_reward)
-            return scores | follow_references(self.model, self.val, self.targets)
+            return self._reported(scores | follow_references(self.model, self.val, self.targets))
+
+    def _reported[T](self, figures: dict[str, T]) -> dict[str, T]:
+        return {name: x for name, x in figures.items() if name not in self.unreported}

@@ -87,6 +87,8 @@ class ModelInputs:
         trainer = Trainer(
             model, objective, settings, *data, job.settings.seed, competes, val_reward
         )
+        if not job.settings.is_tagged:  # Then no module is the right one.
+            trainer.unreported = {"module_accuracy", "syntax"}
         record = trainer.fit(
             job.step.name.upper(),
             run,
