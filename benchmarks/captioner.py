@@ -81,7 +81,7 @@ def training(work: Work, objective: Objective) -> Rounds:
 
 def scripted_learner(work: Work, objective: Objective) -> tuple[Learner, Endings]:
     model, endings = scripted_model(work)
-    learner = Learner(model, objective, work.hardware, XE.gradient_clip)
+    learner = Learner(model, objective, work.hardware)
     return learner, endings
 
 

@@ -20,16 +20,17 @@ def scrambled(log_probabilities):
     return (log_probabilities + 2 * noise).argmax(1)
 
 
-def gradients_of_an_epoch(index):
-    """Nine photos in batches of five and four, and of eight and one."""
+def gradients_of_an_epoch(index, micro_batches=1):
+    """Nine photos in batches of five and four, which may be accumulated, and of eight and one."""
     torch.set_num_threads(1)
     found = {}
     for stage, batch_images in product(("xe", "scst"), (5, 8)):
+        parts = micro_batches if batch_images == 5 else 1
         model = toy_model().eval()  # Without dropout, which each process draws for itself.
-        trainer = make_trainer(FeatureStore(index), stage, toy_model().float())
+        trainer = make_trainer(FeatureStore(index), stage, toy_model().float(), micro_batches=parts)
         targets = trainer.targets._replace(words=trainer.targets.words.clone())
         targets.words[::3, 2:] = PAD  # Unequal lengths, beside unequal numbers of captions.
-        learner = Learner(model, trainer.objective, replace(CPU, dtype=torch.float64), 1)
+        learner = Learner(model, trainer.objective, replace(CPU, dtype=torch.float64))
         batches = targets.shuffled(trainer.train, batch_images, 2, (0, 0), 0, sampled_share=0.3)
         for number, batch in enumerate(batches):
             objects, attributes, *rest = batch.images

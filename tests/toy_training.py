@@ -26,6 +26,18 @@ CPU = Hardware(torch.device("cpu"), torch.float32)
 PERFECT_CIDER = (7.5 + 7.5 + 10) / 3  # Three words have no 4-gram.
 
 
+MODERN = {
+    "schedule": "cosine",
+    "warm_up": 2,
+    "weight_decay": 0.1,
+    "clip_norm": 0.3,
+    "micro_batches": 2,
+    "part_rates": {"drafter.output": 0.05, "drafter.embedding": 0},
+    "average_over": 1,
+    "keep": "last",
+}
+
+
 def make_trainer(store, stage="xe", model=None, hardware=CPU, **settings):
     model = model or toy_model(sharpen=1, dropout=0.1).float()
     train, val = (PhotoSplit(PHOTOS, name, store, hardware) for name in ("train", "val"))
@@ -49,8 +61,8 @@ class Killed(Exception):
 def interfere(trainer, step, action):
     finish, calls = trainer.objective.finish, iter(range(1, 999))
 
-    def interfering(computed, batch):
-        terms = finish(computed, batch)
+    def interfering(*arguments):
+        terms = finish(*arguments)
         return action(terms) if next(calls) == step else terms
 
     trainer.objective.finish = interfering

@@ -1,30 +1,37 @@
 """Captions photos with a model folder."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from itertools import batched
 from pathlib import Path
-from typing import Any, Literal, Self, overload
+from typing import Any, Literal, Self, TypedDict, Unpack, overload
+from zlib import crc32
 
 import numpy as np
 from PIL import Image
+from pydantic import ValidationError
 from tqdm import tqdm
 
 from cvlnm.data.images import FAULTS, UnreadablePhoto, as_seen, read_image
 from cvlnm.decoding.ensemble import AnyModel, load_model
 from cvlnm.decoding.explanation import Attention
 from cvlnm.decoding.explanation import explain as explain_captions
-from cvlnm.decoding.passes import describe, search_for
+from cvlnm.decoding.passes import Captions, describe, search_for
+from cvlnm.decoding.several import Sampler
 from cvlnm.errors import CvlnmError
 from cvlnm.files.folders import COPY_AGAIN, blaming
 from cvlnm.files.hub import NAME, fetch_model
 from cvlnm.files.records import read_record
 from cvlnm.models.batches import as_images, pad_regions
+from cvlnm.models.decoder import Images
 from cvlnm.models.products import one_pass
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings import RuntimeSettings
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.messages import explain as explain_fault
+from cvlnm.settings.messages import suggest
+from cvlnm.settings.model import CONSTRAINTS, DecodingSettings, SampleSettings
+from cvlnm.settings.section import Section
 from cvlnm.settings.stored import GRID, MODEL
 from cvlnm.settings.vision import FeatureSettings
 from cvlnm.vision.extractors import Extractor, identity_of, load_extractor, weight_files
@@ -55,14 +62,36 @@ class Caption:
     words: list[Word] | None = None
     """With `explain`, those of the caption."""
     draft_words: list[Word] | None = None
+    log_probability: float | None = None
+    """From `samples`: the model's own, of the caption and its end, given the photo and draft."""
+
+
+class Constraining(TypedDict, total=False):
+    """As in the settings `decoding`. One that is not given is as the model's folder says."""
+
+    prefix: str
+    min_length: int
+    no_repeat: int
+
+
+class Sampling(Constraining, total=False):
+    """As in the settings `samples`."""
+
+    count: int
+    method: Literal["random", "beam", "diverse"]
+    temperature: float
+    top_k: int | None
+    top_p: float
+    seed: int
+    diversity: float
 
 
 def as_record(caption: Caption) -> dict[str, Any]:
-    return {name: value for name, value in asdict(caption).items() if value}
+    return {name: value for name, value in asdict(caption).items() if value or value == 0}
 
 
 class Captioner:
-    """Use `load`, and then `caption`."""
+    """Use `load`, and then `caption` or `samples`."""
 
     def __init__(
         self, model: AnyModel, extractor: Extractor, decoding: DecodingSettings, hardware: Hardware
@@ -86,17 +115,60 @@ class Captioner:
         return cls(*open_model_folder(folder, revision, device, precision, allow_code))
 
     @overload
-    def caption(self, images: Picture, *, explain: bool = False) -> Caption: ...  # type: ignore[overload-overlap]
+    def caption(  # type: ignore[overload-overlap]
+        self, images: Picture, *, explain: bool = False, **options: Unpack[Constraining]
+    ) -> Caption: ...
     @overload
-    def caption(self, images: Iterable[Picture], *, explain: bool = False) -> list[Caption]: ...
     def caption(
-        self, images: Picture | Iterable[Picture], *, explain: bool = False
+        self, images: Iterable[Picture], *, explain: bool = False, **options: Unpack[Constraining]
+    ) -> list[Caption]: ...
+    def caption(
+        self, images: Picture | Iterable[Picture], *, explain: bool = False, **options: Any
     ) -> Caption | list[Caption]:
         """Of one path or Pillow image, or of each of several."""
         if isinstance(images, str | os.PathLike | Image.Image):
-            return self.caption([images], explain=explain)[0]
-        photos = enumerate(map(_opened, with_progress(images)))
-        return [caption for _, caption in self._stream(photos, explain)]
+            return self.caption([images], explain=explain, **options)[0]
+        _check_names(options, Constraining)
+        stream = self._stream.constrained(options)
+        return [caption for _, caption in stream(_numbered(images), explain)]
+
+    @overload
+    def samples(  # type: ignore[overload-overlap]
+        self, images: Picture, *, explain: bool = False, **options: Unpack[Sampling]
+    ) -> list[Caption]: ...
+    @overload
+    def samples(
+        self, images: Iterable[Picture], *, explain: bool = False, **options: Unpack[Sampling]
+    ) -> list[list[Caption]]: ...
+    def samples(
+        self, images: Picture | Iterable[Picture], *, explain: bool = False, **options: Any
+    ) -> list[Caption] | list[list[Caption]]:
+        """Several captions with their log-probabilities, of one photo or of each of several."""
+        if isinstance(images, str | os.PathLike | Image.Image):
+            return self.samples([images], explain=explain, **options)[0]
+        _check_names(options, Sampling)
+        stream = self._stream.constrained({x: options.pop(x, None) for x in CONSTRAINTS})
+        settings = with_options(SampleSettings(), options)
+        return [own for _, own in stream.samples(_numbered(images), explain, settings)]
+
+
+def with_options[S: Section](settings: S, options: Mapping[str, Any]) -> S:
+    """An option that is None leaves its setting as it is."""
+    given = {name: value for name, value in options.items() if value is not None}
+    try:
+        return settings.model_validate(settings.model_dump() | given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise CvlnmError(explain_fault(fault).removeprefix("in these settings, ")) from None
+
+
+def _check_names(options: Iterable[str], known: type) -> None:
+    for name in (name for name in options if name not in known.__annotations__):
+        raise TypeError(f"There is no option {name}. {suggest(name, known.__annotations__)}")
+
+
+def _numbered(images: Iterable[Picture]) -> Iterator[tuple[int, Image.Image]]:
+    return enumerate(map(_opened, with_progress(images)))
 
 
 def word_of(attention: Attention, boxes: np.ndarray) -> Word:
@@ -117,27 +189,59 @@ class CaptionStream:
         word: Callable[[Attention, np.ndarray], Word] = word_of,
     ) -> None:
         self._model, self._extract, self._hardware = model.to(hardware.device), extractor, hardware
-        self._search, self._word = search_for(model, decoding), word
+        self._decoding, self._search, self._word = decoding, search_for(model, decoding), word
+
+    def constrained(self, options: Mapping[str, Any]) -> "CaptionStream":
+        if (decoding := with_options(self._decoding, options)) == self._decoding:
+            return self
+        return CaptionStream(self._model, self._extract, decoding, self._hardware, self._word)
 
     def __call__[K](
         self, photos: Iterable[tuple[K, Image.Image]], explain: bool
     ) -> Iterator[tuple[K, Caption]]:
+        for keys, regions, images in self._batches(photos):
+            with one_pass(self._model, self._hardware.dtype):
+                tokens = describe(self._model, images, self._search)
+                captions = self._written(tokens, regions, images, explain)
+            yield from zip(keys, captions, strict=True)
+
+    def samples[K](
+        self, photos: Iterable[tuple[K, Image.Image]], explain: bool, settings: SampleSettings
+    ) -> Iterator[tuple[K, list[Caption]]]:
+        """A photo is known by its pixels, so its samples do not depend on its name or place."""
+        sampler = Sampler(self._model, self._decoding, settings)
+        known = (((key, crc32(photo.tobytes())), photo) for key, photo in photos)
+        for both, regions, images in self._batches(known):
+            keys, identities = zip(*both, strict=True)
+            with one_pass(self._model, self._hardware.dtype):
+                draft, final, totals = sampler(images, sampler.draws(identities))
+                each = map(Captions, draft.unbind(1), final.unbind(1))
+                columns = [self._written(tokens, regions, images, explain) for tokens in each]
+            for key, own, *captions in zip(keys, totals.tolist(), *columns, strict=True):
+                pairs = zip(captions, own, strict=True)
+                yield key, [replace(caption, log_probability=total) for caption, total in pairs]
+
+    def _batches[K](
+        self, photos: Iterable[tuple[K, Image.Image]]
+    ) -> Iterator[tuple[Sequence[K], Sequence[Regions], Images]]:
         for batch in batched(self._extract(photos), BATCH_IMAGES):
             keys, regions = zip(*batch, strict=True)
-            yield from zip(keys, self._describe(regions, explain), strict=True)
+            columns = [photo.columns for photo in regions]
+            sets = [[own.get(name, own["object"]) for own in columns] for name in FEATURE_SETS]
+            yield keys, regions, as_images(pad_regions(sets), self._hardware)
 
-    def _describe(self, photos: Sequence[Regions], explain: bool) -> list[Caption]:
-        columns = [photo.columns for photo in photos]
-        sets = [[own.get(name, own["object"]) for own in columns] for name in FEATURE_SETS]
-        model, images = self._model, as_images(pad_regions(sets), self._hardware)
-        with one_pass(model, self._hardware.dtype):
-            tokens = describe(model, images, self._search)
-            explanations = explain_captions(model, images, tokens) if explain else None
+    def _written(
+        self, tokens: Captions, photos: Sequence[Regions], images: Images, explain: bool
+    ) -> list[Caption]:
+        explanations = explain_captions(self._model, images, tokens) if explain else None
         captions = []
-        for place, own in enumerate(columns):
-            draft, final = (model.vocabulary.decode(x[place].tolist()) for x in tokens)
-            passes = explanations[place][::-1] if explanations else ()
-            words = ([self._word(word, own["boxes"]) for word in of_pass] for of_pass in passes)
+        for place, photo in enumerate(photos):
+            draft, final = (self._model.vocabulary.decode(x[place].tolist()) for x in tokens)
+            passes, boxes = (
+                explanations[place][::-1] if explanations else (),
+                photo.columns["boxes"],
+            )
+            words = [[self._word(word, boxes) for word in of_pass] for of_pass in passes]
             captions.append(Caption(final, draft, *words))
         return captions
 

@@ -4,7 +4,8 @@ import torch
 
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.vocabulary import END, PAD
-from cvlnm.decoding.consensus import most_agreed, pairwise_cider, sample
+from cvlnm.decoding.consensus import most_agreed, pairwise_cider
+from cvlnm.decoding.drawing import draw
 from cvlnm.decoding.ensemble import Ensemble
 from cvlnm.decoding.passes import describe, search_for
 from cvlnm.decoding.teacher_forcing import teacher_force
@@ -13,7 +14,7 @@ from cvlnm.evaluation.cider import CiderD
 from cvlnm.language.ngrams import NgramIdf
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Images
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.model import DecodingSettings, SampleSettings
 from tests.toys import toy_images, toy_model
 
 CONSENSUS = DecodingSettings(beam=2, consensus=19)
@@ -61,11 +62,13 @@ def test_the_caption_between_the_others_wins_unless_it_is_cut_off():
 
 @pytest.mark.parametrize("temperature", [0.5, 1.0])
 @torch.no_grad()
-def test_samples_follow_the_tempered_model(temperature):
+def test_samples_follow_the_tempered_model(temperature, monkeypatch):
+    monkeypatch.setattr("cvlnm.decoding.drawing.SAMPLES_AT_ONCE", 4000)
     drafter, images = toy_model(words="abc", sharpen=3).eval().drafter, toy_images((3, 2))
     context = drafter.prepare(images)
     draws = torch.rand(4000, 1, generator=torch.Generator().manual_seed(0))
-    firsts = sample(drafter, context, images.rows(), draws, temperature)[..., 0]
+    settings = SampleSettings(temperature=temperature)
+    firsts = draw(drafter, context, images.rows(), draws, settings)[0][..., 0]
     logits = teacher_force(drafter, context, images.rows(), torch.full((2, 1), END)).logits
     shares = torch.stack([own.bincount(minlength=7)[END + 1 :] / 4000 for own in firsts])
     expected = (logits[:, END + 1 :] / temperature).softmax(1)

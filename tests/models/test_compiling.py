@@ -71,7 +71,7 @@ def test_a_step_that_cannot_be_compiled_runs_as_written(monkeypatch, caplog):
     for compiles in (False, True):
         model = toy_model(False, "att2in")
         hardware = Hardware(torch.device("cpu"), torch.float64, True, compiles)
-        learner = Learner(model, toy_objective("xe", model), hardware, 1)
+        learner = Learner(model, toy_objective("xe", model), hardware)
         for _ in range(2):
             learner.step(toy_batch(model, fixed=True), 0.01)
         weights.append(model.state_dict())

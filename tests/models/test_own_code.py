@@ -45,7 +45,7 @@ def test_an_example_is_short(file):
 )
 def test_every_weight_of_an_example_trains(given, stage):
     model = build(given)
-    learner = Learner(model, toy_objective(stage, model), CPU, 1)
+    learner = Learner(model, toy_objective(stage, model), CPU)
     learner.backpropagate(toy_batch(model, torch.float32))
     assert [name for name, weight in model.named_parameters() if not weight.grad.any()] == []
 

@@ -177,3 +177,20 @@ def test_the_last_named_source_of_captions_holds():
 def test_what_cannot_be_scored_is_refused_before_any_job(target, switches, message):
     with pytest.raises(CvlnmError, match=message):
         request(f"x/{target}", experiments={"x": switches})
+
+
+def test_a_trained_model_gives_the_n_best_of_the_captioner():
+    settings = {"samples": {"method": "beam", "count": 3}, "decoding": {"prefix": "red"}}
+    asked = request("ours/samples.json", runtime={"precision": "fp32"}, **settings)
+    entries = read_json(make(asked, asked.plans["ours"]["samples"]).file("samples"))
+    assert [entry["image_id"] for entry in entries] == [name for name in TESTED for _ in range(3)]
+    best = Captioner.load("model").samples(
+        f"photos/{TESTED[0]}", **settings["samples"], prefix="red"
+    )
+    for entry, own in zip(entries, best, strict=False):
+        assert (entry["caption"], entry["draft"]) == (own.caption, own.draft)
+        assert entry["log_probability"] == pytest.approx(own.log_probability, abs=0.01)
+    with pytest.raises(CvlnmError, match=r"decoding\.prefix: .* lacks zebra"):
+        request("ours/metrics.json", decoding={"prefix": "a zebra"}).check_tools()
+    with pytest.raises(CvlnmError, match="trains nothing"):
+        request("theirs/samples.json")

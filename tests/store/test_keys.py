@@ -3,6 +3,7 @@
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -68,6 +69,42 @@ def changed(before, after):
 )
 def test_a_setting_reaches_only_the_steps_that_it_shapes(overrides, expected):
     assert changed(keys(request()), keys(request(**overrides))) == expected
+
+
+def checkpoints(**xe):
+    step = request(xe=xe).plans["cvlnm"]["xe"]
+    write_json(Path("features.json"), {"format": 1, "extractor": {}, "shards": {}})
+    job = SimpleNamespace(input=SimpleNamespace(features=Path("features.json")), step=step)
+    return step.stage.run_folder(job)
+
+
+def test_a_run_serves_other_lengths_unless_a_cosine_spans_it_and_either_kept_epoch():
+    assert checkpoints() == checkpoints(epochs=50) == checkpoints(keep="last")
+    assert len({checkpoints(schedule="cosine", epochs=n) for n in (20, 35, 50)}) == 3
+    assert changed(keys(request()), keys(request(xe={"keep": "last"}))) == TRAINING
+
+
+def test_samples_have_only_what_shapes_them_in_their_key():
+    def key(**overrides):
+        return request("results/cvlnm/samples.json", **overrides).plans["cvlnm"]["samples"].key
+
+    assert key() == key(decoding={"beam": 2, "consensus": 8}) != key(decoding={"no_repeat": 2})
+    assert key(samples={"count": 3}) == key(scoring={"samples": 3}) != key()
+    assert key(samples={"method": "beam"}) != key(samples={"method": "beam"}, decoding={"beam": 2})
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"decoding": {"min_length": 99}}, "min_length is above corpus.max_words"),
+        ({"decoding": {"prefix": "a " * 99}}, "decoding.prefix: .* leaves no room"),
+        ({"samples": {"method": "beam", "top_k": 3}}, "top_k is for the method random"),
+        ({"scst": {"part_rates": {"encoder.x": 0.1}}}, "scst.part_rates: .* no part encoder"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_job(overrides, message):
+    with pytest.raises(CvlnmError, match=message):
+        request("results/cvlnm/samples.json", **overrides).check_tools()
 
 
 def test_experiments_share_all_but_their_training():

@@ -8,7 +8,7 @@ from tests.distributed_work import gradients_of_an_epoch
 
 def test_two_processes_give_the_gradients_of_one(index):
     alone = gradients_of_an_epoch(index)
-    together = launch(partial(gradients_of_an_epoch, index), 2, on_gpus=False)
+    together = launch(partial(gradients_of_an_epoch, index, micro_batches=3), 2, on_gpus=False)
     parts = [[len(photos) for photos in step["photos"]] for step in together.values()]
     assert parts == [[3, 2], [2, 2], [4, 4], [1, 1]] * 2
     assert alone["scst", 5, 0]["gradients"]["deliberator.output.weight"].any()

@@ -31,7 +31,7 @@ def trained(run):
         batch = batch._replace(sampled=torch.rand(batch.words.shape) < share)
     for stage in ("xe", "scst"):
         objective = toy_objective(stage, model, **dict(getattr(settings, stage)))
-        learner = Learner(model, objective, CPU, 0.1)
+        learner = Learner(model, objective, CPU)
         losses.append(learner.step(batch, 0.01)["loss"].item())
         assert all(weight.grad.isfinite().all() for weight in model.parameters())
     return model, tuple(losses)

@@ -6,17 +6,18 @@ import pytest
 import torch
 
 from cvlnm.decoding.passes import search_for
-from cvlnm.decoding.whole_split import describe_all
+from cvlnm.decoding.several import Sampler
+from cvlnm.decoding.whole_split import describe_all, sample_all
 from cvlnm.errors import CvlnmError
 from cvlnm.language.ngrams import NgramIdf
 from cvlnm.models.products import one_pass
 from cvlnm.runtime.checkpoints import read_checkpoint
 from cvlnm.runtime.hardware import Hardware
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.model import DecodingSettings, SampleSettings
 from cvlnm.training.loss_term import LossTerm
 from cvlnm.training.losses import LOSSES
 from tests.simulated_graphs import SimulatedGpu, simulated_graphs
-from tests.toy_training import CPU, Killed, interfere, make_trainer
+from tests.toy_training import CPU, MODERN, Killed, interfere, make_trainer
 from tests.toys import SIZES, toy_model
 
 FIXED, GRAPHS = (
@@ -54,6 +55,18 @@ def test_a_step_is_one_graph_that_trains_to_the_same_bytes(store, tmp_path, grap
     assert_identical(run(GRAPHS), run(FIXED))
     assert max(graph.replays for graph in graphs) > 1
     assert all("_fused_adam_" in str([call[0] for call in graph.calls]) for graph in graphs)
+
+
+@pytest.mark.parametrize("stage", ["xe", "scst"])
+def test_accumulation_adamw_and_a_schedule_are_replayed(store, tmp_path, graphs, stage):
+    def run(hardware):
+        model = toy_model(False, "att2in", sharpen=1).float()
+        trainer = make_trainer(store, stage, model, hardware, **SHORT | MODERN)
+        return trained(tmp_path / type(hardware).__name__, trainer)
+
+    assert_identical(run(GRAPHS), run(FIXED))
+    updates = [x for x in graphs if "_fused_adamw_" in str([call[0] for call in x.calls])]
+    assert max(graph.replays for graph in updates) > 1
 
 
 def test_a_reward_on_the_host_lies_between_two_graphs(store, tmp_path, graphs):
@@ -122,6 +135,21 @@ def test_replayed_decoding_gives_the_same_captions(store, graphs, monkeypatch, d
     assert all(map(torch.equal, *captions))
     assert len(captions[0].final.unique(dim=0)) > 1
     assert sum(graph.replays for graph in graphs) >= 5
+
+
+@pytest.mark.parametrize(
+    "settings", [{"top_k": 4, "top_p": 0.9}, {"method": "beam"}, {"method": "diverse"}], ids=str
+)
+def test_replayed_samples_are_the_same(store, graphs, monkeypatch, settings):
+    monkeypatch.setattr("cvlnm.decoding.whole_split.BATCH_IMAGES", 3)
+    model, found = toy_model(drafter="att2in", sharpen=3).float(), []
+    decoding = DecodingSettings(beam=2, prefix="a", min_length=3, no_repeat=2)
+    sampler = Sampler(model, decoding, SampleSettings(count=2, **settings))
+    for hardware in (CPU, GRAPHS):
+        with one_pass(model, hardware.dtype):
+            found.append(list(sample_all(make_trainer(store, hardware=hardware).train, sampler)))
+    torch.testing.assert_close(*found)
+    assert sum(graph.replays for graph in graphs) >= 1
 
 
 def test_replayed_validation_gives_the_same_scores(store, graphs, monkeypatch):

@@ -93,7 +93,7 @@ def test_a_gpu_takes_the_steps_of_the_cpu(drafter, path, caplog):
         model = toy_model(deliberates, drafter, deliberator={"dropout": 0}, dropout=0, **rates)
         fixed, compiles = path != "plain", path == "compiled" and device.type == "cuda"
         hardware = Hardware(device, torch.float32, fixed, compiles)
-        learner = Learner(model.float().to(device), toy_objective("xe", model), hardware, 0.1)
+        learner = Learner(model.float().to(device), toy_objective("xe", model), hardware)
         batch = batch_on(device, model, fixed)
         losses.append([learner.step(batch, rate)["loss"].item() for rate in (0.01, 0.03, 0.01, 0)])
     assert losses[1] == pytest.approx(losses[0], rel=1e-3)

@@ -4,7 +4,7 @@ import torch
 from cvlnm.data.photos import Photo
 from cvlnm.models.batches import PhotoSplit
 from cvlnm.settings.model import ScstSettings, XeSettings
-from cvlnm.training.schedules import epoch_rate, sampled_share
+from cvlnm.training.schedules import epoch_rate, sampled_share, step_rate
 from tests.toy_training import CPU, make_trainer
 
 
@@ -13,6 +13,26 @@ def test_with_patience_the_rate_falls_only_after_epochs_without_gain():
     ciders = [1, 2, 2, 3, 1, 2, 3, 1, 4, 4]
     rates = [epoch_rate(settings, ciders[:epoch]) for epoch in range(11)]
     assert rates == [8, 8, 8, 8, 8, 8, 4, 4, 2, 2, 2]
+
+
+def test_a_cosine_follows_the_warm_up_as_torchs_does():
+    settings = XeSettings(learning_rate=3, warm_up=2, schedule="cosine")
+    optimiser, expected = torch.optim.SGD([torch.zeros(1)], 3), [1, 2]
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 8)
+    for _ in range(8):
+        expected += schedule.get_last_lr()
+        optimiser.step()
+        schedule.step()
+    assert [step_rate(settings, step, 10, []) for step in range(1, 11)] == pytest.approx(expected)
+
+
+def test_the_inverse_root_is_the_transformer_papers():
+    settings = XeSettings(learning_rate=4000**-0.5, warm_up=3999, schedule="inverse-root")
+    for step in (1, 900, 4000, 4001, 90_000):
+        expected = min(step**-0.5, step * 4000**-1.5)
+        assert step_rate(settings, step, 10**6, []) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="Set warm_up"):
+        XeSettings(schedule="inverse-root")
 
 
 def test_the_sampled_share_rises_to_its_limit():

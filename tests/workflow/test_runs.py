@@ -192,10 +192,13 @@ def test_more_epochs_go_on_from_the_checkpoint_even_after_a_shard_was_cut(finish
 
 def test_the_single_pass_model_and_the_other_folders(finished):
     folder = "results/cvlnm-single-pass/xe/val"
-    targets = f"{folder}/metrics.json", f"{folder}/diagnostics.json"
+    targets = f"{folder}/metrics.json", f"{folder}/diagnostics.json", f"{folder}/samples.json"
     rules = finished.rules_run(*targets, config=[NO_METEOR])
-    assert rules == {"train_xe", "diagnose_model", "publish_diagnostics", *SCORING}
-    metrics, diagnostics = map(finished.read, targets)
+    others = {"diagnose_model", "publish_diagnostics", "sample_captions", "publish_samples"}
+    assert rules == {"train_xe", *others, *SCORING}
+    metrics, diagnostics, samples = map(finished.read, targets)
+    assert len(samples) == 5 * metrics["images"]
+    assert all(entry["log_probability"] < 0 for entry in samples)
     assert (metrics["split"], diagnostics["split"]) == ("val", "val")
     assert "draft_scores" not in metrics
 

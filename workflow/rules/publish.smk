@@ -40,6 +40,7 @@ def metrics_of_seeds(wildcards):
 localrules:
     publish_scores,
     publish_model,
+    publish_samples,
     publish_diagnostics,
 
 
@@ -79,9 +80,25 @@ rule publish_model:
         ENVIRONMENT
     params:
         step=planned("scst"),
-        decoding=lambda w: request.plans[w.experiment].settings.decoding.model_dump(),
+        decoding=lambda w: request.plans[w.experiment].settings.decoding.record(),
     script:
         "../scripts/publish_model.py"
+
+
+rule publish_samples:
+    input:
+        RECORDS_BEGAN,
+        samples=planned_file("samples", "samples.json"),
+    output:
+        samples=RESULTS / "{experiment}/{view}samples.json",
+    log:
+        RESULTS / "{experiment}/{view}logs/samples.txt",
+    conda:
+        ENVIRONMENT
+    params:
+        step=planned("samples"),
+    script:
+        "../scripts/publish_samples.py"
 
 
 rule publish_diagnostics:

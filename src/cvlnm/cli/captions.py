@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -12,6 +12,14 @@ from cvlnm.cli.model_options import AllowCode, Device, Model, Precision, Revisio
 
 if TYPE_CHECKING:
     from cvlnm.captioner import Caption, Word
+
+
+def _several(help: str) -> Any:
+    return typer.Option(help=help, rich_help_panel="Several captions of each photo")
+
+
+def _constraint(help: str) -> Any:
+    return typer.Option(help=help, rich_help_panel="Constraints, in place of the model's own")
 
 
 def caption(
@@ -25,13 +33,33 @@ def caption(
     device: Device = "cpu",
     precision: Precision = "fp32",
     allow_code: AllowCode = False,
+    count: Annotated[int | None, _several("How many. Any option here alone gives 5.")] = None,
+    method: Annotated[
+        Literal["random", "beam", "diverse"] | None,
+        _several("Random draws (the default), the n best, or diverse beam search."),
+    ] = None,
+    temperature: Annotated[float | None, _several("Below 1, likely words gain.")] = None,
+    top_k: Annotated[int | None, _several("Draw from this many likeliest words.")] = None,
+    top_p: Annotated[float | None, _several("Draw from the nucleus of this probability.")] = None,
+    seed: Annotated[int | None, _several("Of the draws. It is 0 unless given.")] = None,
+    diversity: Annotated[float | None, _several("The penalty of diverse beam search.")] = None,
+    prefix: Annotated[str | None, _constraint("Words that begin every caption.")] = None,
+    min_length: Annotated[int | None, _constraint("The fewest words, or pieces.")] = None,
+    no_repeat: Annotated[int | None, _constraint("No run of this many comes twice.")] = None,
 ) -> None:
     """Caption photos. The exit status is 1 if any could not be read."""
     from PIL import Image
     from tqdm import tqdm
 
-    from cvlnm.captioner import CaptionStream, as_record, open_model_folder, with_progress
+    from cvlnm.captioner import (
+        CaptionStream,
+        as_record,
+        open_model_folder,
+        with_options,
+        with_progress,
+    )
     from cvlnm.data.images import UnreadablePhoto, read_image
+    from cvlnm.settings.model import SampleSettings
 
     paths, faults = _photos_in(images)
 
@@ -42,15 +70,25 @@ def caption(
             except UnreadablePhoto as fault:
                 faults.append(f"{fault}. Replace it, or leave it out.")
 
+    several = {"count": count, "method": method, "seed": seed, "diversity": diversity}
+    several |= {"temperature": temperature, "top_k": top_k, "top_p": top_p}
     records = []
     with reporting_errors():
+        settings = with_options(SampleSettings(), several)
         stream = CaptionStream(*open_model_folder(model, revision, device, precision, allow_code))
-        for path, result in stream(readable(), explain):
+        stream = stream.constrained(
+            {"prefix": prefix, "min_length": min_length, "no_repeat": no_repeat}
+        )
+        if any(option is not None for option in several.values()):
+            results = stream.samples(readable(), explain, settings)
+        else:
+            results = ((path, [result]) for path, result in stream(readable(), explain))
+        for path, own in results:
             if as_json:
-                records.append({"image": str(path)} | as_record(result))
+                records += [{"image": str(path)} | as_record(result) for result in own]
             else:
                 with tqdm.external_write_mode():
-                    typer.echo(_as_text(path, result))
+                    typer.echo("\n".join([typer.format_filename(path), *map(_as_text, own)]))
     if as_json:
         typer.echo(json.dumps(records, indent=2))
     for fault in faults:
@@ -79,10 +117,11 @@ def _photos_in(given: Sequence[Path]) -> tuple[list[Path], list[str]]:
     return paths, faults
 
 
-def _as_text(path: Path, result: "Caption") -> str:
-    lines = [typer.format_filename(path)]
+def _as_text(result: "Caption") -> str:
+    lines = []
+    total = "" if result.log_probability is None else f"  ({result.log_probability:.2f})"
     for label, text, words in (
-        ("caption", result.caption, result.words),
+        ("caption", result.caption + total, result.words),
         ("draft", result.draft, result.draft_words),
     ):
         lines += [f"  {label + ':':9}{text}", *map(_word_line, words or ())]

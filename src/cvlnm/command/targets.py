@@ -18,6 +18,7 @@ SCORE_FILES = ("metrics.json", "captions.json", "references.json", "image_scores
 PUBLISHED = {
     **dict.fromkeys(SCORE_FILES, ("{view}scores",)),
     **dict.fromkeys(["module_entropy.png", "module_entropy.csv"], ("{view}captions",)),
+    "samples.json": ("{view}samples",),
     "diagnostics.json": ("{view}diagnostics",),
     "report.html": ("{view}gallery",),
     "model": ("scst",),
@@ -86,7 +87,8 @@ def _has_controller(run: Run, catalogue: Catalogue) -> bool:
 
 
 def _check_without_training(run: Run, view: str, file: str, settings: Settings) -> None:
-    lacking = ["model", "diagnostics.json", *["test_server.zip"] * bool(settings.captions)]
+    lacking = ["model", "diagnostics.json"]
+    lacking += ["test_server.zip", "samples.json"] * bool(settings.captions)
     if not settings.trains and (view.startswith("xe") or file in lacking or run.seed is not None):
         raise CvlnmError(
             f"{run.experiment} scores {settings.captions or settings.trained_model} and trains "
@@ -97,7 +99,7 @@ def _check_without_training(run: Run, view: str, file: str, settings: Settings) 
 
 def _checked(run: Run, address: str, catalogue: Catalogue) -> list[Need]:
     """The need, and the same of each seed where its scores are summed up."""
-    evaluates = address.endswith(("scores", "captions", "diagnostics", "gallery"))
+    evaluates = address.endswith(("scores", "captions", "samples", "diagnostics", "gallery"))
     sees_test = evaluates and "val/" not in address
     if catalogue.points(run.experiment) and (run.point is None or sees_test):
         raise CvlnmError(

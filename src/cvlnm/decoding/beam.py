@@ -1,5 +1,6 @@
 """Batched beam search."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -7,47 +8,104 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import END, PAD, START
+from cvlnm.decoding.constraints import Constraints
 from cvlnm.decoding.sampling import forbid_
 from cvlnm.models.decoder import Decoder
 from cvlnm.models.rows import Rows
 from cvlnm.settings.model import DecodingSettings
 
+type Penalty = Callable[[Tensor, Rows, int], None]
+"""Lowers the scores [rows, words] of a position, in place."""
+
 
 def beam_search(
-    decoder: Decoder, context: Any, rows: Rows, max_words: int, settings: DecodingSettings
+    decoder: Decoder,
+    context: Any,
+    rows: Rows,
+    max_words: int,
+    settings: DecodingSettings,
+    constraints: Constraints | None = None,
 ) -> Tensor:
     """The best caption of each image, from one row each: [images, max_words], padded."""
-    image = rows.places
-    best_tokens = image.new_full((len(image), max_words), PAD)
-    best_scores = torch.full_like(image, -torch.inf, dtype=torch.float64)
+    return n_best(decoder, context, rows, max_words, settings, constraints)[0][:, 0]
 
-    beams = rows.with_seats(settings.beam)
-    state, words = decoder.start(context, rows), torch.full_like(image, START)
-    tokens, totals = best_tokens, torch.zeros_like(best_scores)  # One row a beam, like the state.
+
+def diverse_beam_search(
+    decoder: Decoder,
+    context: Any,
+    rows: Rows,
+    max_words: int,
+    settings: DecodingSettings,
+    constraints: Constraints | None,
+    count: int,
+    diversity: float,
+) -> Tensor:
+    """[images, count, max_words], by the Hamming diversity of Vijayakumar and others (2018).
+
+    Each caption is the best of a group, which pays for the words of the captions before it.
+    """
+    found = rows.places.new_empty(len(rows), 0, max_words)
+
+    def penalty(scores: Tensor, beams: Rows, position: int) -> None:
+        taken = beams.spread(found[..., position])
+        scores.scatter_add_(1, taken, scores.new_full(taken.shape, -diversity))
+
+    for _ in range(count):
+        best, _ = n_best(decoder, context, rows, max_words, settings, constraints, 1, penalty)
+        found = torch.cat([found, best], 1)
+    return found
+
+
+def n_best(
+    decoder: Decoder,
+    context: Any,
+    rows: Rows,
+    max_words: int,
+    settings: DecodingSettings,
+    constraints: Constraints | None = None,
+    count: int = 1,
+    penalty: Penalty | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Each image's best captions [images, count, max_words], and their falling scores.
+
+    A score is -inf if there are not so many captions.
+    """
+    image, width = rows.places[:, None], max(settings.beam, count)
+    best_tokens = image.new_full((len(image), count, max_words), PAD)
+    best_scores = image.new_full((len(image), count), -torch.inf, dtype=torch.float64)
+
+    beams = rows.with_seats(width)
+    state, words = decoder.start(context, rows), torch.full_like(rows.places, START)
+    # One row a beam, like the state.
+    tokens, totals = best_tokens[:, 0], best_scores.new_zeros(len(image))
     for position in range(max_words):
         state, hidden, _ = decoder.step(context, state, decoder.embed(words))
         log_probabilities = forbid_(decoder.readout(hidden).log_softmax(1), position)
-        totals, parents, words = extend(state.rows, totals, log_probabilities, settings.beam)
+        if constraints:
+            constraints.apply_(log_probabilities, tokens[:, :position])
+        if penalty:
+            penalty(log_probabilities, state.rows, position)
+        totals, parents, words = extend(state.rows, totals, log_probabilities, width)
         tokens = tokens[parents]  # Now [images, beam, max_words].
         tokens[..., position] = words
 
         ended = (words == END) | (position == max_words - 1)
         ranked = totals / (position + 1) ** settings.length_penalty
-        scores, winners = ranked.where(ended, -torch.inf).max(1)
-        best_tokens = tokens[image, winners].where((scores > best_scores)[:, None], best_tokens)
-        best_scores = scores.maximum(best_scores)
+        rivals = torch.cat([best_scores, ranked.where(ended, -torch.inf)], 1)
+        best_scores, winners = rivals.topk(count)
+        best_tokens = torch.cat([best_tokens, tokens], 1)[image, winners]
 
         totals, live = totals.where(~ended, -torch.inf), beams
         if not rows.fixed:
-            # A total can only fall, so a beam that is behind a finished caption cannot win.
-            hopeful = totals / max_words**settings.length_penalty > best_scores[:, None]
+            # A total can only fall, so a beam that is behind the finished captions cannot win.
+            hopeful = totals / max_words**settings.length_penalty > best_scores[:, -1:]
             if not hopeful.any():
                 break
             live = beams if hopeful.all() else beams[hopeful.flatten()]
         totals, parents, words, tokens = map(live.ungroup, (totals, parents, words, tokens))
         state = state.select(parents)
         state.rows = live
-    return best_tokens
+    return best_tokens, best_scores
 
 
 def extend(

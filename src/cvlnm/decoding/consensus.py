@@ -8,19 +8,18 @@ from torch import Tensor
 
 from cvlnm.data.vocabulary import END, PAD
 from cvlnm.decoding.beam import beam_search
-from cvlnm.decoding.sampling import by_draws, roll_out
+from cvlnm.decoding.constraints import Constraints
+from cvlnm.decoding.drawing import draw
 from cvlnm.evaluation.cider import LENGTH_SIGMA, SCALE
 from cvlnm.evaluation.tensor_cider import against_each
 from cvlnm.language import LONGEST_NGRAM
 from cvlnm.language.ngrams import NgramIdf, ngrams
 from cvlnm.models.decoder import Decoder
 from cvlnm.models.rows import Rows
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.model import DecodingSettings, SampleSettings
 
 PASSES = 2
-SAMPLES_AT_ONCE = 8
-"""Of each image, so that sampling needs about the memory of a beam."""
-CANDIDATE_TEMPERATURE = 0.7
+REFERENCES, CANDIDATES = SampleSettings(), SampleSettings(temperature=0.7)
 """Plain samples make good references, but few are good captions."""
 
 
@@ -28,11 +27,18 @@ class Consensus:
     """A search for the passes over one batch, in their order.
 
     A later pass keeps the earlier one's samples as references and its caption as a candidate, so
-    it replaces a draft only with a caption that the two passes together prefer.
+    it replaces a draft only with a caption that the two passes together prefer. Constraints
+    hold for the candidates only, since the references stand for what people would write.
     """
 
-    def __init__(self, settings: DecodingSettings, idf: NgramIdf, max_words: int) -> None:
-        self._settings, self._idf = settings, idf
+    def __init__(
+        self,
+        settings: DecodingSettings,
+        idf: NgramIdf,
+        max_words: int,
+        constraints: Constraints | None = None,
+    ) -> None:
+        self._settings, self._idf, self._constraints = settings, idf, constraints
         # Every image gets the same draws, so that they depend on neither its batch nor the run.
         generator, count = torch.Generator().manual_seed(0), settings.consensus
         self._draws = [
@@ -50,36 +56,16 @@ class Consensus:
 
     def __call__(self, decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:
         """One caption of each image, from one row each: [images, max_words], padded."""
-
-        def samples(draws: Tensor, temperature: float) -> list[Tensor]:
-            return [
-                sample(decoder, context, rows, x, temperature) for x in draws.split(SAMPLES_AT_ONCE)
-            ]
-
+        given, constraints = (decoder, context, rows), self._constraints
         of_references, of_candidates, *_ = self._draws[2 * len(self._chosen) :]
-        self._references += samples(of_references, 1)
-        likeliest = beam_search(decoder, context, rows, max_words, self._settings)[:, None]
-        others = samples(of_candidates, CANDIDATE_TEMPERATURE)
+        self._references += draw(*given, of_references, REFERENCES)
+        likeliest = beam_search(*given, max_words, self._settings, constraints)[:, None]
+        others = draw(*given, of_candidates, CANDIDATES, constraints)
         candidates = torch.cat([*self._chosen, likeliest, *others], 1)
         pairs = zip(candidates, torch.cat(self._references, 1), strict=True)
         chosen = torch.stack([most_agreed(*of_image, self._idf, rows.fixed) for of_image in pairs])
         self._chosen.append(chosen[:, None])
         return chosen
-
-
-def sample(decoder: Decoder, context: Any, rows: Rows, draws: Tensor, temperature: float) -> Tensor:
-    """[images, samples, max_words], from draws [samples, max_words]."""
-    samples, max_words = draws.shape
-    unused = draws.repeat(rows.images, 1)
-
-    def choose(log_probabilities: Tensor) -> Tensor:
-        nonlocal unused
-        words = by_draws((log_probabilities / temperature).log_softmax(1), unused[:, :1])
-        unused = unused[:, 1:] if rows.fixed else unused[words != END, 1:]  # As the rows leave.
-        return words
-
-    tokens = roll_out(decoder, context, rows.with_seats(samples), max_words, choose).tokens
-    return tokens.unflatten(0, (-1, samples))
 
 
 def most_agreed(

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.consensus import Consensus
+from cvlnm.decoding.constraints import Constraints
 from cvlnm.decoding.ensemble import AnyModel, JointDecoder
 from cvlnm.errors import CvlnmError
 from cvlnm.language.modules import MODULES
@@ -49,14 +50,16 @@ def cut_off_module(model: AnyModel, settings: DecodingSettings) -> None:
 def search_for(model: AnyModel, settings: DecodingSettings) -> Search:
     """It also cuts off the module that the settings leave out."""
     cut_off_module(model, settings)
+    constraints = Constraints.of(model, settings)
     if not settings.consensus:
-        return partial(beam_search, settings=settings)
+        return partial(beam_search, settings=settings, constraints=constraints)
     if not model.idf:
         raise CvlnmError(
             "decoding.consensus needs rarity.safetensors, which this model's folder lacks. Copy "
             "the whole folder again, or add redo=xe to --config."
         )
-    return Consensus(settings, model.idf.to(next(model.parameters()).device), model.max_words)
+    idf = model.idf.to(next(model.parameters()).device)
+    return Consensus(settings, idf, model.max_words, constraints)
 
 
 def describe(model: AnyModel, images: Images, search: Search, revise: bool = True) -> Captions:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import batched
+from zlib import crc32
 
 import torch
 from torch import Tensor
@@ -12,6 +13,7 @@ from cvlnm.data.vocabulary import END
 from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.explanation import Explanation, explain
 from cvlnm.decoding.passes import Captions, Search, describe, evaluating
+from cvlnm.decoding.several import Sampler, Samples
 from cvlnm.decoding.teacher_forcing import teacher_force, traced
 from cvlnm.models.batches import PhotoSplit
 from cvlnm.models.products import one_pass
@@ -26,6 +28,15 @@ def describe_all(
     caption = replayed(partial(describe, model, search=search), split.hardware, "decoding")
     parts = list(map(caption, split.images(batched(places, BATCH_IMAGES))))
     return Captions(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def sample_all(split: PhotoSplit, sampler: Sampler) -> Iterator[Samples]:
+    """Of each batch, in order. A photo is known by its id."""
+    sample = replayed(sampler, split.hardware, "sampling")
+    batches = list(batched(range(len(split)), BATCH_IMAGES))
+    for some, images in zip(batches, split.images(batches), strict=True):
+        draws = sampler.draws([crc32(str(split.photos[i].id).encode()) for i in some])
+        yield sample(images, draws)
 
 
 def module_weights(model: AnyModel, split: PhotoSplit, drafts: Tensor) -> list[Tensor]:

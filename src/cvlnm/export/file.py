@@ -22,6 +22,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.export.graph import build_graph
 from cvlnm.export.steps import Steps
 from cvlnm.files.atomic import replacing
+from cvlnm.settings.model import DecodingSettings
 from cvlnm.vision.grid import GridExtractor
 
 FORMAT = 1
@@ -46,7 +47,13 @@ def export_model(
             f"{source} writes subwords, and only a model of whole words can be exported. {INSTEAD}"
         )
     if beam:
-        decoding = decoding.model_copy(update={"beam": beam, "consensus": 0})
+        kept = decoding.model_dump(include={"length_penalty", "without_module"})
+        decoding = DecodingSettings(beam=beam, **kept)
+    if constraints := " and ".join(decoding.constraints):
+        raise CvlnmError(
+            f"{source} decodes with {constraints}, which cannot be exported. Add --beam "
+            f"{decoding.beam} to export it with plain beam search, which gives other captions."
+        )
     if decoding.consensus:
         raise CvlnmError(
             f"{source} decodes by consensus, which cannot be exported. Add --beam {decoding.beam} "
@@ -69,7 +76,7 @@ def export_model(
                 "resampling": extractor.preparation.resampling,
                 "vocabulary": [*SPECIAL_TOKENS, *model.vocabulary.words],
                 "unspaced": _unspaced(model.vocabulary),
-                "decoding": decoding.model_dump(),
+                "decoding": decoding.record(),
             }
         )
         content = ir.to_proto(graph).SerializeToString()

@@ -104,12 +104,16 @@ def random_state() -> dict[str, torch.Tensor]:
     return {"cpu": torch.get_rng_state(), **on_gpu}
 
 
+def set_random_state(state: Mapping[str, torch.Tensor]) -> None:
+    torch.set_rng_state(state["cpu"])
+    if "cuda" in state and torch.cuda.is_initialized():
+        torch.cuda.set_rng_state(state["cuda"])
+
+
 def restore_random_state(of_processes: list[dict[str, torch.Tensor]], step: int) -> None:
     rank = distributed.rank()
     if rank < len(of_processes):
-        torch.set_rng_state(of_processes[rank]["cpu"])
-        if "cuda" in of_processes[rank] and torch.cuda.is_initialized():
-            torch.cuda.set_rng_state(of_processes[rank]["cuda"])
+        set_random_state(of_processes[rank])
     elif rank:  # A new process must not repeat the main process's dropout and samples.
         torch.manual_seed(np.random.default_rng([torch.initial_seed(), rank, step]).integers(2**32))
 

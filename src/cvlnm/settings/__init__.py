@@ -28,6 +28,7 @@ from cvlnm.settings.data import (
 from cvlnm.settings.model import (
     DecodingSettings,
     ModelSettings,
+    SampleSettings,
     ScstSettings,
     XeSettings,
 )
@@ -113,6 +114,7 @@ class Settings(Section):
     xe: XeSettings = XeSettings()
     scst: ScstSettings = ScstSettings()
     decoding: DecodingSettings = DecodingSettings()
+    samples: SampleSettings = SampleSettings()
     scoring: ScoringSettings = ScoringSettings()
 
     @property
@@ -144,6 +146,15 @@ class Settings(Section):
         match values:
             case {"xe": {"average_over": span}} if isinstance(values.get("scst", {}), dict):
                 return values | {"scst": {"average_over": span} | values.get("scst", {})}
+        return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _samples_are_as_many_as_scoring_asks(cls, values: Any) -> Any:
+        match values:
+            case {"scoring": {"samples": int(count)}} if count > 1:
+                if isinstance(own := values.get("samples", {}), dict):
+                    return values | {"samples": {"count": count} | own}
         return values
 
     @field_validator("downloads")

@@ -23,7 +23,10 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
     model, training = settings.model, "xe.* scst.* triplets.* seed seeds training_captions"
     if settings.captions:
         extraction = "grid.* visual_genome.* detector.* object_branch.* attribute_branch.*"
-        yield f"{training} {extraction} model.* decoding.*", "captions names a file to score"
+        yield (
+            f"{training} {extraction} model.* decoding.* samples.*",
+            "captions names a file to score",
+        )
     if settings.trained_model:
         yield training, "trained_model is scored as it is"
     if settings.corpus.subwords is None:
@@ -52,6 +55,10 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
     for stage in ("xe", "scst"):
         if getattr(settings, stage).patience:
             yield f"{stage}.decay_every", f"{stage}.patience is set"
+        if (schedule := getattr(settings, stage).schedule) != "steps":
+            yield f"{stage}.decay* {stage}.patience", f"{stage}.schedule is {schedule}"
+        if getattr(settings, stage).clip_norm:
+            yield f"{stage}.gradient_clip", f"{stage}.clip_norm is set"
         if not getattr(settings, stage).average_over:
             yield f"{stage}.average_share", f"{stage}.average_over is 0"
     if settings.seeds:

@@ -18,7 +18,7 @@ class ScoringSettings(Section):
     metrics: tuple[str, ...] = ()
     """Any of `CLIPScore`, `BERTScore` (either with `@MODEL`), `diversity` and `file:function`."""
     samples: int = Field(default=5, ge=2)
-    """The captions that are drawn for each photo, to measure their diversity."""
+    """The captions of each photo whose diversity is measured, unless `samples.count` is given."""
     ratings: Path | None = None
     """For the target `agreement`: people's ratings of captions, relative to `data_dir`."""
 

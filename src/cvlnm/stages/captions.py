@@ -14,6 +14,7 @@ from cvlnm.data.vocabulary import Vocabulary, before_end
 from cvlnm.evaluation.other_systems import captions_by_id, select
 from cvlnm.files.text import write_json
 from cvlnm.settings import Settings
+from cvlnm.stages.shared.decoding import check_constraints, entry_of
 from cvlnm.stages.shared.inputs import inputs_of
 from cvlnm.stages.shared.stage import Evaluation, Sources
 from cvlnm.store.job import Job
@@ -55,6 +56,10 @@ class Captions(Evaluation):
     def gpus(self, step: Step) -> int:
         return 0 if step.settings.captions else super().gpus(step)
 
+    def check_tools(self, step: Step) -> None:
+        if not step.settings.captions:
+            check_constraints(step)
+
     def run(self, job: Job) -> None:
         entries, layouts = (_read(job), []) if job.settings.captions else self._decode(job)
         write_json(job.output.layouts, layouts, indent=None)
@@ -77,7 +82,7 @@ class Captions(Evaluation):
         entries, layouts = [], []
         for photo, draft, final in zip(split.photos, *(x.tolist() for x in captions), strict=True):
             first = {"draft": model.vocabulary.decode(draft)} if model.deliberator else {}
-            entries.append(_entry(photo, caption=model.vocabulary.decode(final), **first))
+            entries.append(entry_of(photo, caption=model.vocabulary.decode(final), **first))
             layouts.append({"ids": [before_end(draft), before_end(final)]})
         for layout, own in zip(layouts, weights, strict=bool(weights)):
             layout |= _weights_by_word(model.vocabulary, layout["ids"][0], own)
@@ -103,7 +108,7 @@ def _read(job: Job) -> list[dict[str, Any]]:
     scored = _not_skipped(job, [photo for photo in photos if photo.split == split])
     everywhere, wanted = ({str(x.id): x.file for x in some} for some in (photos, scored))
     captions = select(captions_by_id(file, everywhere), file, wanted, f"the {split} split")
-    return [_entry(photo, caption=captions[str(photo.id)]) for photo in scored]
+    return [entry_of(photo, caption=captions[str(photo.id)]) for photo in scored]
 
 
 def _not_skipped(job: Job, photos: Sequence[Photo]) -> Sequence[Photo]:
@@ -114,11 +119,6 @@ def _not_skipped(job: Job, photos: Sequence[Photo]) -> Sequence[Photo]:
     if folder := job.optional_source("images"):
         return [photo for photo in photos if read_or_skip(folder / photo.file, True, "")]
     return photos
-
-
-def _entry(photo: Photo, **texts: str) -> dict[str, Any]:
-    named = {"file_name": photo.file} if photo.file != photo.id else {}
-    return {"image_id": photo.id, **texts, **named}
 
 
 STAGE = Captions()

@@ -1,47 +1,52 @@
-"""Several captions of each photo, drawn from the model, for the metrics of diversity."""
+"""Several captions of each photo, which the metrics of diversity also read."""
 
 from typing import Any
 
+from tqdm import tqdm
+
 from cvlnm.files.text import write_json
 from cvlnm.settings import Settings
+from cvlnm.stages.shared.decoding import check_constraints, entry_of
 from cvlnm.stages.shared.stage import Evaluation
 from cvlnm.store.job import Job
+from cvlnm.store.step import Step
 
 
 class Samples(Evaluation):
-    rule = "sample_captions"
+    rule, version = "sample_captions", 2
+    sections = ("decoding", "samples")
     reads = ("photos", "features", "model")
     outputs = {"samples": "samples.json"}
-    code = ("decoding/sampling", "decoding/passes")
+    code = ("decoding/",)
     threads, on_device = 8, True
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
-        own = {"scoring": {"samples": settings.scoring.samples}}
-        if module := settings.decoding.without_module:
-            return super().choices(settings, view) | own | {"decoding": {"without_module": module}}
-        return super().choices(settings, view) | own
+        choices, searches = super().choices(settings, view), settings.samples.method != "random"
+        for unused in ("consensus", *(() if searches else ("beam", "length_penalty"))):
+            choices.get("decoding", {}).pop(unused, None)
+        return choices
+
+    def check_tools(self, step: Step) -> None:
+        check_constraints(step)
 
     def run(self, job: Job) -> None:
-        import torch
-
-        from cvlnm.decoding.passes import cut_off_module
-        from cvlnm.decoding.sampling import sampled
-        from cvlnm.decoding.whole_split import describe_all
+        from cvlnm.decoding.several import Sampler
+        from cvlnm.decoding.whole_split import sample_all
         from cvlnm.models.products import one_pass
         from cvlnm.stages.shared.captioner import ModelInputs
 
         inputs, entries = ModelInputs(job), []
         model, split = inputs.model(), inputs.split(job.step.choices["split"])
-        cut_off_module(model, job.settings.decoding)
-        torch.manual_seed(0)
-        for _ in range(job.settings.scoring.samples):
-            with one_pass(model, inputs.hardware.dtype):
-                drawn = describe_all(model, split, range(len(split)), sampled)
-            drafts, finals = (map(model.vocabulary.decode, tokens.tolist()) for tokens in drawn)
-            entries += [
-                {"image_id": photo.id, "caption": final, "draft": draft}
-                for photo, draft, final in zip(split.photos, drafts, finals, strict=True)
-            ]
+        batches = sample_all(split, Sampler(model, job.settings.decoding, job.settings.samples))
+        found = (own for x in batches for own in zip(*(part.tolist() for part in x), strict=True))
+        photos, text = tqdm(split.photos, "Sampling", mininterval=1), model.vocabulary.decode
+        with one_pass(model, inputs.hardware.dtype):
+            for photo, own in zip(photos, found, strict=True):
+                for draft, final, total in zip(*own, strict=True):
+                    first = {"draft": text(draft)} if model.deliberator else {}
+                    entries.append(
+                        entry_of(photo, caption=text(final), **first, log_probability=total)
+                    )
         write_json(job.output.samples, entries)
 
 

@@ -89,21 +89,23 @@ class Step:
         """All that this step needs, each after its own needs, and then itself."""
         return [*dict.fromkeys(x for step in self.upstream.values() for x in step.ancestry), self]
 
-    def run_folder(self, *inputs: Path | str) -> Path:
+    def run_folder(self, *inputs: Path | str, choices: Mapping[str, Any] | None = None) -> Path:
         """Where checkpoints go. Snakemake does not know this folder, so it never empties it.
 
         It is named by the inputs' content, so an upstream step that runs again to the same
-        result costs no training. A text stands for itself.
+        result costs no training. A text stands for itself. `choices` are those that shape the
+        checkpoints, if not all do.
         """
+        recipe = self.recipe if choices is None else (*self.recipe[:-1], choices)
         contents = [digest for given in inputs for digest in _digests(given)]
         runs = self.settings.results_dir / "store" / CHECKPOINTS
         # A redo outlives such a rerun too, or the run that it replaced would come back.
-        latest = runs / f"{self.name}-{fingerprint(*self.recipe, contents)}.redone"
+        latest = runs / f"{self.name}-{fingerprint(*recipe, contents)}.redone"
         if time := self.redone_at:
             write_json(latest, time)
         elif latest.exists() and read_json(latest) in self.redos.times:  # Or it was undone.
             time = read_json(latest)
-        return runs / f"{self.name}-{fingerprint(*self.recipe, time, contents)}"
+        return runs / f"{self.name}-{fingerprint(*recipe, time, contents)}"
 
 
 def checkpoints_of(step_folder: Path) -> Path | None:

@@ -25,11 +25,14 @@ class Average:
         for mean, weight in zip(self.weights, self._current, strict=True):
             mean.lerp_(weight, pull)
 
+    def put_in_model(self) -> None:
+        """Copies in place, since a CUDA graph reads the memory that it was recorded with."""
+        torch._foreach_copy_(self._current, self.weights)
+
     @contextmanager
     def in_model(self) -> Iterator[None]:
-        """Copies in place, since a CUDA graph reads the memory that it was recorded with."""
         trained = [weight.clone() for weight in self._current]
-        torch._foreach_copy_(self._current, self.weights)
+        self.put_in_model()
         try:
             yield
         finally:

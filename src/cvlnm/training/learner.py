@@ -12,8 +12,10 @@ from cvlnm.models.products import one_pass
 from cvlnm.runtime import distributed
 from cvlnm.runtime.graphs import replayed
 from cvlnm.runtime.hardware import Hardware
+from cvlnm.training.accumulation import Whole, micro_batches
 from cvlnm.training.averaging import Average
 from cvlnm.training.objectives import Objective, Terms
+from cvlnm.training.optimiser import build_optimiser
 
 logger = logging.getLogger(__name__)
 
@@ -22,11 +24,9 @@ class Learner:
     average: Average | None = None
     """Of the weights, which each step then updates."""
 
-    def __init__(
-        self, model: CaptionModel, objective: Objective, hardware: Hardware, clip: float
-    ) -> None:
-        self.model, self.objective, self.hardware, self.clip = model, objective, hardware, clip
-        self.optimiser = torch.optim.Adam(model.parameters(), fused=True)
+    def __init__(self, model: CaptionModel, objective: Objective, hardware: Hardware) -> None:
+        self.model, self.objective, self.hardware = model, objective, hardware
+        self.optimiser, self._factors = build_optimiser(model, objective.settings)
         self.compiles = hardware.compiles
         self._step = replayed(self._learn, hardware, "a training step")
         distributed.take_from_main(list(model.state_dict().values()))
@@ -46,20 +46,37 @@ class Learner:
     def backpropagate(self, batch: Batch) -> Terms:
         """Leaves the gradients in the model, and returns the terms of the loss."""
         self.optimiser.zero_grad()
-        with one_pass(self.model, self.hardware.dtype):
-            computed = self.objective.forward(self.model, batch)
-        terms = self.objective.finish(computed, batch)
-        terms["loss"].backward()
+        accumulates = self.objective.settings.micro_batches > 1
+        terms = self._accumulate(batch) if accumulates else self._add_gradients(batch)
         distributed.average_gradients([x for x in self.model.parameters() if x.requires_grad])
         gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
         terms["gradient_norm"] = nn.utils.get_total_norm(gradients)
+        return terms
+
+    def _accumulate(self, batch: Batch) -> Terms:
+        parts = list(micro_batches(batch, self.objective.settings.micro_batches))
+        with one_pass(self.model, self.hardware.dtype):
+            whole = Whole.of(batch, self.objective.count_tokens(self.model, parts))
+        first, *others = (self._add_gradients(part, whole) for part in parts)
+        return {name: sum((x[name] for x in others), term) for name, term in first.items()}
+
+    def _add_gradients(self, batch: Batch, whole: Whole | None = None) -> Terms:
+        with one_pass(self.model, self.hardware.dtype):
+            computed = self.objective.forward(self.model, batch)
+        terms = self.objective.finish(computed, batch, whole)
+        terms["loss"].backward()
         return {name: term.detach() for name, term in terms.items()}
 
     def _learn(self, batch: Batch, rate: Tensor, pull: Tensor, compiles: bool) -> Terms:
         terms = self._compiled_if_possible(batch) if compiles else self.backpropagate(batch)
-        nn.utils.clip_grad_value_(self.model.parameters(), self.clip, foreach=False)  # One pass.
-        # A checkpoint brings its own values of both, perhaps from another device.
-        self.optimiser.param_groups[0].update(lr=rate, capturable=self.hardware.on_gpu)
+        settings, weights = self.objective.settings, self.model.parameters()
+        if settings.clip_norm:
+            nn.utils.clip_grads_with_norm_(weights, settings.clip_norm, terms["gradient_norm"])
+        else:
+            nn.utils.clip_grad_value_(weights, settings.gradient_clip, foreach=False)  # One pass.
+        for group, factor in zip(self.optimiser.param_groups, self._factors, strict=True):
+            # A checkpoint brings its own values of both, perhaps from another device.
+            group.update(lr=rate if factor == 1 else factor * rate, capturable=self.hardware.on_gpu)
         self.optimiser.step()
         if self.average:
             self.average.update(pull)

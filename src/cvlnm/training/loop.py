@@ -23,7 +23,7 @@ from cvlnm.settings.model import TrainingSettings
 from cvlnm.training.averaging import Average
 from cvlnm.training.learner import Learner
 from cvlnm.training.objectives import Objective, Terms
-from cvlnm.training.schedules import epoch_rate, sampled_share
+from cvlnm.training.schedules import sampled_share, step_rate
 from cvlnm.training.validation import follow_references, greedy_cider
 
 STEPS_AHEAD = 50
@@ -49,8 +49,7 @@ class Trainer:
     """Terms and scores that mean nothing in this run."""
 
     def __post_init__(self) -> None:
-        hardware, clip = self.train.hardware, self.settings.gradient_clip
-        self._learner = Learner(self.model, self.objective, hardware, clip)
+        self._learner = Learner(self.model, self.objective, self.train.hardware)
         self._scorer = TokenScorer(self.val.photos, self.model.vocabulary, count_end=False)
         self._goal = "reward" if self.val_reward else "CIDEr"
         self._epoch_steps = math.ceil(len(self.train) / self.settings.batch_images)
@@ -58,7 +57,7 @@ class Trainer:
     def fit(
         self, title: str, folder: Path, checkpoint_minutes: float, **origin: str
     ) -> dict[str, Any]:
-        """Leaves the model at its best epoch, and returns a record of the run.
+        """Leaves the model at the epoch that is kept, and returns a record of the run.
 
         The record has that epoch, every epoch's scores, and the `origin` of the run's first start.
         """
@@ -74,20 +73,39 @@ class Trainer:
                 self._judge(title, 0, run)
             self._learner.average = average = self._average(run)
             for epoch in range(len(history), epochs):
+                if self._has_stalled(run):
+                    message = "%s stops after epoch %d, since its best was epoch %d."
+                    logger.info(message, title, epoch, run.progress["best"]["epoch"])
+                    break
                 bar.set_description(f"{title} epoch {epoch + 1}/{epochs}", refresh=False)
                 self._train_epoch(epoch, run, bar)
                 with average.in_model() if average else nullcontext():
                     history.append(self._judge(title, epoch + 1, run))
                 run.save()
+        kept = self._keep(title, run)
+        totals = run.progress.get("totals", {}).values()
+        means = [{k: total / own["steps"] for k, total in own["terms"].items()} for own in totals]
+        return {**origin, "best_epoch": kept, "validation": history, "training": means}
+
+    def _has_stalled(self, run: TrainingRun) -> bool:
+        if not (self.settings.stop_after and "best" in run.progress):
+            return False
+        waited = len(run.progress["epochs"]) - run.progress["best"]["epoch"]
+        return waited >= self.settings.stop_after
+
+    def _keep(self, title: str, run: TrainingRun) -> int:
+        """Puts the weights that are kept into the model, and returns their epoch."""
+        if self.settings.keep == "last":
+            if self._learner.average:
+                self._learner.average.put_in_model()
+            return len(run.progress["epochs"])
         best = run.progress["best"]
         if best["epoch"] == 0:
             logger.warning(
                 "%s did not raise validation %s, so its start is kept.", title, self._goal
             )
         self.model.load_state_dict(best["weights"])
-        totals = run.progress.get("totals", {}).values()
-        means = [{k: total / own["steps"] for k, total in own["terms"].items()} for own in totals]
-        return {**origin, "best_epoch": best["epoch"], "validation": history, "training": means}
+        return best["epoch"]
 
     def _average(self, run: TrainingRun) -> Average | None:
         if not self.settings.average_over:
@@ -116,7 +134,7 @@ class Trainer:
     def _steps(self, epoch: int, run: TrainingRun) -> Iterator[tuple[Terms, float]]:
         """Takes the rest of the epoch's steps, and gives each one's terms and rate."""
         settings, average = self.settings, self._learner.average
-        decayed = epoch_rate(settings, [scores[self._goal] for scores in run.progress["epochs"]])
+        ciders = [scores[self._goal] for scores in run.progress["epochs"]]
         start, sizes = (
             epoch * self._epoch_steps,
             (settings.batch_images, settings.captions_per_image),
@@ -126,7 +144,7 @@ class Trainer:
         )
         self.model.train()
         for step, batch in enumerate(batches, run.step + 1):
-            rate = decayed * min(1.0, step / (settings.warm_up + 1))
+            rate = step_rate(settings, step, settings.epochs * self._epoch_steps, ciders)
             is_full = (step - start) * settings.batch_images <= len(self.train)
             terms = self._learner.step(batch, rate, average.pull(step) if average else 1, is_full)
             yield self._reported(terms), rate

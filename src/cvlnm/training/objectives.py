@@ -1,6 +1,6 @@
 """XE and SCST: a step's forward pass, and the weighted sum of the loss's terms (equation 21)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -19,6 +19,7 @@ from cvlnm.models.decoder import Decoder
 from cvlnm.runtime import distributed
 from cvlnm.runtime.graphs import between_graphs
 from cvlnm.settings.model import ScstSettings, TrainingSettings, XeSettings
+from cvlnm.training.accumulation import Whole, rehearsal
 from cvlnm.training.loss_term import Passes
 from cvlnm.training.losses import LOSSES
 
@@ -26,11 +27,17 @@ type Terms = dict[str, Tensor]
 
 
 class Objective(Protocol):
+    @property
+    def settings(self) -> TrainingSettings: ...
+
     def forward(self, model: CaptionModel, batch: Batch) -> Terms:
         """All that the model computes. In fixed shapes it never waits for the device."""
 
-    def finish(self, computed: Terms, batch: Batch) -> Terms:
-        """The `loss`, and parts of it that are worth plotting."""
+    def finish(self, computed: Terms, batch: Batch, whole: Whole | None = None) -> Terms:
+        """The `loss`, and parts of it that are worth plotting. Micro-batches' add up."""
+
+    def count_tokens(self, model: CaptionModel, parts: Sequence[Batch]) -> Terms:
+        """Of each pass, those that `forward` is about to go along in these micro-batches."""
 
 
 def weights_of(settings: TrainingSettings) -> dict[str, float]:
@@ -54,9 +61,12 @@ def draft_to_revise(model: CaptionModel, batch: Batch, settings: TrainingSetting
     return describe(model, batch.images, search, revise=False).draft
 
 
-def share_of(tokens: Tensor, batch: Batch) -> Tensor | float:
-    """Every loss is a mean over tokens, which the processes have in unequal numbers."""
-    return distributed.loss_scale((tokens != PAD).sum(), batch.filler)
+def share_of(tokens: Tensor, batch: Batch, whole: Whole | None, of_pass: str) -> Tensor | float:
+    """Every loss is a mean over tokens, of which processes and micro-batches have more or fewer."""
+    count = (tokens != PAD).sum()
+    if whole:
+        return count * whole.token_shares[of_pass]
+    return distributed.loss_scale(count, batch.filler)
 
 
 @dataclass
@@ -75,9 +85,12 @@ class CrossEntropy:
         passes = Passes(self, model, batch, drafting, drafted, revised)
         return present({name: LOSSES[name].xe(passes) for name in weights_of(self.settings)})
 
-    def finish(self, computed: Terms, batch: Batch) -> Terms:
-        share = share_of(batch.words, batch)
+    def finish(self, computed: Terms, batch: Batch, whole: Whole | None = None) -> Terms:
+        share = share_of(batch.words, batch, whole, "both")
         return with_loss({name: share * term for name, term in computed.items()}, self.settings)
+
+    def count_tokens(self, model: CaptionModel, parts: Sequence[Batch]) -> Terms:
+        return {"both": (torch.cat([part.words for part in parts]) != PAD).sum()}
 
 
 @dataclass
@@ -106,20 +119,32 @@ class SelfCritical:
         passes = Passes(self, model, batch, drafting, drafted, revised)
         return computed | present({x: LOSSES[x].scst(passes) for x in weights_of(self.settings)})
 
-    def finish(self, computed: Terms, batch: Batch) -> Terms:
+    def finish(self, computed: Terms, batch: Batch, whole: Whole | None = None) -> Terms:
         terms: Terms = {}
         for name in (name for name in LOSSES if name in computed):
             if f"{name}_tokens" in computed:
-                terms |= self._policy_terms(name, computed, batch)
+                terms |= self._policy_terms(name, computed, batch, whole)
             else:
-                terms[name] = share_of(computed["draft_tokens"], batch) * computed[name]
+                share = share_of(computed["draft_tokens"], batch, whole, "draft")
+                terms[name] = share * computed[name]
         return with_loss(terms, self.settings)
+
+    def count_tokens(self, model: CaptionModel, parts: Sequence[Batch]) -> Terms:
+        """Only sampling tells. The passes' totals differ, so no later factor could make up."""
+        passes = ["draft", "deliberation"][: 1 + bool(model.deliberator)]
+        counts = parts[0].words.new_zeros(len(passes))
+        with rehearsal():
+            for part in parts:
+                computed = self.forward(model, part)
+                counts += torch.stack([(computed[f"{x}_tokens"] != PAD).sum() for x in passes])
+                del computed  # With its activations.
+        return dict(zip(passes, counts, strict=True))
 
     def _sample(self, model: CaptionModel, decoder: Decoder, context: Any, batch: Batch) -> Rollout:
         rows = batch.images.rows(self.settings.captions_per_image)
         return roll_out(decoder, context, rows, model.max_words, at_random)
 
-    def _policy_terms(self, name: str, computed: Terms, batch: Batch) -> Terms:
+    def _policy_terms(self, name: str, computed: Terms, batch: Batch, whole: Whole | None) -> Terms:
         samples, tokens = self.settings.captions_per_image, computed[f"{name}_tokens"]
         captions = tokens.unflatten(0, (-1, samples))
         if self.settings.baseline == "greedy":
@@ -130,7 +155,8 @@ class SelfCritical:
             baseline = (rewards.sum(1, keepdim=True) - rewards) / (samples - 1)
         advantage = (rewards - baseline).flatten().to(computed[name])
         loss = -(advantage * computed[name]).sum() / (tokens != PAD).sum()
-        return {name: share_of(tokens, batch) * loss, f"{name}_reward": rewards.mean()}
+        reward = rewards.sum() / (whole.photos * samples) if whole else rewards.mean()
+        return {name: share_of(tokens, batch, whole, name) * loss, f"{name}_reward": reward}
 
     def _rewards(self, batch: Batch, captions: Tensor) -> Tensor:
         """[images, captions], from their tokens."""

@@ -1,9 +1,22 @@
-"""What changes from epoch to epoch. Each is a function of the past, so a resumed run agrees."""
+"""What changes as a run goes on. Each is a function of the past, so a resumed run agrees."""
 
 import math
 from collections.abc import Sequence
 
 from cvlnm.settings.model import TrainingSettings, XeSettings
+
+
+def step_rate(settings: TrainingSettings, step: int, steps: int, ciders: Sequence[float]) -> float:
+    """Of a step from 1 to `steps`, after the epochs whose validation scores are `ciders`."""
+    warmed = step / (settings.warm_up + 1)
+    if settings.schedule == "steps":
+        return epoch_rate(settings, ciders) * min(1.0, warmed)
+    if warmed <= 1:
+        return settings.learning_rate * warmed
+    if settings.schedule == "inverse-root":
+        return settings.learning_rate / math.sqrt(warmed)
+    progress = (step - settings.warm_up - 1) / (steps - settings.warm_up)
+    return settings.learning_rate * (1 + math.cos(math.pi * progress)) / 2
 
 
 def epoch_rate(settings: TrainingSettings, ciders: Sequence[float]) -> float:

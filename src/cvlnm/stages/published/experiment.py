@@ -1,4 +1,4 @@
-"""An experiment's scores, model, diagnostics and report."""
+"""An experiment's scores, model, samples, diagnostics and report."""
 
 import logging
 import shutil
@@ -72,6 +72,11 @@ def publish_model(job: Job) -> None:
     decoding = DecodingSettings(**job.params.decoding)
     write_model_card(job.output.model, job.wildcards.experiment, job.step, decoding)
     logger.info("The model is in %s", job.output.model)
+
+
+def publish_samples(job: Job) -> None:
+    shutil.copyfile(job.input.samples, job.output.samples)
+    logger.info("The captions are in %s", job.output.samples)
 
 
 def publish_diagnostics(job: Job) -> None:

@@ -20,8 +20,8 @@ pipeline_tag: image-to-text
 tags: [image-captioning]
 ---"""
 SCORES = """These are **validation scores that training recorded, not test scores**. They are \
-CIDEr-D times 100, by greedy decoding and on training's own tokens. The epoch was chosen on these \
-photos, so they are optimistic, and they cannot be compared with a paper's. The experiment's \
+CIDEr-D times 100, by greedy decoding and on training's own tokens. An epoch that was chosen on \
+these photos looks better than it is, and none can be compared with a paper's. The experiment's \
 `metrics.json` has the test scores once it has been scored."""
 
 
@@ -86,6 +86,8 @@ def _model(
         yield f"Decoding: consensus with {decoding.consensus} samples."
     else:
         yield f"Decoding: a beam of {decoding.beam}."
+    for name, value in decoding.constraints.items():
+        yield f"Decoding has the constraint `{name}`: {for_markdown(str(value))}."
     if decoding.without_module:
         yield f"The {decoding.without_module} module is cut off in decoding."
 
@@ -107,7 +109,8 @@ def _data(step: Step) -> Iterator[str]:
         yield f"Only {settings.training_captions} of each photo's captions were trained on."
     if step.name == "scst" and list(settings.scst.reward) != ["CIDEr"]:
         mix = ", ".join(f"{name} x {weight:g}" for name, weight in settings.scst.reward.items())
-        yield f"SCST rewarded {for_markdown(mix)}, and chose its epoch by that."
+        chose = ", and chose its epoch by that" * (settings.scst.keep == "best")
+        yield f"SCST rewarded {for_markdown(mix)}{chose}."
     if settings.start_from:
         yield "It was fine-tuned from another model, so it has also seen that model's data."
 

@@ -18,6 +18,7 @@ from cvlnm.store.job import Job
 from cvlnm.store.provenance import code_digests
 from cvlnm.training.loop import Trainer
 from cvlnm.training.objectives import CrossEntropy, SelfCritical
+from cvlnm.training.optimiser import rates_of
 from cvlnm.vision.store import FeatureStore
 
 WORTH_COMPILING = 20_000
@@ -75,6 +76,8 @@ class ModelInputs:
         val_reward: Scorer | None = None,
     ) -> None:
         job, settings = self._job, objective.settings
+        if job.settings.scst.epochs:
+            rates_of(model, job.settings.scst)  # A wrong name should not wait for all of XE.
         steps = settings.epochs * len(self.split("train")) / settings.batch_images
         if job.settings.runtime.compile == "auto" and steps < WORTH_COMPILING:
             self.hardware = replace(self.hardware, compiles=False)

@@ -63,6 +63,10 @@ class Stage(ABC):
         """The settings in its key."""
         return departures(settings, self.sections)
 
+    def can_grow(self, settings: Settings) -> bool:
+        """Whether a longer run begins as a shorter one does."""
+        return True
+
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         """The step that a stage's name in `reads` stands for, if this run needs one."""
         return plan[f"{view}/{name}"]
@@ -78,7 +82,7 @@ class Stage(ABC):
         if sources and plan.settings.demo:
             upstream["demo"] = plan["demo"]
         section, _, key = self.length.partition(".")
-        length = choices.get(section, {}).pop(key, None)
+        length = choices.get(section, {}).pop(key, None) if self.can_grow(plan.settings) else None
         for values in (x for x in choices.values() if isinstance(x, dict)):
             for file_setting in values.keys() & sources.keys():  # Its content counts instead.
                 del values[file_setting]

@@ -15,6 +15,7 @@ from cvlnm.files.locks import locked
 from cvlnm.files.text import read_json, write_json
 from cvlnm.runtime.process import performing
 from cvlnm.runtime.requirements import DETECTRON2
+from cvlnm.settings import Settings
 from cvlnm.settings.messages import suggest
 from cvlnm.stages.shared.stage import Stage
 from cvlnm.store.job import Job
@@ -80,7 +81,18 @@ class CaptionerTraining(Training):
         "stages/shared/captioner",
     )
 
+    def can_grow(self, settings: Settings) -> bool:
+        """A cosine spans the whole run, so its every rate depends on the length."""
+        return getattr(settings, self.name).schedule != "cosine"
+
     def check_tools(self, step: Step) -> None:
+        passes = ["drafter", *["deliberator"] * step.settings.model.deliberate]
+        for name in getattr(step.settings, self.name).part_rates:  # Only the job knows the rest.
+            if (outer := name.partition(".")[0]) not in passes:
+                raise CvlnmError(
+                    f"{self.name}.part_rates: the model has no part {outer}. "
+                    f"A name begins with {' or '.join(passes)}."
+                )
         files = [file.stem for file in (PACKAGE / "training/losses").glob("[!_]*.py")]
         for name in getattr(step.settings, self.name).loss_weights.keys() - files:
             raise CvlnmError(
@@ -99,7 +111,11 @@ class CaptionerTraining(Training):
             extractor, fingerprint(*store.recipe, store.digests, store.redone_at)
         )
         own = job.step.digests.values()  # Code, or a model to tune.
-        return job.step.run_folder(features, *filter(None, files.values()), *own)
+        # A checkpoint has both the best and the last epoch.
+        choices = dict(job.step.choices)
+        if others := {k: x for k, x in choices.pop(self.name, {}).items() if k != "keep"}:
+            choices[self.name] = others
+        return job.step.run_folder(features, *filter(None, files.values()), *own, choices=choices)
 
 
 class BranchTraining(Training):
