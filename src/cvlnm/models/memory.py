@@ -1,11 +1,12 @@
 """CVLNM's REASON module (section 3.4): attention over ConceptNet triplets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from cvlnm.models.products import Linear, widened
 from cvlnm.models.shared_weights import SharedMatrix
@@ -27,43 +28,47 @@ class Role(nn.Module):
 
     words: Tensor
     offsets: Tensor
-    term_of_fact: Tensor
 
-    def __init__(self, terms: Sequence[str], word_ids: dict[str, int], projection: Linear) -> None:
+    def __init__(self, terms: Iterable[str], word_ids: dict[str, int], projection: Linear) -> None:
         super().__init__()
         self.projection = projection
-        term_ids = {term: index for index, term in enumerate(dict.fromkeys(terms))}
-        phrases = [[word_ids[word] for word in term.split()] for term in term_ids]
+        phrases = [[word_ids[word] for word in term.split()] for term in terms]
         for name, values in (
             ("words", [word for phrase in phrases for word in phrase]),
             ("offsets", [0, *accumulate(map(len, phrases[:-1]))]),
-            ("term_of_fact", [term_ids[term] for term in terms]),
         ):
             self.register_buffer(name, torch.tensor(values), persistent=False)
 
     def forward(self, embedding: nn.EmbeddingBag) -> Tensor:
-        terms = widened(self.projection(embedding(self.words, self.offsets)))
-        return terms.index_select(0, self.term_of_fact)
+        return self.projection(embedding(self.words, self.offsets))
 
 
 class Reason(nn.Module):
+    terms_of_facts: Tensor
+    """[facts, 3], places among the terms of all roles."""
+
     def __init__(self, settings: CvlnmSettings, facts: Sequence[Fact]) -> None:
         super().__init__()
         width = settings.memory_width
         words = sorted({word for fact in facts for term in fact for word in term.split()})
         word_ids = {word: index for index, word in enumerate(words)}
         self.embedding = nn.EmbeddingBag(len(words), settings.embedding_width, mode="mean")
+        distinct = [dict.fromkeys(terms) for terms in zip(*facts, strict=True)]
         self.roles = nn.ModuleList(
-            Role(terms, word_ids, Linear(settings.embedding_width, width, bias=position == 0))
-            for position, terms in enumerate(zip(*facts, strict=True))
+            Role(terms, word_ids, Linear(settings.embedding_width, width, bias=role == 0))
+            for role, terms in enumerate(distinct)
         )
+        all_terms = ((role, term) for role, terms in enumerate(distinct) for term in terms)
+        place = {term: index for index, term in enumerate(all_terms)}
+        places = torch.tensor([[place[term] for term in enumerate(fact)] for fact in facts])
+        self.register_buffer("terms_of_facts", places, persistent=False)
         self.query = Linear(settings.module_count * settings.module_width, width, bias=False)
         self.scale = width**-0.5 if settings.scale_memory else 1.0
 
     def prepare(self) -> Memory:
         """Equation 16."""
-        subject, predicate, object_ = (role(self.embedding) for role in self.roles)
-        m = (subject + predicate + object_).relu()
+        terms = widened(torch.cat([role(self.embedding) for role in self.roles]))
+        m = F.embedding_bag(self.terms_of_facts, terms, mode="sum").relu_()
         return Memory(self.query.alike(m), self.query.alike(m.T))
 
     def forward(self, v: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
