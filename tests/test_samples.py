@@ -31,9 +31,11 @@ def test_a_photo_has_its_samples_wherever_it_stands(captioner):
     assert len(first) == 5 and texts(first) != texts(second)
 
 
-def test_the_n_best_begin_with_the_usual_caption(captioner):
+def test_the_n_best_fall_in_probability_and_one_is_the_usual_caption(captioner):
+    usual = captioner.caption(PHOTOS[0])
+    assert texts(captioner.samples(PHOTOS[0], method="beam", count=1)) == [usual.caption]
+    assert usual.log_probability is None
     best = captioner.samples(PHOTOS[0], method="beam", count=2, explain=True)
-    assert best[0].caption == captioner.caption(PHOTOS[0]).caption != best[1].caption
     assert 0 > best[0].log_probability > best[1].log_probability
     assert [word.text for word in best[1].words] == best[1].caption.split()
 

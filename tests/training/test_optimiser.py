@@ -47,7 +47,8 @@ def test_steps_equal_adamw_written_out():
             means[name] = 0.9 * means.get(name, 0) + 0.1 * gradient
             squares[name] = 0.999 * squares.get(name, 0) + 0.001 * gradient**2
             owner = plain.model.get_submodule(name.rpartition(".")[0])
-            if not (name.endswith("bias") or isinstance(owner, torch.nn.LayerNorm)):
+            is_vector = name.endswith(("bias", "score", "start_embedding"))
+            if not (is_vector or isinstance(owner, torch.nn.LayerNorm)):
                 weight.data *= 1 - 0.3 * rate
             spread = (squares[name] / (1 - 0.999**step)).sqrt() + 1e-8
             weight.data -= rate * means[name] / (1 - 0.9**step) / spread

@@ -51,7 +51,9 @@ def test_the_loop_samples_that_share_of_the_words(store, tmp_path):
 
 
 def test_fewer_captions_are_a_seeded_choice_among_more(store):
-    photos = [Photo(i, "", "train", [], [[str(5 * i + n)] for n in range(5)]) for i in range(9)]
+    photos = [
+        Photo(i, "", "train", [""] * 5, [[str(5 * i + n)] for n in range(5)]) for i in range(9)
+    ]
 
     def kept(count, seed=0):
         split = PhotoSplit(photos, "train", store, CPU)
