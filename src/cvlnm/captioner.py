@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import batched
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack, overload
@@ -62,7 +62,7 @@ class Caption:
     words: list[Word] | None = None
     """With `explain`, those of the caption."""
     draft_words: list[Word] | None = None
-    log_probability: float | None = None
+    log_probability: float | None = field(default=None, kw_only=True)
     """From `samples`: the model's own, of the caption and its end, given the photo and draft."""
 
 

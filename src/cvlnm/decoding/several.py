@@ -72,17 +72,18 @@ class Sampler:
     def _by_search(self, images: Images, drafting: Any) -> Samples:
         model, rows, settings = self._model, images.rows(), self._settings
         how = rows, model.max_words, self._decoding, self._constraints
-        last: tuple[Decoder, Any] = model.drafter, drafting
+        decoder: Decoder = model.drafter
+        context = drafting
         if model.deliberator:
-            draft = beam_search(*last, *how)
-            last = second_pass(model, images, drafting, draft)
+            draft = beam_search(decoder, context, *how)
+            decoder, context = second_pass(model, images, drafting, draft)
         if settings.method == "diverse":
-            finals = diverse_beam_search(*last, *how, settings.count, settings.diversity)
+            finals = diverse_beam_search(decoder, context, *how, settings.count, settings.diversity)
         else:
-            finals, scores = n_best(*last, *how, settings.count)
+            finals, scores = n_best(decoder, context, *how, settings.count)
             finals = finals.where(scores[..., None] > -torch.inf, finals[:, :1])
         drafts = draft[:, None].expand_as(finals) if model.deliberator else finals
-        return Samples(drafts, finals, log_probability(*last, rows, finals))
+        return Samples(drafts, finals, log_probability(decoder, context, rows, finals))
 
 
 def log_probability(decoder: Decoder, context: Any, rows: Rows, captions: Tensor) -> Tensor:

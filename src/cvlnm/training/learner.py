@@ -1,6 +1,7 @@
 """One step of training: the forward pass, the gradients and the update."""
 
 import logging
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -40,7 +41,8 @@ class Learner:
         # A graph would hold on to plain numbers. Adam takes only a float32 rate on a GPU.
         dtype = torch.float32 if self.hardware.on_gpu else torch.float64
         numbers = (torch.full((), x, dtype=dtype, device=device) for x in (rate, pull))
-        batch = batch._replace(photos=torch.as_tensor(batch.photos).to(device, non_blocking=True))
+        photos: Any = torch.as_tensor(batch.photos).to(device, non_blocking=True)
+        batch = batch._replace(photos=photos)
         return self._step(batch, *numbers, usual and self.compiles)
 
     def backpropagate(self, batch: Batch) -> Terms:
