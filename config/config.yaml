@@ -16,9 +16,9 @@ detector:
   rois: 16
   proposals: 12
 object_branch:
-  {iterations: 500, decay_at: 420, warm_up: 20, batch_images: 8, optimiser: adamw, learning_rate: 2.0e-3}
+  {iterations: 500, decay_at: 420, warm_up: 20, batch_images: 8, optimiser: adamw, learning_rate: 2.0e-3, weight_decay: 5.0e-4}
 attribute_branch:
-  {iterations: 500, decay_at: 420, batch_images: 12, optimiser: adamw, learning_rate: 1.0e-2}
+  {iterations: 500, decay_at: 420, batch_images: 12, optimiser: adamw, learning_rate: 1.0e-2, weight_decay: 5.0e-4}
 features: {confidence: 0.5, min_regions: 1, max_regions: 6, shards: 2}
 
 tags: {tagger: spacy}

@@ -26,6 +26,7 @@ object_branch:
   optimiser: adamw
   learning_rate: 2.0e-3
   resnet_rate: 0.1
+  weight_decay: 5.0e-4
 attribute_branch:
   iterations: 600
   decay_at: 480
@@ -33,6 +34,7 @@ attribute_branch:
   optimiser: adamw
   learning_rate: 2.0e-3
   resnet_rate: 0.15
+  weight_decay: 5.0e-4
 features: {min_regions: 14, max_regions: 20, shards: 8}
 
 tags: {tagger: spacy}

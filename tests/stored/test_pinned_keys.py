@@ -14,6 +14,7 @@ from cvlnm.files.text import read_json, write_json
 from cvlnm.settings import Settings
 from cvlnm.settings.data import DemoSettings
 from cvlnm.settings.layers import leaves
+from cvlnm.settings.releases import FIRST_DEFAULTS
 from cvlnm.store.ledger import Ledger
 from cvlnm.store.provenance import MACHINE_SETTINGS
 
@@ -71,12 +72,23 @@ def test_a_store_of_the_first_release_keeps_its_keys(preset):
 
 
 def test_a_new_store_gets_other_keys_only_where_a_default_has_changed():
-    pinned, today = read_json(HERE / "keys.json")["coco"], request_of("coco", False)
+    pinned = read_json(HERE / "keys.json")["coco"]
+    assert key_at(request_of("coco", False), "visual_genome") == pinned["visual_genome"]
+    assert key_at(request_of("coco", False), "object_branch") != pinned["object_branch"]
+    first_recipe = {name: FIRST_DEFAULTS[name] for name in ("object_branch", "attribute_branch")}
+    today = request_of("coco", False, **first_recipe)
     names = ["features", "xe", "updown: scores", "module-o: scores"]
     assert [name for name in names if key_at(today, name) != pinned[name]] == ["xe"]
     assert key_at(today, "xe") == "f119ffa43aaa"
-    before = request_of("coco", False, model={"cvlnm": {"context": "h2"}})
+    before = request_of("coco", False, model={"cvlnm": {"context": "h2"}}, **first_recipe)
     assert key_at(before, "scores") == pinned["scores"]
+
+
+@pytest.mark.parametrize("preset", ["config", "tiny"])
+def test_the_demo_has_a_recipe_of_its_own_and_keeps_its_detector(preset):
+    folder = HERE.parents[1] / "config"
+    request = Request(folder, [folder / f"{preset}.yaml"], {})
+    assert key_at(request, "detector") == read_json(HERE / "keys.json")[preset]["detector"]
 
 
 def test_a_store_of_the_first_release_says_which_default_it_keeps():

@@ -8,8 +8,15 @@ from cvlnm.settings import Settings
 from cvlnm.settings.ineffective import ineffective_switches
 from cvlnm.settings.layers import leaves, merge, nested
 
+_FIRST_SGD = {"batch_images": 2, "optimiser": "sgd", "learning_rate": 1e-3, "weight_decay": 5e-4}
 FIRST_DEFAULTS = nested(
-    {"model.cvlnm.context": "h2", "scst.average_over": 0, "scst.average_share": 0.1}
+    {
+        "model.cvlnm.context": "h2",
+        "scst.average_over": 0,
+        "scst.average_share": 0.1,
+        "object_branch": {"iterations": 380_000, "decay_at": 350_000, "warm_up": 0, **_FIRST_SGD},
+        "attribute_branch": {"iterations": 95_000, "decay_at": 87_500, **_FIRST_SGD},
+    }
 )
 """Keys are counted from these, so a result that the first release made keeps its key."""
 
@@ -24,7 +31,13 @@ def departures(settings: Settings, sections: Collection[str]) -> dict[str, Any]:
     )
     for key, _ in leaves(FIRST_DEFAULTS):
         _remove(values, *key.split("."))
-    changed = {key: x for key, x in _changed(settings).items() if key.split(".")[0] in sections}
+    # A run that needs no detector may still be asked for one, which its recipe then shapes.
+    unused = [
+        key for key in ineffective_switches(FIRST_DEFAULTS, settings) if "_branch." not in key
+    ]
+    changed = {
+        key: x for key, x in _changed(settings, unused).items() if key.split(".")[0] in sections
+    }
     return merge(values, nested(changed))
 
 
@@ -35,7 +48,8 @@ def first_default(key: str) -> Any:
 
 def kept_defaults(kept: Settings, today: Settings) -> Iterator[str]:
     """Says where a store of the first release keeps a run from today's defaults."""
-    pairs = ((key, _value(kept, key), value) for key, value in _changed(today).items())
+    changed = _changed(today, ineffective_switches(FIRST_DEFAULTS, today))
+    pairs = ((key, _value(kept, key), value) for key, value in changed.items())
     if notes := [f"{key} stays {old} (now {new})" for key, old, new in pairs if old != new]:
         yield (
             "This store keeps the first release's defaults, so that nothing trains again: "
@@ -43,9 +57,8 @@ def kept_defaults(kept: Settings, today: Settings) -> Iterator[str]:
         )
 
 
-def _changed(settings: Settings) -> dict[str, Any]:
+def _changed(settings: Settings, unused: Collection[str]) -> dict[str, Any]:
     """Of those settings, the ones that have an effect and another value."""
-    unused = ineffective_switches(FIRST_DEFAULTS, settings)
     now = ((key, first, _value(settings, key)) for key, first in leaves(FIRST_DEFAULTS))
     return {key: value for key, first, value in now if key not in unused and value != first}
 

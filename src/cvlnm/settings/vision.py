@@ -1,6 +1,6 @@
 """Settings of the Visual Genome filter, the detector and its region features."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -75,33 +75,44 @@ class DetectorSettings(Section):
 class BranchSettings(Section):
     """Training of the trunk, the RPN and the object head."""
 
-    iterations: PositiveInt = 380_000
+    iterations: PositiveInt = 180_000
     """Optimiser steps."""
-    decay_at: PositiveInt = 350_000
+    decay_at: PositiveInt = 140_000
     """The iteration at which the rate falls to a tenth."""
-    warm_up: NonNegativeInt = 0
+    warm_up: NonNegativeInt = 1000
     """Iterations over which the rate rises linearly."""
-    batch_images: PositiveInt = 2
+    batch_images: PositiveInt = 8
     """Photos in an iteration."""
-    optimiser: Literal["sgd", "adamw"] = "sgd"
-    """SGD has momentum 0.9."""
-    learning_rate: PositiveFloat = 1e-3
+    optimiser: Literal["sgd", "adamw"] = "adamw"
+    """SGD has momentum 0.9. Unless given, its rate is 0.001 and its weight decay 0.0005."""
+    learning_rate: PositiveFloat = 1e-4
     """The initial rate."""
     resnet_rate: PositiveFloat = 1.0
     """A factor on the rate of the ResNet's own layers."""
-    weight_decay: NonNegativeFloat = 5e-4
+    weight_decay: NonNegativeFloat = 0.05
     """The optimiser's weight decay."""
     seed: NonNegativeInt = 0
     """Seed of all that is random in this training."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sgd_has_its_own_defaults(cls, values: Any) -> Any:
+        """With AdamW's, it would learn next to nothing."""
+        match values:
+            case {"optimiser": "sgd"}:
+                return {"learning_rate": 1e-3, "weight_decay": 5e-4} | values
+        return values
 
 
 class AttributeBranchSettings(BranchSettings):
     """Training of the attribute head, with the rest frozen."""
 
-    iterations: PositiveInt = 95_000
+    iterations: PositiveInt = 45_000
     """Optimiser steps."""
-    decay_at: PositiveInt = 87_500
+    decay_at: PositiveInt = 35_000
     """The iteration at which the rate falls to a tenth."""
+    warm_up: NonNegativeInt = 0
+    """Iterations over which the rate rises linearly."""
 
 
 class GridSettings(Section):
