@@ -8,7 +8,8 @@ install() {
 
 install torch==2.10.0 torchvision==0.25.0 --editable "$CVLNM_ROOT[dev,stanza]"
 # cvlnm calls none of detectron2's own CUDA kernels, so the build sees no GPU and needs no nvcc.
-CUDA_VISIBLE_DEVICES="" install --no-build-isolation \
+# The compilers are named, since a cluster's modules may have set CC and CXX to older ones.
+CUDA_VISIBLE_DEVICES="" CC=gcc CXX=g++ install --no-build-isolation \
     git+https://github.com/facebookresearch/detectron2@02b5c4e295e990042a714712c21dc79b731e8833
 # pip's torch would load the system's libstdc++, which can be too old for conda-forge's numba.
 echo 'import ctypes, sys; ctypes.CDLL(f"{sys.prefix}/lib/libstdc++.so.6")' \

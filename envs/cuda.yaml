@@ -1,11 +1,12 @@
 # The GPU environment: CVLNM_ENV=cuda ./run ... Its torch and detectron2 come from
-# cuda.post-deploy.sh, which needs the system's g++.
+# cuda.post-deploy.sh.
 channels:
   - conda-forge
 dependencies:
   - python=3.12
   - pip
   - git # fetches detectron2
+  - gxx=13 # builds detectron2, since a cluster's own g++ is often too old for torch
   - h5py=3
   - numba
   - pyarrow # pip's would load the system's libstdc++, which may be too old for the others
