@@ -20,6 +20,10 @@ detector: {weights: imagenet/resnet101_a1_0-cdcb52a9.pth}
 visual_genome: {skip_damaged: true}
 features: {skip_damaged: true}
 
+# As single jobs, these would take hours.
+tags: {shards: 16}
+scoring: {spice_shards: 10}
+
 # Each row makes a rule download_<name>, which runs if data_dir lacks what the row provides.
 downloads:
   karpathy:
@@ -27,6 +31,7 @@ downloads:
     sha256: 4cfd70132527b80933105e5829dc9034eaab9573482e2e680abbab6130244817
     members: [dataset_coco.json]
     folder: coco
+    photos: 123287
   coco_train:
     url: http://images.cocodataset.org/zips/train2014.zip
     sha256: ede4087e640bddba550e090eae701092534b554b42b05ac33f0300b984b31775
@@ -51,6 +56,7 @@ downloads:
       - annotations/instances_train2014.json
       - annotations/instances_val2014.json
     folder: coco/annotations
+    photos: 123287
   coco_test_list:
     url: http://images.cocodataset.org/annotations/image_info_test2014.zip
     sha256: 7cecc66f6b09c1671c1896a1bcc1f35eb09b7fcf00a5c18420a5f0f5983dc8c9
@@ -69,14 +75,17 @@ downloads:
     folder: visual_genome/images
   visual_genome_image_data:
     url: https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/image_data.json.zip
+    sha256: b87a94918cb2ff4d952cf1dfeca0b9cf6cd6fd204c2f8704645653be1163681a
     members: [image_data.json]
     folder: visual_genome
   visual_genome_objects:
     url: https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/objects.json.zip
+    sha256: efa456069aedb420b7dabf54f4608c89c78a00de550f1433066e9b6f84fb629c
     members: [objects.json]
     folder: visual_genome
   visual_genome_attributes:
     url: https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/attributes.json.zip
+    sha256: 7f71c80fb5396c67a3022e0748de16a3253b7fe5759e151215e0f1a3de3f38c7
     members: [attributes.json]
     folder: visual_genome
   visual_genome_aliases:

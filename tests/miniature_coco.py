@@ -131,5 +131,6 @@ def scaled_down(server):
         "triplets": tiny["triplets"],
         "xe": {"epochs": 1},
         "scst": {"epochs": 1},
-        "scoring": {"meteor": False},
+        "tags": {"shards": 2},
+        "scoring": {"meteor": False, "spice_shards": 2},
     }

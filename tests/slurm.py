@@ -42,12 +42,15 @@ MinJobAge=3600
 KillWait=1
 SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
 SchedulerParameters=batch_sched_delay=0
 # The node claims to be large enough for the rules as they ship.
 SlurmdParameters=config_overrides
 NodeName={host} NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000
 PartitionName=main Nodes=ALL Default=YES State=UP
 PartitionName=mine Nodes=ALL State=UP
+PartitionName=urgent Nodes=ALL PriorityTier=2 State=UP
 """
 
 

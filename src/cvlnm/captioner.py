@@ -75,7 +75,7 @@ class Captioner:
         folder: str | os.PathLike[str],
         *,
         revision: str | None = None,
-        device: Literal["cpu", "cuda"] = "cpu",
+        device: Literal["auto", "cpu", "cuda"] = "auto",
         precision: Literal["fp32", "bf16", "auto"] = "fp32",
         allow_code: bool = False,
     ) -> Self:
@@ -145,13 +145,13 @@ class CaptionStream:
 def open_model_folder(
     source: str | os.PathLike[str],
     revision: str | None,
-    device: Literal["cpu", "cuda"],
+    device: Literal["auto", "cpu", "cuda"],
     precision: Literal["fp32", "bf16", "auto"],
     allow_code: bool,
 ) -> tuple[AnyModel, Extractor, DecodingSettings, Hardware]:
-    if device not in ("cpu", "cuda") or precision not in ("fp32", "bf16", "auto"):
+    if device not in ("auto", "cpu", "cuda") or precision not in ("fp32", "bf16", "auto"):
         raise CvlnmError(
-            "device must be cpu or cuda, and precision fp32, bf16 or auto. "
+            "device must be auto, cpu or cuda, and precision fp32, bf16 or auto. "
             "CUDA_VISIBLE_DEVICES chooses among GPUs."
         )
     name = os.fspath(source)

@@ -8,15 +8,15 @@ import pytest
 
 from cvlnm.command.gpus import own_gpus
 from cvlnm.errors import CvlnmError
+from tests.nvidia import install_nvidia_smi
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
 @pytest.fixture(autouse=True)
 def three_gpus(tmp_path, monkeypatch):
-    tool = tmp_path / "nvidia-smi"
-    tool.write_text("#!/bin/sh\nprintf '0, GPU-a\\n1, GPU-b\\n2, GPU-c\\n'\n")
-    tool.chmod(0o755)
+    install_nvidia_smi(tmp_path, gpus="abc")
+    monkeypatch.setattr("cvlnm.command.gpus.cuda_of_torch", lambda: "12.8")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv(VISIBLE, "")  # So that it is restored.
     monkeypatch.delenv(VISIBLE)
@@ -45,7 +45,7 @@ def test_the_users_or_the_schedulers_choice_is_kept(given, taken):
 
 
 def test_too_few_gpus_or_no_driver_is_an_error(tmp_path):
-    with pytest.raises(CvlnmError, match=r"4 of the 3 GPUs.*runtime\.processes"):
+    with pytest.raises(CvlnmError, match=r"4 processes .* offers 3.*runtime\.processes"):
         gpus_of_a_job(4)
     (tmp_path / "nvidia-smi").unlink()
     with pytest.raises(CvlnmError, match="finds no GPU"):

@@ -63,14 +63,16 @@ def sha256(content):
 
 
 class Objects:
-    """The row of Visual Genome's objects, which has no checksum, served on loopback."""
+    """The row of Visual Genome's objects, without its checksum, served on loopback."""
 
     def __init__(self, server):
         self.url = f"{server.url}/{ARCHIVE.name}"
         server.files[ARCHIVE.name] = ORIGINAL
 
     def request(self, **row):
-        return request(downloads={"visual_genome_objects": {"url": self.url, **row}})
+        return request(
+            downloads={"visual_genome_objects": {"url": self.url, "sha256": None, **row}}
+        )
 
     def key(self, **row):
         return step(self.request(**row)).key

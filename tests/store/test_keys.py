@@ -62,6 +62,7 @@ def changed(before, after):
         ({"attribute_branch": {"iterations": 5}}, {"detector", *FEATURES}),
         ({"detector": {"depth": 50}}, DETECTOR),
         ({"features": {"shards": 3, "skip_damaged": True}}, set()),
+        ({"tags": {"shards": 3}, "scoring": {"spice_shards": 3}}, set()),
         ({"runtime": {"device": "cuda", "precision": "bf16"}, "results_dir": "other"}, set()),
         ({"decoding": {"beam": "5"}, "xe": {"learning_rate": "5e-4", "epochs": 35}}, set()),
     ],
@@ -263,6 +264,15 @@ def test_scst_averages_as_xe_does_unless_told_otherwise():
 
     averaged = {"average_over": 2}
     assert (spans(), spans(xe=averaged), spans(xe=averaged, scst={"average_over": 0})) == (0, 2, 0)
+
+
+def test_the_detectors_rate_and_decay_suit_its_optimiser_unless_they_are_given():
+    def chosen(**branch):
+        settings = request(attribute_branch=branch).plans["cvlnm"].settings.attribute_branch
+        return settings.learning_rate, settings.weight_decay
+
+    assert (chosen(), chosen(optimiser="sgd")) == ((1e-4, 0.05), (1e-3, 5e-4))
+    assert chosen(optimiser="sgd", learning_rate=0.02) == (0.02, 5e-4)
 
 
 def test_an_unknown_stage_or_term_of_the_loss_is_refused():

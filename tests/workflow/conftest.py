@@ -82,7 +82,10 @@ class Workspace:
 def new_workspace(folder, **settings):
     write_demo(folder / "my data", DemoSettings(train=40, val=6, test=6))
     preset = {"base": "tiny.yaml", "demo": None, "data_dir": "my data", "data": DEMO_FILES}
-    write_json(folder / "mine.yaml", preset | {"dataset": "my shapes"} | settings)
+    runtime = {"device": "cpu"} | settings.pop("runtime", {})  # Only a CPU repeats its bytes.
+    write_json(
+        folder / "mine.yaml", preset | {"dataset": "my shapes", "runtime": runtime} | settings
+    )
     return Workspace(folder)
 
 

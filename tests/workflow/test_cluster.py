@@ -18,6 +18,7 @@ pytestmark = pytest.mark.skipif(not slurm.is_installed(), reason="Slurm is not i
 def cluster(monkeypatch):
     with slurm.running() as clients:
         monkeypatch.setenv("PATH", str(clients), prepend=os.pathsep)
+        monkeypatch.delenv("CVLNM_ENV", raising=False)  # Or it would be asked for GPUs.
         yield
 
 
@@ -26,7 +27,7 @@ def jobs(columns, *filters):
     return [line.split() for line in listed.splitlines()]
 
 
-def test_the_workflow_outlives_an_edit_of_its_config_and_a_cancelled_training(fresh, cluster):
+def test_the_workflow_outlives_an_edit_of_its_config_and_a_preempted_training(fresh, cluster):
     preset, own_profile = fresh.folder / "tiny too.yaml", fresh.folder / "profile"
     preset.write_text(
         "{base: tiny.yaml, xe: {epochs: 8}, scoring: {meteor: false},"
@@ -44,16 +45,16 @@ def test_the_workflow_outlives_an_edit_of_its_config_and_a_cancelled_training(fr
         preset.write_text("xe: {epochs: 1, half an edit")
         saved = "results/store/checkpoints/xe-*/previous.pt"
         fresh.wait_for(lambda: any(fresh.folder.glob(saved)), snakemake, pause=0.2)
-        (training,) = (job for job, comment in jobs("%i %k") if "train_xe" in comment)
-        subprocess.run(["scancel", training], check=True)
-        assert snakemake.wait() == 0, fresh.output
+        urgent = ["--partition=urgent", "--cpus-per-task=16", "--output=/dev/null", "--wrap=true"]
+        subprocess.run(["sbatch", "--comment=urgent", *urgent], check=True)
+        assert snakemake.wait(timeout=900) == 0, fresh.output
 
     metrics = fresh.read("results/cvlnm/metrics.json")
     assert (metrics["images"], metrics["provenance"]["settings"]["xe"]["epochs"]) == (6, 8)
     (log,) = fresh.folder.glob("results/store/xe/*/log.txt")
     assert 0 < int(re.search(r"Going on from step (\d+)", log.read_text())[1]) < 80
     submitted = jobs("%k %T %P %m %l %C", "--states=all")
-    assert {partition for _, _, partition, *_ in submitted} == {"mine"}
+    assert {partition for name, _, partition, *_ in submitted if name != "urgent"} == {"mine"}
     assert sorted(rest for comment, *rest in submitted if "train_xe" in comment) == [
-        [state, "mine", "16000M", "2-00:00:00", "8"] for state in ("CANCELLED", "COMPLETED")
+        [state, "mine", "16000M", "2-00:00:00", "8"] for state in ("COMPLETED", "PREEMPTED")
     ]

@@ -1,6 +1,8 @@
 """The COCO presets: planned at full size, and run in miniature against a server on loopback."""
 
 import json
+import os
+import re
 import shutil
 from zipfile import ZipFile
 
@@ -50,6 +52,43 @@ def test_with_no_data_every_stage_is_planned_from_download_to_score(tmp_path):
         mine_triplets train_xe train_scst decode_captions score_captions publish_scores"""
     assert planned >= {f"download_{name}" for name in downloads.split()} | set(stages.split())
     assert [path.name for path in tmp_path.iterdir()] == [".snakemake"]
+
+
+def test_a_login_node_without_a_gpu_sends_every_gpu_job_to_one_partition(tmp_path, monkeypatch):
+    (tmp_path / "torch").mkdir()
+    (tmp_path / "torch/__init__.py").write_text("raise SystemExit('Planning has loaded torch.')")
+    (tmp_path / "torch/version.py").write_text("cuda = '12.8'")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    flags = ["--dry-run", "--profile", Workspace.root / "profiles/slurm"]
+    flags += [
+        "--default-resources",
+        "slurm_partition=usual",
+        "--set-resources",
+        "train_scst:slurm_partition=long",
+    ]
+    output = Workspace(tmp_path).snakemake(
+        METRICS, preset=CONFIG / "coco.yaml", flags=flags, config=["runtime={gpu_partition: big}"]
+    )
+    jobs = re.findall(r"^rule (\w+):.*?resources: (.*?)$", output, re.M | re.S)
+    partitions = {rule: re.search(r"slurm_partition=(\w+)", asked)[1] for rule, asked in jobs}
+    on_gpus = "train_object_branch train_attribute_branch extract_features train_xe decode_captions"
+    elsewhere = dict.fromkeys(on_gpus.split(), "big") | {"train_scst": "long"}
+    assert {rule: name for rule, name in partitions.items() if name != "usual"} == elsewhere
+    assert {rule for rule, asked in jobs if "gpu=1" in asked} == set(elsewhere)
+    assert [[rule for rule, _ in jobs].count(x) for x in ("tag_shard", "score_spice_shard")] == [
+        16,
+        10,
+    ]
+    assert "Warning" not in output
+
+
+def test_at_full_size_and_without_a_gpu_it_stops_before_any_job(tmp_path, mirror, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    downloads, requests = scaled_down(mirror)["downloads"], len(mirror.requests)
+    write_json(tmp_path / "mine.yaml", {"base": "coco.yaml", "downloads": downloads})
+    output = Workspace(tmp_path).snakemake(METRICS, fails=True)
+    assert re.search("Error: Without a GPU, .* weeks.* set runtime.device to cpu", output)
+    assert len(mirror.requests) == requests and not (tmp_path / "results").exists()
 
 
 def test_the_preset_runs_from_an_empty_folder(coco):
@@ -106,7 +145,8 @@ def test_deleted_downloads_cost_no_training(copy):
 
 
 def test_the_official_split_trains_on_train2014_and_is_scored_on_val2014(copy, mirror):
-    shrunk = scaled_down(mirror) | {"scst": {"epochs": 0}}
+    shrunk = scaled_down(mirror) | {"scst": {"epochs": 0}, "tags": {"shards": 1}}
+    shrunk["scoring"]["spice_shards"] = 1
     write_json(copy.folder / "mine.yaml", {"base": "coco-official.yaml", **shrunk})
     rules = copy.rules_run(METRICS)
     assert not [rule for rule in rules if rule.startswith("download")]

@@ -1,8 +1,10 @@
 # A rule for each stage that src/cvlnm/stages/ declares, and a target for each of their names.
 
 from cvlnm.stages import STAGES, TARGETS
+from cvlnm.stages.shared.sharded import SHARD, Sharded
 
 DEPLOYS = bool(workflow.deployment_settings.deployment_method)
+USUAL_PARTITION = workflow.resource_settings._parsed_default_resources.get("slurm_partition")
 
 
 def as_inputs(files):
@@ -18,6 +20,21 @@ def from_step(find, value):
 
 def by_key(name):
     return lambda wildcards: request.plans.step(name, wildcards.key)
+
+
+def partition_of(find, gpus):
+    """A rule's own resource hides the user's default, which a job without a GPU must still get."""
+
+    def choose(wildcards, **context):
+        step = find(wildcards)
+        own = step.settings.runtime.gpu_partition if gpus(step) else None
+        return own or USUAL_PARTITION.evaluate(wildcards, **context).value
+
+    return choose
+
+
+def watched_values(stage, find):
+    return {key: from_step(find, lambda x, f=f: f(x, DEPLOYS)) for key, f in stage.watched.items()}
 
 
 # Each rule's name, stage, folder and step. A download's rule has one step, so it can be a target.
@@ -55,31 +72,61 @@ for name, stage, folder, step in RULES:
             mem_mb=from_step(step, lambda x: x.stage.memory_mb * x.stage.processes(x)),
             runtime=stage.runtime,
             gpu=from_step(step, stage.gpus),
+            slurm_partition=partition_of(step, stage.gpus),
             nodes=1,
         params:
-            **{
-                key: from_step(step, lambda x, f=f: f(x, DEPLOYS))
-                for key, f in stage.watched.items()
-            },
+            **watched_values(stage, step),
             stage=stage,
             step=step,
         script:
             "../scripts/run_stage.py"
 
 
+for stage in (stage for stage in STAGES.values() if isinstance(stage, Sharded)):
+    shard_path, step = f"{request.store}/{stage.name}/{{key}}/{SHARD}", by_key(stage.name)
+
+    rule:
+        name:
+            stage.shard_rule
+        input:
+            unpack(from_step(step, lambda x: as_inputs(x.stage.shard_inputs(x)))),
+        output:
+            shard=f"{shard_path}.json",
+        log:
+            f"{shard_path}.log.txt",
+        benchmark:
+            f"{shard_path}.benchmark.tsv"
+        wildcard_constraints:
+            shard="[0-9]+",
+            shards="[0-9]+",
+        conda:
+            ENVIRONMENT
+        threads: stage.shard_threads
+        resources:
+            mem_mb=stage.memory_mb,
+            runtime="2h",
+            nodes=1,
+        params:
+            **watched_values(stage, step),
+            stage=stage,
+            step=step,
+        script:
+            "../scripts/run_shard.py"
+
+
 FEATURES, features_step = STAGES["features"], by_key("features")
-SHARD = f"{request.store}/features/{{key}}/shard-{{shard}}-of-{{shards}}"
+FEATURE_SHARD = f"{request.store}/features/{{key}}/{SHARD}"
 
 
 rule extract_features:
     input:
         unpack(from_step(features_step, lambda x: as_inputs(FEATURES.shard_inputs(x)))),
     output:
-        shard=f"{SHARD}.h5",
+        shard=f"{FEATURE_SHARD}.h5",
     log:
-        f"{SHARD}.log.txt",
+        f"{FEATURE_SHARD}.log.txt",
     benchmark:
-        f"{SHARD}.benchmark.tsv"
+        f"{FEATURE_SHARD}.benchmark.tsv"
     wildcard_constraints:
         shard="[0-9]+",
         shards="[0-9]+",
@@ -90,6 +137,7 @@ rule extract_features:
         mem_mb=8_000,
         runtime="4h",
         gpu=from_step(features_step, FEATURES.shard_gpus),
+        slurm_partition=partition_of(features_step, FEATURES.shard_gpus),
     params:
         stage=FEATURES,
         step=features_step,

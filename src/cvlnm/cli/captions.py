@@ -22,7 +22,7 @@ def caption(
         bool, typer.Option("--explain", help="Add each word's module, region and triplet.")
     ] = False,
     revision: Revision = None,
-    device: Device = "cpu",
+    device: Device = "auto",
     precision: Precision = "fp32",
     allow_code: AllowCode = False,
 ) -> None:

@@ -14,7 +14,10 @@ Revision = Annotated[
     str | None,
     typer.Option(help="Download MODEL from the Hugging Face Hub, at this branch, tag or commit."),
 ]
-Device = Annotated[Literal["cpu", "cuda"], typer.Option(help="Where it runs.")]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda"],
+    typer.Option(help="Where networks run. auto takes a GPU if it can."),
+]
 Precision = Annotated[
     Literal["fp32", "bf16", "auto"], typer.Option(help="auto is bf16 where that is faster.")
 ]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from cvlnm.cli.common import AsJson, reporting_errors
+from cvlnm.cli.model_options import Device
 from cvlnm.errors import CvlnmError
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def score(
         list[str] | None,
         typer.Option(help="A column of the references with an unusual name, as in caption=text."),
     ] = None,
-    device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where networks run.")] = "cpu",
+    device: Device = "auto",
     precision: Annotated[
         Literal["fp32", "bf16", "auto"], typer.Option(help="auto is bf16 where that is faster.")
     ] = "auto",

@@ -19,7 +19,7 @@ def serve(
     max_megapixels: Annotated[int, typer.Option(min=1, max=300, help="The largest photo.")] = 64,
     queue: Annotated[int, typer.Option(min=1, help="The most requests in hand at once.")] = 64,
     revision: Revision = None,
-    device: Device = "cpu",
+    device: Device = "auto",
     precision: Precision = "fp32",
     allow_code: AllowCode = False,
 ) -> None:

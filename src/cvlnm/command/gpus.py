@@ -2,7 +2,6 @@
 
 import logging
 import os
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cvlnm.errors import CvlnmError
+from cvlnm.runtime.devices import Gpus, cuda_of_torch
 
 POLL_SECONDS = 1
 
@@ -28,11 +28,13 @@ def own_gpus(count: int) -> Iterator[None]:
 
 
 def _claim(count: int, held: ExitStack) -> list[str]:
-    visible = _visible_gpus()
-    if len(visible) < count:
+    gpus = Gpus.find()
+    if obstacle := gpus.obstacle(cuda_of_torch(), count):
+        raise CvlnmError(f"This job needs a GPU. {obstacle}, or set runtime.device to cpu.")
+    if not (visible := list(gpus.visible)):
         raise CvlnmError(
-            f"This job needs {count} of the {len(visible)} GPUs that it can see. "
-            "Check CUDA_VISIBLE_DEVICES, lower runtime.processes, or set runtime.device to cpu."
+            "This job needs a GPU, but nvidia-smi finds no GPU. On a cluster, check "
+            "runtime.gpu_partition. Or set runtime.device to cpu."
         )
     folder = Path(tempfile.gettempdir(), f"cvlnm-gpus-{os.getuid()}")
     claimed: list[str] = []
@@ -48,18 +50,3 @@ def _claim(count: int, held: ExitStack) -> list[str]:
                     return claimed
             visible = [gpu for gpu in visible if gpu not in claimed]
             time.sleep(POLL_SECONDS)
-
-
-def _visible_gpus() -> list[str]:
-    """By UUID, since a scheduler may number every job's first GPU 0."""
-    try:
-        table = subprocess.check_output(
-            ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"], text=True
-        )
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise CvlnmError(
-            f"runtime.device is cuda, but nvidia-smi finds no GPU ({error}). Set it to cpu."
-        ) from error
-    uuids = dict(line.split(", ") for line in table.splitlines())
-    chosen = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(uuids))
-    return [uuids.get(gpu, gpu) for gpu in chosen.replace(",", " ").split()]

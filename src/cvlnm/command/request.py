@@ -5,8 +5,10 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any
 
+from cvlnm.command.site import Site
 from cvlnm.command.targets import Need, needs_of
 from cvlnm.errors import CvlnmError
+from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.experiments import Catalogue, Run
 from cvlnm.settings.layers import Layer
 from cvlnm.settings.messages import suggest
@@ -34,7 +36,8 @@ class Request:
         self.settings = self.catalogue.common
         self.catalogue.run(self.settings.experiment, "experiment: ")
         self.downloads = Downloads(self.settings)
-        self.plans = Plans(self.catalogue, STAGES, Redos(self.store))
+        self.site = Site()
+        self.plans = Plans(self.catalogue, STAGES, Redos(self.store), self.site.settle)
         self._needs: dict[Need, None] = {}
         self._inputs: dict[str, dict[str, Any]] = {}
         if self.settings.redo and "redo" not in overrides:
@@ -45,6 +48,11 @@ class Request:
                     f"redo: there is no stage {name}. {suggest(name, dict.fromkeys(known))}"
                 )
             self.redo(TARGETS.get(name, [name]))
+
+    def run_at(self, site: Site) -> None:
+        """Until this is called, `auto` stands for the CPU. No key depends on it."""
+        self.site = site
+        self._replan(())
 
     def redo(self, stages: Iterable[str], files: Iterable[str] = ()) -> None:
         """Gives new keys to stages, and to the steps behind published files. Old runs stay."""
@@ -86,6 +94,12 @@ class Request:
         """Refuses steps that this environment cannot run, and returns warnings."""
         steps = (step for step in self._needed() if not step.is_finished)
         return dict.fromkeys(filter(None, (step.stage.check_tools(step) for step in steps)))
+
+    def networks(self, running: Collection[str]) -> dict[Step, RuntimeSettings]:
+        """Of the steps with these ids, those that use the device, and their settings as given."""
+        runs = {x: run for run, _, x in self._asked() if x.id in running and x.stage.uses_device(x)}
+        given = {x: self.catalogue.settings(self.catalogue.run(x)) for x in set(runs.values())}
+        return {step: given[run].runtime for step, run in runs.items()}
 
     def warnings(self) -> Iterator[str]:
         redo, runs = self.settings.redo, list({need.run: None for need in self._needs})
@@ -137,7 +151,7 @@ class Request:
 
     def _replan(self, redone: Iterable[str]) -> None:
         self.plans.redos.asked |= set(redone)
-        self.plans = Plans(self.catalogue, STAGES, self.plans.redos)
+        self.plans = Plans(self.catalogue, STAGES, self.plans.redos, self.site.settle)
 
     def _needed(self) -> list[Step]:
         return list(dict.fromkeys(x for need in self._needs for x in self.step(need).ancestry))

@@ -1,7 +1,5 @@
 """Runs one rule's function, with its lock, its GPUs, and checks of what it reads."""
 
-import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,7 +9,7 @@ from cvlnm.command.gpus import own_gpus
 from cvlnm.command.liveness import own_files
 from cvlnm.files.locks import locked
 from cvlnm.files.text import write_json
-from cvlnm.runtime.process import performing
+from cvlnm.runtime.process import performing, processors
 from cvlnm.store import manifest
 from cvlnm.store.job import Job
 from cvlnm.store.provenance import code_digests, software
@@ -25,7 +23,7 @@ def run(work: Callable[[Job], None], snakemake: Any, uses_torch: bool = False) -
         _as_paths(snakemake.output),
         SimpleNamespace(**dict(snakemake.wildcards.items())),
         Path(snakemake.log[0]),
-        min(snakemake.threads, _processors()),  # More threads would only collide.
+        min(snakemake.threads, processors()),  # More threads would only collide.
         own_files(),
     )
     refusal = f"The job of {job.log} is running already. Wait for it to end, or stop it."
@@ -52,10 +50,6 @@ def finish_step(job: Job) -> None:
         step.stage.run(job)
     manifest.record(step)
     write_json(marker, used)
-
-
-def _processors() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _as_paths(files: Any) -> SimpleNamespace:

@@ -6,7 +6,7 @@ runs and modules, and a user's own replaces it. So `_build_dag` and `_onstart` a
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
@@ -17,6 +17,8 @@ from typing import Any
 from cvlnm.command.config import KEYS, trace_config
 from cvlnm.command.liveness import Command, own_files, request_as_submitted
 from cvlnm.command.request import Request
+from cvlnm.command.site import Site
+from cvlnm.command.slurm import notice_every_ending
 from cvlnm.command.stale import stale_files
 from cvlnm.errors import CvlnmError
 from cvlnm.files.atomic import explaining_refusals
@@ -67,6 +69,7 @@ class Session:
         workflow, request, dag = self._workflow, self.request, self._workflow.dag
         with _reporting_errors():
             self.check_config(self._config)
+            self._meet_the_executor()
             if not (dag.targetrules or dag.targetfiles):  # An include loses its default target.
                 dag.targetrules |= {x for x in workflow.rules if x.params.get("target") == "scores"}
             if not workflow.touch:
@@ -79,13 +82,34 @@ class Session:
             tools = () if self._deploys else request.check_tools()
             _say(f"Warning: {warning}" for warning in [*tools, *request.warnings()])
             if workflow.executor_plugin:  # Otherwise it only draws or lists the jobs.
-                _say(request.reasons({"/".join(Path(file).parts[-3:-1]) for file in remade}))
+                running = {"/".join(Path(file).parts[-3:-1]) for file in remade}
+                if not workflow.touch:
+                    self._check_devices(running)
+                _say(request.reasons(running))
                 if stale := ", ".join(stale_files(request, remade, self._recorded_inputs)):
                     _say([f"Warning: other settings made {stale}. Ask for them to renew them."])
         if workflow.execution_settings and workflow.execution_settings.no_hooks:
             workflow.execution_settings.no_hooks = False  # It is meant for the user's alone.
             workflow._onstart = workflow._onsuccess = workflow._onerror = lambda log: None
         workflow._onstart = partial(self._start, workflow._onstart)
+
+    def _meet_the_executor(self) -> None:
+        workflow, plugin = self._workflow, self._workflow.executor_plugin
+        # A dry run replaces the executor. All that it keeps of a cluster's is the use of threads.
+        is_cluster = workflow.non_local_exec or (
+            workflow.dryrun and workflow.execution_settings.use_threads
+        )
+        self.request.run_at(Site.find(is_cluster, workflow.resource_settings.cores, self._deploys))
+        if plugin and plugin.name == "slurm":
+            notice_every_ending(sys.modules[plugin.executor.__module__])
+
+    def _check_devices(self, running: Collection[str]) -> None:
+        site, networks = self.request.site, self.request.networks(running)
+        _say(f"Warning: {warning}" for warning in dict.fromkeys(site.warnings(networks.values())))
+        refusals = dict.fromkeys(site.refusals(networks))
+        if refusals and not self._workflow.dryrun:
+            raise CvlnmError("\n".join(refusals))
+        _say(f"Warning: a real run would stop. {refusal}" for refusal in refusals)
 
     def _redo_what_is_forced(self) -> None:
         """Snakemake alone would delete a step, and then get it back from its checkpoint."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.corpus import ImageId
-from cvlnm.evaluation.measures import Metric
+from cvlnm.evaluation.measures import Metric, Outcomes
 from cvlnm.evaluation.metrics.recall import ReferenceTags
 from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.text import Splitting
@@ -31,6 +31,8 @@ class Resources:
     runtime: RuntimeSettings = field(default_factory=RuntimeSettings)
     asked: Sequence[Metric] = ()
     """The metrics to score beside the usual ones."""
+    measured: Mapping[str, list[Outcomes]] = field(default_factory=dict)
+    """By a metric's first score, what other jobs have measured already for each corpus."""
 
     def lacks(self, needs: Mapping[str, str]) -> str:
         """What to give, if anything."""

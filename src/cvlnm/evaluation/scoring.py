@@ -99,6 +99,8 @@ def _run(
 ) -> list[Outcomes]:
     if metric.english_only and not english:
         return [dict.fromkeys(metric.headings, not_english(metric)) for _ in corpora]
+    if resources and (measured := resources.measured.get(next(iter(metric.headings)))):
+        return measured
     try:
         if "METEOR" in metric.headings and not meteor:
             raise CvlnmError("It is switched off. Set `scoring.meteor: true` to score it.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import batched
+from itertools import batched, chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,7 +24,7 @@ def tag_captions(
     captions: Sequence[Sequence[str]], settings: TagSettings, conllu: Path | None = None
 ) -> list[list[str]]:
     """One tag for each token of each caption."""
-    distinct = list(dict.fromkeys(tuple(caption) for caption in captions if caption))
+    distinct = _distinct(captions)
     match settings.tagger:
         case "stanza":
             tagged = _stanza_tags(distinct, settings.model)
@@ -39,6 +39,14 @@ def tag_captions(
     return [list(tags[tuple(caption)]) if caption else [] for caption in captions]
 
 
+def share_to_tag(
+    captions: Sequence[Sequence[str]], shard: int, shards: int
+) -> list[tuple[str, ...]]:
+    """In whole batches, so that stanza computes exactly as it would in a single job."""
+    batches = batched(_distinct(captions), STANZA_BATCH)
+    return list(chain.from_iterable(islice(batches, shard, None, shards)))
+
+
 def download_stanza_english(folder: Path, release: str) -> None:
     """stanza checks each file against the MD5 in its index."""
     try:
@@ -50,6 +58,10 @@ def download_stanza_english(folder: Path, release: str) -> None:
             f"stanza cannot download its English tagger: {error}. Run again, or set tags.model "
             "to a folder that stanza.download('en', FOLDER) has filled."
         ) from error
+
+
+def _distinct(captions: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys(tuple(caption) for caption in captions if caption))
 
 
 def _spacy_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list[str]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from cvlnm.errors import CvlnmError
+from cvlnm.runtime.devices import Gpus
 from cvlnm.settings import RuntimeSettings
 
 logger = logging.getLogger(__name__)
@@ -41,12 +42,10 @@ class Hardware:
 
     @classmethod
     def choose(cls, settings: RuntimeSettings) -> "Hardware":
-        if settings.device == "cuda" and not torch.cuda.is_available():
-            raise CvlnmError("runtime.device is cuda, but torch finds no GPU. Set it to cpu.")
+        device = torch.device(choose_device(settings.device))
         automatic = settings.precision == "auto"
-        bf16 = has_fast_bf16(settings.device) if automatic else settings.precision == "bf16"
+        bf16 = has_fast_bf16(device.type) if automatic else settings.precision == "bf16"
         dtype = torch.bfloat16 if bf16 else torch.float32
-        device = torch.device(settings.device)
         fixed, compiles = (
             device.type == "cuda" if x == "auto" else bool(x)
             for x in (settings.fixed_shapes, settings.compile)
@@ -54,6 +53,32 @@ class Hardware:
         hardware = cls(device, dtype, fixed, fixed and compiles)
         logger.info("Computing on %s.", hardware)
         return hardware
+
+
+def choose_device(given: str) -> str:
+    """`auto` is the GPU if torch can compute on it, and names one that it cannot use."""
+    if given == "cpu":
+        return "cpu"
+    if not torch.cuda.is_available():
+        obstacle = Gpus.find().obstacle(torch.version.cuda)
+    elif not (obstacle := _try_the_gpu()):
+        return "cuda"
+    if given == "cuda":
+        cause = obstacle or "torch finds no GPU. Check that nvidia-smi lists one"
+        raise CvlnmError(f"The device is cuda. {cause}, or choose the device cpu.")
+    if obstacle:
+        logger.warning("%s. The CPU is used. Choose the device cpu if you want that.", obstacle)
+    return "cpu"
+
+
+def _try_the_gpu() -> str:
+    """torch also offers a GPU that is full, or too old for any of its kernels."""
+    try:
+        torch.ones(1, device="cuda").item()
+    except RuntimeError as error:
+        said = str(error).partition("\n")[0]
+        return f"torch cannot use the GPU ({said}). Free it, or install a torch that supports it"
+    return ""
 
 
 def has_fast_bf16(device: str) -> bool:

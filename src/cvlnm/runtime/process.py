@@ -1,6 +1,7 @@
 """Sets a job's process up, with its log and its processors, and ends it on an error."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,10 @@ from pathlib import Path
 from cvlnm.errors import CvlnmError
 from cvlnm.files.atomic import explaining_refusals
 from cvlnm.runtime.allocator import keep_freed_memory
+
+
+def processors() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @contextmanager

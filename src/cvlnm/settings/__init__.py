@@ -49,8 +49,10 @@ Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 class RuntimeSettings(Section):
     """How jobs run. Changing these reruns nothing."""
 
-    device: Literal["cpu", "cuda"] = "cpu"
-    """Where the networks run."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where the networks run. `auto` takes a GPU if it can, and refuses weeks of work on a CPU."""
+    gpu_partition: str | None = Field(default=None, min_length=1, coerce_numbers_to_str=True)
+    """The Slurm partition of every job that needs a GPU."""
     processes: PositiveInt = 1
     """That share each training batch, on one machine. With `cuda`, each takes a GPU."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"

@@ -105,6 +105,8 @@ class Download(Section):
     """The files or folders of a zip that it provides. With none, it provides itself."""
     folder: Path
     """The folder of `data_dir` in which they are looked for, each by the last part of its name."""
+    photos: NonNegativeInt = 0
+    """Of a file of captions, the photos that it describes, from which the work is estimated."""
 
     @property
     def file_name(self) -> str:
@@ -167,6 +169,8 @@ class TagSettings(Section):
     """`conllu` reads `data.conllu` in place of running a tagger."""
     model: str = ""
     """A spaCy pipeline, a stanza tagger's file or stanza's folder. Empty means the English one."""
+    shards: PositiveInt = 1
+    """The jobs that share the tagging. Their number changes no tag."""
 
 
 class ModuleTable(Section):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
 from cvlnm.settings.section import Section
 
@@ -15,6 +15,8 @@ class ScoringSettings(Section):
     """`ptb`, which needs Java, is the standard for English. Other languages have `unicode`."""
     meteor: bool = True
     """Compute METEOR, which needs Java and 2 GB of memory."""
+    spice_shards: PositiveInt = 1
+    """The jobs that share the work of SPICE. Their number changes no score."""
     metrics: tuple[str, ...] = ()
     """Any of `CLIPScore`, `BERTScore` (either with `@MODEL`), `diversity` and `file:function`."""
     samples: int = Field(default=5, ge=2)

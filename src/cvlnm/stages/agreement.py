@@ -46,7 +46,8 @@ class Agreement(Stage):
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
         choices = super().choices(settings, view)
-        choices.get("scoring", {}).pop("samples", None)
+        for without_effect in ("samples", "spice_shards"):
+            choices.get("scoring", {}).pop(without_effect, None)
         return choices | {"metrics": versions(asked_in(settings))}
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:

@@ -52,8 +52,8 @@ class Captions(Evaluation):
         skips = settings.features.skip_damaged and settings.feature_kind != "imported"
         return {"system": _system_file(file)} | (inputs_of(plan).photos() if skips else {})
 
-    def gpus(self, step: Step) -> int:
-        return 0 if step.settings.captions else super().gpus(step)
+    def uses_device(self, step: Step) -> bool:
+        return not step.settings.captions
 
     def run(self, job: Job) -> None:
         entries, layouts = (_read(job), []) if job.settings.captions else self._decode(job)

@@ -8,8 +8,13 @@ from cvlnm.files.text import write_json
 from cvlnm.stages.shared.inputs import inputs_of
 from cvlnm.stages.shared.stage import Sources
 from cvlnm.stages.shared.training import BranchTraining
+from cvlnm.stages.shared.work import WITH_BACKWARD, head_flops, trunk_flops
 from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
+from cvlnm.store.step import Step
+
+BOXES = 10
+"""About how many boxes of a photo have attributes."""
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +28,11 @@ class AttributeBranch(BranchTraining):
 
     def sources(self, plan: Plan, view: str) -> Sources:
         return inputs_of(plan).box_photos()
+
+    def flops(self, step: Step) -> float:
+        detector, branch = step.settings.detector, step.settings.attribute_branch
+        each = trunk_flops(detector) + WITH_BACKWARD * head_flops(detector, BOXES)
+        return each * branch.batch_images * branch.iterations
 
     def fit(self, job: Job, folder: Path) -> None:
         import torch

@@ -22,6 +22,7 @@ from cvlnm.stages.extractor import extractor_folder
 from cvlnm.stages.shared import feature_reuse as reuse
 from cvlnm.stages.shared.inputs import inputs_of
 from cvlnm.stages.shared.stage import Sources, Stage
+from cvlnm.stages.shared.work import count_photos, head_flops, trunk_flops
 from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
 from cvlnm.store.sources import user_file, user_folder
@@ -109,8 +110,19 @@ class Features(Stage):
         downloads = [each.file("data") for each in step.downloads]
         return {"demo": demo, "downloads": downloads, **self._photos_and_extractor(step)}
 
+    def uses_device(self, step: Step) -> bool:
+        return bool(extractor_folder(step))
+
+    def flops(self, step: Step) -> float:
+        """Only a detector that is trained here has a known size. A backbone takes far less."""
+        if "detector" not in step.upstream:
+            return 0
+        detector = step.settings.detector
+        each = trunk_flops(detector) + head_flops(detector, detector.proposals)
+        return each * count_photos(step) * reuse.share_to_extract(step)
+
     def shard_gpus(self, step: Step) -> int:
-        return int(step.settings.runtime.device == "cuda" and bool(extractor_folder(step)))
+        return int(step.settings.runtime.device == "cuda" and self.uses_device(step))
 
     def _photos_and_extractor(self, step: Step) -> dict[str, Any]:
         photos = step.upstream["photos"].file("photos")

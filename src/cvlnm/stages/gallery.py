@@ -41,8 +41,8 @@ class Gallery(Evaluation):
         is_needed = not (plan.settings.captions and name in ("features", "model"))
         return super().earlier(plan, view, name) if is_needed else None
 
-    def gpus(self, step: Step) -> int:
-        return 0 if step.settings.captions else super().gpus(step)
+    def uses_device(self, step: Step) -> bool:
+        return not step.settings.captions
 
     def run(self, job: Job) -> None:
         from cvlnm.reporting.gallery import choose_photos

@@ -6,8 +6,10 @@ from cvlnm.data.boxes import BoxSet
 from cvlnm.stages.shared.inputs import inputs_of
 from cvlnm.stages.shared.stage import Sources
 from cvlnm.stages.shared.training import BranchTraining
+from cvlnm.stages.shared.work import WITH_BACKWARD, head_flops, trunk_flops
 from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
+from cvlnm.store.step import Step
 
 WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 
@@ -23,6 +25,12 @@ class ObjectBranch(BranchTraining):
         if not weights.endswith(WEIGHT_SUFFIXES):
             return inputs.box_photos()
         return inputs.box_photos() | {"weights": inputs.named_file("detector.weights", weights)}
+
+    def flops(self, step: Step) -> float:
+        detector, branch = step.settings.detector, step.settings.object_branch
+        trunk = trunk_flops(detector) * (1 if detector.frozen_stages == 4 else WITH_BACKWARD)
+        each = trunk + WITH_BACKWARD * head_flops(detector, detector.rois)
+        return each * branch.batch_images * branch.iterations
 
     def fit(self, job: Job, folder: Path) -> None:
         import torch

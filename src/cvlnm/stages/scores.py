@@ -10,13 +10,14 @@ import numpy as np
 from cvlnm.data.photos import load_photos
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.caption_files import DRAFT, FINAL, Generated, read_passes
-from cvlnm.evaluation.corpus import References
+from cvlnm.evaluation.corpus import References, make_corpus
 from cvlnm.evaluation.image_scores import write_image_scores
 from cvlnm.evaluation.java import INSTALL_JAVA
 from cvlnm.evaluation.layout import LAYOUT_METRICS, measure_layout, sharpness
 from cvlnm.evaluation.measures import Outcome
 from cvlnm.evaluation.metrics import versions
 from cvlnm.evaluation.scoring import Scores, score_passes, summary
+from cvlnm.evaluation.spice_shards import Share, join_shares, score_share
 from cvlnm.files.text import read_json, write_json
 from cvlnm.language.modules import module_of
 from cvlnm.language.tagging import tag_captions
@@ -30,13 +31,14 @@ from cvlnm.stages.shared.metric_inputs import (
     sources_of,
     tokenizer_for,
 )
+from cvlnm.stages.shared.sharded import Sharded
 from cvlnm.stages.shared.stage import Evaluation, Sources
 from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
 from cvlnm.store.step import Step
 
 
-class Scoring(Evaluation):
+class Scoring(Sharded, Evaluation):
     rule, target = "score_captions", "scores"
     sections = ("scoring", "modules")
     reads = ("photos", "tags", "captions", "captions.layouts", "samples")
@@ -49,11 +51,12 @@ class Scoring(Evaluation):
     )
     watched = {"has_java": lambda _, deploys: bool(shutil.which("java") or deploys)}
     memory_mb = 12_000
+    shard_rule, shard_threads = "score_spice_shard", 8  # Its parser has threads, and takes 8 GB.
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
         choices = super().choices(settings, view)
-        for of_another_stage in ("samples", "ratings"):
-            choices.get("scoring", {}).pop(of_another_stage, None)
+        for without_effect in ("samples", "ratings", "spice_shards"):
+            choices.get("scoring", {}).pop(without_effect, None)
         return choices | {"metrics": versions(asked_in(settings))}
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
@@ -87,11 +90,24 @@ class Scoring(Evaluation):
             "scoring.tokenizer to simple. No training is lost either way."
         )
 
+    def shard_count(self, step: Step) -> int:
+        has_spice = "corenlp" in step.digests and step.settings.text.is_english
+        return step.settings.scoring.spice_shards if has_spice else 1
+
+    def compute_shard(self, job: Job, shard: int, shards: int) -> Share:
+        passes, photos = read_passes(job.input.captions), load_photos(job.input.photos)
+        references: References = {str(photo.id): photo.references for photo in photos}
+        tokenizer = tokenizer_for(job, photos, passes[FINAL].values())
+        corpora = [make_corpus(captions, references, tokenizer) for captions in passes.values()]
+        return score_share(corpora, job.source("corenlp"), shard, shards)
+
     def run(self, job: Job) -> None:
         passes, photos = read_passes(job.input.captions), load_photos(job.input.photos)
         references: References = {str(photo.id): photo.references for photo in photos}
         settings = job.settings.scoring
         resources = resources_of(job, photos, asked_in(job.settings, models_of(job)))
+        if shares := self.collect_shards(job):
+            resources = replace(resources, measured={"SPICE": join_shares(shares, len(passes))})
         samples = Generated.read(job.input.samples).samples if job.input.samples else None
         tokenizer, text = tokenizer_for(job, photos, passes[FINAL].values()), job.settings.text
         results = score_passes(

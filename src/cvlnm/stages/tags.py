@@ -1,15 +1,18 @@
 """The Penn tag of each word of each caption."""
 
 import logging
+from typing import Any
 
 from cvlnm.data.photos import all_captions, load_photos
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
-from cvlnm.language.tagging import tag_captions
+from cvlnm.language.tagging import share_to_tag, tag_captions
 from cvlnm.runtime.requirements import SPACY, STANZA
+from cvlnm.settings import Settings
 from cvlnm.settings.data import TagSettings
 from cvlnm.stages.shared.inputs import inputs_of
-from cvlnm.stages.shared.stage import Sources, Stage
+from cvlnm.stages.shared.sharded import Sharded
+from cvlnm.stages.shared.stage import Sources
 from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
 from cvlnm.store.sources import Source, user_folder
@@ -18,13 +21,19 @@ from cvlnm.store.step import Step
 logger = logging.getLogger(__name__)
 
 
-class Tags(Stage):
+class Tags(Sharded):
     rule, target = "tag_captions", "tags"
     sections = ("tags",)
     reads = ("demo", "photos")
     outputs = {"tags": "tags.json"}
     code = ("language/tagging", "language/conllu")
     memory_mb, runtime = 8_000, "6h"
+    shard_rule, shard_threads = "tag_shard", 2
+
+    def choices(self, settings: Settings, view: str) -> dict[str, Any]:
+        choices = super().choices(settings, view)
+        choices.get("tags", {}).pop("shards", None)
+        return choices
 
     def plan(self, plan: Plan, view: str) -> Step:
         if not plan.settings.is_tagged:
@@ -50,9 +59,20 @@ class Tags(Stage):
         if tagger := {"spacy": SPACY, "stanza": STANZA}.get(step.settings.tags.tagger):
             tagger.check("The stage tags")
 
+    def shard_count(self, step: Step) -> int:
+        return 1 if step.settings.tags.tagger == "conllu" else step.settings.tags.shards
+
+    def compute_shard(self, job: Job, shard: int, shards: int) -> Any:
+        share = share_to_tag(all_captions(load_photos(job.input.photos)), shard, shards)
+        return list(zip(share, tag_captions(share, tagger_of(job)), strict=True)) if share else []
+
     def run(self, job: Job) -> None:
         settings, captions = tagger_of(job), all_captions(load_photos(job.input.photos))
-        tags = tag_captions(captions, settings, job.optional_source("conllu"))
+        if shards := self.collect_shards(job):
+            known = {tuple(caption): tags for shard in shards for caption, tags in shard}
+            tags = [known[tuple(caption)] if caption else [] for caption in captions]
+        else:
+            tags = tag_captions(captions, settings, job.optional_source("conllu"))
         write_json(job.output.tags, tags, indent=None)
         logger.info("Tagged %d captions with %s.", len(captions), settings.tagger)
 

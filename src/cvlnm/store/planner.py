@@ -1,6 +1,6 @@
 """Asks the stages for their steps, each when it is first needed."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Protocol
 
@@ -39,9 +39,14 @@ class Plan:
 
 class Plans:
     def __init__(
-        self, catalogue: Catalogue, stages: Mapping[str, Declaration], redos: Redos
+        self,
+        catalogue: Catalogue,
+        stages: Mapping[str, Declaration],
+        redos: Redos,
+        settle: Callable[[Settings], Settings],
     ) -> None:
-        self._catalogue, self.stages, self.redos = catalogue, stages, redos
+        """`settle` decides what a run's settings leave to the machine."""
+        self._catalogue, self.stages, self.redos, self._settle = catalogue, stages, redos, settle
         self._made: dict[Run, Plan] = {}
         self.by_key: dict[str, Step] = {}
 
@@ -72,5 +77,5 @@ class Plans:
             for member in filter(lambda x: self._catalogue.members(x.experiment), members):
                 raise CvlnmError(f"{run}: {member} is an ensemble too. List its members instead.")
             plans = {str(member): self._plan(member) for member in members}
-            self._made[run] = Plan(self, self._catalogue.settings(run), plans)
+            self._made[run] = Plan(self, self._settle(self._catalogue.settings(run)), plans)
         return self._made[run]

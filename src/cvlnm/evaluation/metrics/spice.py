@@ -28,6 +28,10 @@ _SECONDS_FOR_AN_IMAGE = 2.0
 
 
 def measure_spice(corpora: Sequence[Corpus], corenlp: Path) -> list[Outcomes]:
+    return [{"SPICE": mean(scores)} for scores in spice_of_each(corpora, corenlp)]
+
+
+def spice_of_each(corpora: Sequence[Corpus], corenlp: Path) -> list[list[float]]:
     """`corenlp` is the folder of the jars. The corpora share one start."""
     jars = [corenlp.absolute() / name for name in CORENLP_JARS]
     for jar in jars:
@@ -37,7 +41,7 @@ def measure_spice(corpora: Sequence[Corpus], corenlp: Path) -> list[Outcomes]:
                 "stanford-corenlp-full-2015-12-09.zip."
             )
     scores = iter(_image_scores([entry for corpus in corpora for entry in corpus], jars))
-    return [{"SPICE": mean(list(islice(scores, len(corpus))))} for corpus in corpora]
+    return [list(islice(scores, len(corpus))) for corpus in corpora]
 
 
 def _image_scores(entries: Sequence[Entry], jars: Sequence[Path]) -> list[float]:

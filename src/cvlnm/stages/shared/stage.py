@@ -103,8 +103,17 @@ class Stage(ABC):
     def processes(self, step: Step) -> int:
         return step.settings.runtime.processes if self.length else 1
 
+    def uses_device(self, step: Step) -> bool:
+        """Whether any job of this step runs a network."""
+        return self.on_device
+
+    def flops(self, step: Step) -> float:
+        """A rough count, for a stage that could take days on a CPU."""
+        return 0
+
     def gpus(self, step: Step) -> int:
-        return self.processes(step) * (self.on_device and step.settings.runtime.device == "cuda")
+        computes = self.on_device and self.uses_device(step)
+        return self.processes(step) * (computes and step.settings.runtime.device == "cuda")
 
 
 class Evaluation(Stage):

@@ -17,6 +17,7 @@ from cvlnm.runtime.process import performing
 from cvlnm.runtime.requirements import DETECTRON2
 from cvlnm.settings.messages import suggest
 from cvlnm.stages.shared.stage import Stage
+from cvlnm.stages.shared.work import captioner_flops, count_photos
 from cvlnm.store.job import Job
 from cvlnm.store.manifest import Manifest, changed_code
 from cvlnm.store.provenance import PACKAGE, code_digests
@@ -86,6 +87,10 @@ class CaptionerTraining(Training):
             raise CvlnmError(
                 f"{self.name}.loss_weights: there is no {name}. {suggest(name, files)}"
             )
+
+    def flops(self, step: Step) -> float:
+        photos = count_photos(step.upstream["features"])
+        return captioner_flops(step.settings.model, getattr(step.settings, self.name), photos)
 
     def reading_sources(self, step: Step) -> AbstractContextManager:
         """They are read at the start and confirmed then, so the user may go on editing them."""

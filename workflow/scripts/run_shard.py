@@ -1,0 +1,3 @@
+from cvlnm.command.runner import run
+
+run(snakemake.params.stage.run_shard, snakemake)
