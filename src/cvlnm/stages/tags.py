@@ -70,7 +70,7 @@ class Tags(Sharded):
         settings, captions = tagger_of(job), all_captions(load_photos(job.input.photos))
         if shards := self.collect_shards(job):
             known = {tuple(caption): tags for shard in shards for caption, tags in shard}
-            tags = [known[tuple(caption)] if caption else [] for caption in captions]
+            tags: list[list[str]] = [known[tuple(x)] if x else [] for x in captions]
         else:
             tags = tag_captions(captions, settings, job.optional_source("conllu"))
         write_json(job.output.tags, tags, indent=None)
