@@ -90,7 +90,7 @@ def test_samples_have_only_what_shapes_them_in_their_key():
         return request("results/cvlnm/samples.json", **overrides).plans["cvlnm"]["samples"].key
 
     assert key() == key(decoding={"beam": 2, "consensus": 8}) != key(decoding={"no_repeat": 2})
-    assert key(samples={"count": 3}) == key(scoring={"samples": 3}) != key()
+    assert key(samples={"count": 3}) == key(scoring={"samples": "3"}) != key()
     assert key(samples={"method": "beam"}) != key(samples={"method": "beam"}, decoding={"beam": 2})
 
 

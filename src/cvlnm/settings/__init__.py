@@ -154,7 +154,7 @@ class Settings(Section):
     @classmethod
     def _samples_are_as_many_as_scoring_asks(cls, values: Any) -> Any:
         match values:
-            case {"scoring": {"samples": int(count)}} if count > 1:
+            case {"scoring": {"samples": count}} if str(count).isdecimal() and int(count) > 1:
                 if isinstance(own := values.get("samples", {}), dict):
                     return values | {"samples": {"count": count} | own}
         return values
