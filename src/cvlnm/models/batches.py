@@ -1,8 +1,8 @@
 """One split's photos and captions, in batches that are read ahead of their use."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate, batched, chain, pairwise
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, batched
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,16 @@ from torch import Tensor
 
 from cvlnm.data.photos import Photo
 from cvlnm.data.vocabulary import PAD
+from cvlnm.models.buckets import Buckets
 from cvlnm.models.decoder import Images
 from cvlnm.models.rows import Rows
 from cvlnm.runtime import distributed
+from cvlnm.runtime.feeding import read_ahead, send
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.vision.store import FEATURE_SETS, FeatureStore
+
+ALIGNED_REGIONS = 8
+"""Tensor cores take multiples of this."""
 
 
 class Batch(NamedTuple):
@@ -33,6 +38,15 @@ class Batch(NamedTuple):
 
     def rows(self) -> Rows:
         return self.images.rows(len(self.words) // len(self.photos))
+
+
+class Buffers(NamedTuple):
+    """A batch's features on the host."""
+
+    ids: list[int | str]
+    sets: list[Tensor]
+    """Each [images, regions, width]. There is only one if it serves as both."""
+    mask: Tensor
 
 
 class PhotoSplit:
@@ -68,17 +82,41 @@ class PhotoSplit:
     def all_rows(self) -> Tensor:
         return torch.from_numpy(np.concatenate(self.caption_rows))
 
-    def images(self, batches: Iterable[Sequence[int]]) -> Iterator[Images]:
-        """The features of each batch of places."""
-        return (as_images(read, self.hardware) for read in read_ahead(self._read, batches))
+    def images(self, batches: Iterable[Sequence[int]], shared: bool = False) -> Iterator[Images]:
+        """The features of each batch of places, or of this process's part of a `shared` one."""
+        for _, sets, mask in self.on_host(batches, shared):
+            yield as_images([sets[0], sets[-1], mask], self.hardware)
 
-    def _read(self, places: Sequence[int]) -> list[Tensor]:
-        sets = [[self.store.read(self.photos[i].id, name) for i in places] for name in FEATURE_SETS]
-        tensors = pad_regions(sets, self.store.most_regions if self.hardware.fixed_shapes else 0)
-        if not self.hardware.on_gpu:
-            return tensors
-        with torch.cuda.device(distributed.rank()):  # A new thread would start CUDA on GPU 0.
-            return [x.pin_memory() for x in tensors]
+    def on_host(self, batches: Iterable[Sequence[int]], shared: bool = False) -> Iterator[Buffers]:
+        empty = (self._allocate(places, shared) for places in batches)
+        return read_ahead(self._fill, empty, self.hardware.workers)
+
+    def _allocate(self, places: Sequence[int], shared: bool) -> Buffers:
+        """The whole batch decides the bucket, so all processes meet a new shape at one step."""
+        own = distributed.local_slice(len(places)) if shared else slice(None)
+        ids, counts = [self.photos[i].id for i in places[own]], self._counts[list(places)]
+        size = counts[own].max()
+        if self.hardware.fixed_shapes:
+            size = self._buckets.holding(counts.max(), len(places))
+        (width,), dtype = self.store.widths, getattr(torch, self.store.dtype.name)
+        sets = [
+            torch.empty(len(ids), size, width, dtype=dtype, pin_memory=self.hardware.on_gpu)
+            for _ in range(1 if self.store.has_one_set else len(FEATURE_SETS))
+        ]
+        return Buffers(ids, sets, torch.from_numpy(np.arange(size) < counts[own, None]))
+
+    def _fill(self, buffers: Buffers) -> Buffers:
+        for name, features in zip(FEATURE_SETS, buffers.sets, strict=False):
+            self.store.read_padded(buffers.ids, name, features.numpy())
+        return buffers
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return np.array([self.store.count(photo.id) for photo in self.photos])
+
+    @cached_property
+    def _buckets(self) -> Buckets:
+        return Buckets(self._counts, ALIGNED_REGIONS)
 
 
 class Targets(NamedTuple):
@@ -88,10 +126,11 @@ class Targets(NamedTuple):
     modules: Tensor
 
     def in_order(self, split: PhotoSplit, batch_images: int) -> Iterator[Batch]:
-        places = list(batched(range(len(split)), batch_images))
+        places, buckets = list(batched(range(len(split)), batch_images)), self._buckets(split)
         for some, images in zip(places, split.images(places), strict=True):
             rows = [split.caption_rows[i] for i in some]
-            yield self._batch(some, images, rows, max(map(len, rows)))
+            seats = max(map(len, rows))
+            yield self._batch(some, images, rows, seats, self._length(rows, seats, buckets))
 
     def shuffled(
         self,
@@ -109,37 +148,53 @@ class Targets(NamedTuple):
         order = np.random.default_rng(seed).permutation(len(split)).tolist()
         places = list(batched(order, batch_images))[skip:]
         seats = min(captions, max(map(len, split.caption_rows)))
-        read = split.images(some[distributed.local_slice(len(some))] for some in places)
+        read, buckets = split.images(places, shared=True), self._buckets(split)
         for number, (some, images) in enumerate(zip(places, read, strict=True)):
             random = np.random.default_rng([*seed, skip + number + 1])
             rows = [random.permutation(split.caption_rows[i])[:seats] for i in some]
-            own = distributed.local_slice(len(some))
-            batch = self._batch(some[own], images, rows[own], seats)
+            own, length = distributed.local_slice(len(some)), self._length(rows, seats, buckets)
+            batch = self._batch(some[own], images, rows[own], seats, length)
             if sampled_share is not None:
-                draws = random.random((len(some), seats, batch.words.shape[1]))[own]
+                draws = random.random((len(some), seats, self.words.shape[1]))[own, :, :length]
                 sampled = torch.from_numpy(draws < sampled_share).flatten(0, 1)
-                batch = batch._replace(sampled=sampled.to(batch.words.device))
+                batch = batch._replace(sampled=send(sampled, batch.words.device))
             yield batch._replace(filler=distributed.is_filler(len(some)))
 
+    def _buckets(self, split: PhotoSplit) -> Buckets | None:
+        return Buckets(self._lengths(split.caption_rows)) if split.hardware.fixed_shapes else None
+
+    def _lengths(self, rows: Sequence[np.ndarray]) -> np.ndarray:
+        return (self.words.numpy()[np.concatenate(rows)] != PAD).sum(1)
+
+    def _length(self, rows: Sequence[np.ndarray], seats: int, buckets: Buckets | None) -> int:
+        if not buckets:
+            return self.words.shape[1]
+        return buckets.holding(self._lengths(rows).max(), len(rows) * seats)
+
     def _batch(
-        self, places: Sequence[int], images: Images, rows: Sequence[np.ndarray], seats: int
+        self,
+        places: Sequence[int],
+        images: Images,
+        rows: Sequence[np.ndarray],
+        seats: int,
+        length: int,
     ) -> Batch:
-        seated = (stack_padded([x.numpy()[r] for r in rows], seats, PAD) for x in self)
-        words, modules = (torch.from_numpy(x).flatten(0, 1).long() for x in seated)
-        device = images.mask.device
-        return Batch(np.array(places), images, words.to(device), modules.to(device))
+        arrays = (x.numpy()[:, :length] for x in self)
+        seated = (stack_padded([x[r] for r in rows], seats, PAD).astype(np.int64) for x in arrays)
+        words, modules = (send(torch.from_numpy(x), images.mask.device) for x in seated)
+        return Batch(np.array(places), images, words.flatten(0, 1), modules.flatten(0, 1))
 
 
-def pad_regions(sets: Sequence[Sequence[np.ndarray]], at_least: int = 0) -> list[Tensor]:
-    """Both sets and their mask. With NumPy, since torch would start a second pool of threads."""
+def pad_regions(sets: Sequence[Sequence[np.ndarray]]) -> list[Tensor]:
+    """Both sets and their mask."""
     counts = np.array([len(regions) for regions in sets[0]])
-    size = max(at_least, counts.max())
+    size = counts.max()
     arrays = [*(stack_padded(x, size, 0) for x in sets), np.arange(size) < counts[:, None]]
     return [torch.from_numpy(array) for array in arrays]
 
 
 def as_images(padded: Sequence[Tensor], hardware: Hardware) -> Images:
-    objects, attributes, mask = (x.to(hardware.device, non_blocking=True) for x in padded)
+    objects, attributes, mask = (send(x, hardware.device) for x in padded)
     return Images(objects.float(), attributes.float(), mask, hardware.fixed_shapes)
 
 
@@ -148,11 +203,3 @@ def stack_padded(arrays: Sequence[np.ndarray], size: int, padding: int) -> np.nd
     for place, array in zip(stacked, arrays, strict=True):
         place[: len(array)] = array
     return stacked
-
-
-def read_ahead[T, R](read: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map`, which works on the next item in a thread while this one is in use."""
-    with ThreadPoolExecutor(1) as pool:
-        reads = (pool.submit(read, item) for item in items)
-        for this, _ in pairwise(chain(reads, [None])):
-            yield this.result()  # type: ignore[union-attr]

@@ -21,6 +21,12 @@ class Hardware:
     dtype: torch.dtype
     fixed_shapes: bool = False
     compiles: bool = False
+    given_workers: int | None = None
+
+    @property
+    def workers(self) -> int:
+        """Threads that read ahead. Without a GPU, the cores are needed to compute."""
+        return self.given_workers or (min(8, torch.get_num_threads()) if self.on_gpu else 1)
 
     @property
     def on_gpu(self) -> bool:
@@ -50,7 +56,7 @@ class Hardware:
             device.type == "cuda" if x == "auto" else bool(x)
             for x in (settings.fixed_shapes, settings.compile)
         )
-        hardware = cls(device, dtype, fixed, fixed and compiles)
+        hardware = cls(device, dtype, fixed, fixed and compiles, settings.workers)
         logger.info("Computing on %s.", hardware)
         return hardware
 

@@ -61,6 +61,8 @@ class RuntimeSettings(Section):
     """Pad batches to a few shapes, which a GPU replays as CUDA graphs. `auto` does so on a GPU."""
     compile: bool | Literal["auto"] = "auto"
     """Compile training steps in fixed shapes. `auto` does so for a long training on a GPU."""
+    workers: PositiveInt | None = None
+    """Threads that read features and photos ahead. Empty means 1, or up to 8 for each GPU."""
     checkpoint_minutes: NonNegativeFloat = 5.0
     """The time between checkpoints."""
 

@@ -1,6 +1,7 @@
 """The feature store: HDF5 shards that hold each photo's regions end to end, and their index."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from cvlnm.files.atomic import replacing
 from cvlnm.files.digests import file_digest
 from cvlnm.files.records import check_format, read_record
 from cvlnm.files.text import write_json
+from cvlnm.vision.extents import Extents
 
 FORMAT, INDEX_FORMAT = 1, 2
 FEATURE_SETS = ("object", "attribute")
@@ -95,6 +97,17 @@ def read_index(path: Path) -> Index:
     return read_record(path, Index, "Delete it, and run the same command.", INDEX_FORMAT)
 
 
+class Shard:
+    def __init__(self, path: Path) -> None:
+        self.path, self.columns = path, dict(open_shard(path))
+        self.offsets = self.columns["offsets"][:].tolist()
+        self.sets = {name: self.columns[name] for name in FEATURE_SETS if name in self.columns}
+
+    @cached_property
+    def extents(self) -> dict[str, Extents]:
+        return {name: Extents(column) for name, column in self.sets.items()}
+
+
 class FeatureStore:
     """Reads one photo at a time, so a store can be far larger than memory."""
 
@@ -105,29 +118,47 @@ class FeatureStore:
         places = {photo: Place(files[n], row) for photo, (n, row) in photos.items()}
         if index.photos is None:
             places = {photo: place for file in files for photo, place in places_in(file)}
-        shards = {file: dict(open_shard(file)) for file in files}
-        offsets = {file: shard["offsets"][:].tolist() for file, shard in shards.items()}
+        shards = {file: Shard(file) for file in files}
         self._rows = {
-            photo: (shards[file], slice(*offsets[file][row : row + 2]), row)
+            photo: (shards[file], slice(*shards[file].offsets[row : row + 2]), row)
             for photo, (file, row) in places.items()
         }
-        self.widths = {
-            x[name].shape[1] for x in shards.values() for name in FEATURE_SETS if name in x
-        }
+        sets = [shard.sets for shard in shards.values() if shard.sets]
+        self.widths = {column.shape[1] for own in sets for column in own.values()}
         """A whole store has one."""
-        self.most_regions = max((r.stop - r.start for _, r, _ in self._rows.values()), default=0)
+        self.dtype = np.result_type("f2", *{x.dtype for own in sets for x in own.values()})
+        self.has_one_set = all(own["object"] == own["attribute"] for own in sets)
+        """Whether the same features serve as both sets."""
+        self.most_regions = max(map(self.count, self._rows), default=0)
 
     def __contains__(self, photo_id: int | str) -> bool:
         return str(photo_id) in self._rows
 
+    def count(self, photo_id: int | str) -> int:
+        """Of its regions."""
+        _, rows, _ = self._rows[str(photo_id)]
+        return rows.stop - rows.start
+
     def read(self, photo_id: int | str, column: str) -> np.ndarray:
-        columns, rows, _ = self._rows[str(photo_id)]
-        return columns[column][rows]
+        shard, rows, _ = self._rows[str(photo_id)]
+        return shard.columns[column][rows]
+
+    def read_padded(self, photo_ids: Sequence[int | str], name: str, out: np.ndarray) -> None:
+        """A feature set into `out` [photos, regions, width]. Threads can do so side by side."""
+        for photo_id, own in zip(photo_ids, out, strict=True):
+            shard, rows, _ = self._rows[str(photo_id)]
+            count = rows.stop - rows.start
+            try:
+                shard.extents[name].read_into(rows, own[:count])
+            except OSError as error:
+                raise damaged(shard.path, error) from error
+            if count < len(own):
+                own[count:].view(np.uint8).fill(0)
 
     def size(self, photo_id: int | str) -> tuple[int, int]:
         """Width and height, or zeros where an imported file does not give them."""
-        columns, _, row = self._rows[str(photo_id)]
-        width, height = columns["sizes"][row].tolist()
+        shard, _, row = self._rows[str(photo_id)]
+        width, height = shard.columns["sizes"][row].tolist()
         return width, height
 
 
@@ -135,9 +166,13 @@ def open_shard(path: Path) -> h5py.File:
     try:
         shard = h5py.File(path, "r", locking=False)
     except OSError as error:
-        raise CvlnmError(
-            f"{path} is missing or damaged ({error}). Delete it and any features.json beside it, "
-            "and run the same command, which extracts that shard alone."
-        ) from error
+        raise damaged(path, error) from error
     check_format(path, shard.attrs["format"], FORMAT)
     return shard
+
+
+def damaged(path: Path, error: OSError) -> CvlnmError:
+    return CvlnmError(
+        f"{path} is missing or damaged ({error}). Delete it and any features.json beside it, "
+        "and run the same command, which extracts that shard alone."
+    )

@@ -1,0 +1,31 @@
+"""Keeps a device supplied: threads read ahead of it, and copies to it do not wait."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import torch
+from torch import Tensor
+
+
+def read_ahead[T, R](
+    read: Callable[[T], R], items: Iterable[T], workers: int
+) -> Generator[R, None, None]:
+    """`map`, whose threads work on the next items while this one is in use.
+
+    The caller's thread draws the items. `read` must call neither CUDA, which would spoil a graph
+    that is being recorded, nor torch on a large tensor, which would start a pool for each thread.
+    """
+    reads: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for item in items:
+            reads.append(pool.submit(read, item))
+            if len(reads) > workers:
+                yield reads.popleft().result()
+        while reads:
+            yield reads.popleft().result()
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """A copy from memory that is not pinned could wait for all that the GPU has yet to do."""
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
