@@ -16,8 +16,9 @@ from benchmarks.timing import Rounds
 from cvlnm.settings.vision import DetectorSettings, FeatureSettings
 from cvlnm.vision.detector.fusion import fuse
 from cvlnm.vision.detector.network import Detector
-from cvlnm.vision.detector.regions import batch_size, choose_regions, extract_regions
+from cvlnm.vision.detector.regions import batch_size, extract_regions
 from cvlnm.vision.detector.resnet import STRIDE
+from cvlnm.vision.detector.suppression import choose_regions
 
 DETECTOR, FEATURES = DetectorSettings(), FeatureSettings(min_regions=REGIONS, max_regions=REGIONS)
 OBJECTS, ATTRIBUTES = 305, 103
@@ -48,7 +49,7 @@ def plain_regions(
     boxes = detector.propose(batch, maps)[0].proposal_boxes
     objects = features(detector.object_head, boxes)
     scores = detector.object_output.cls_score(objects).softmax(1)[:, :-1]
-    kept, *_ = choose_regions(boxes, scores, settings)
+    kept, *_ = choose_regions(boxes.tensor, scores, [len(boxes)], settings)
     return objects[kept].cpu(), features(detector.attribute_head, boxes[kept]).cpu()
 
 

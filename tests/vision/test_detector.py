@@ -16,11 +16,13 @@ from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.vision import BranchSettings, DetectorSettings, FeatureSettings
 from cvlnm.vision.detector.examples import load_example
 from cvlnm.vision.detector.fusion import fuse
+from cvlnm.vision.detector.grouping import map_in_groups
 from cvlnm.vision.detector.network import Detector
-from cvlnm.vision.detector.pooling import align_regions
-from cvlnm.vision.detector.regions import choose_regions, extract_regions, survivors
+from cvlnm.vision.detector.pooling import align_at_once, align_regions
+from cvlnm.vision.detector.regions import RegionExtractor, extract_regions
 from cvlnm.vision.detector.resnet import build_resnet
 from cvlnm.vision.detector.scoring import ap50, mean_average_precision, score_detector
+from cvlnm.vision.detector.suppression import choose_regions, survivors
 from cvlnm.vision.detector.training import BranchTrainer
 
 THIN = DetectorSettings(
@@ -49,9 +51,9 @@ def noise(size=(128, 96)):
     )
 
 
-def train(tmp_path, detector, branch, folder="run", **settings):
+def train(tmp_path, detector, branch, folder="run", workers=1, **settings):
     noise().save(tmp_path / "0.png")
-    runtime = RuntimeSettings(precision="fp32", checkpoint_minutes=0)
+    runtime = RuntimeSettings(precision="fp32", checkpoint_minutes=0, workers=workers)
     trainer = BranchTrainer(
         detector, tmp_path, BranchSettings(**settings), tmp_path / folder, runtime
     )
@@ -74,22 +76,52 @@ def test_the_trunk_and_head_compute_what_timm_does(tmp_path, depth):
         build_resnet(DetectorSettings(depth=34), file)
 
 
-def test_suppression_equals_torchvision_for_each_class():
+def test_suppression_equals_torchvision_for_each_photo_and_class():
     torch.manual_seed(0)
-    corners = torch.rand(60, 2) * 50
-    boxes, scores = torch.cat([corners, corners + 5 + 30 * torch.rand(60, 2)], 1), torch.rand(60, 7)
-    for alive, of_class in zip(survivors(Boxes(boxes), scores, 0.3).T, scores.T, strict=True):
-        assert alive.nonzero()[:, 0].tolist() == sorted(nms(boxes, of_class, 0.3).tolist())
+    corners, scores = torch.rand(3, 60, 2) * 50, torch.rand(3, 60, 7)
+    boxes = torch.cat([corners, corners + 5 + 30 * torch.rand(3, 60, 2)], 2)
+    for own, surviving, of_photo in zip(boxes, survivors(boxes, scores, 0.3), scores, strict=True):
+        for alive, of_class in zip(surviving.T, of_photo.T, strict=True):
+            assert alive.nonzero()[:, 0].tolist() == sorted(nms(own, of_class, 0.3).tolist())
 
 
 @pytest.mark.parametrize(
     ("least", "most", "kept"), [(1, 9, [2, 0]), (3, 9, [2, 0, 3]), (1, 1, [2])]
 )
 def test_regions_are_the_confident_survivors_within_limits(least, most, kept):
-    boxes = Boxes(torch.tensor([[0, 0, 9, 9], [0, 0, 9, 8], [20, 0, 29, 9], [40, 0, 49, 9]]))
+    boxes = torch.tensor([[0.0, 0, 9, 9], [0, 0, 9, 8], [20, 0, 29, 9], [40, 0, 49, 9]])
     scores = torch.tensor([[0.6, 0.0], [0.5, 0.05], [0.1, 0.9], [0.1, 0.0]])
     settings = FeatureSettings(min_regions=least, max_regions=most)
-    assert choose_regions(boxes, scores, settings)[0].tolist() == kept
+    assert choose_regions(boxes, scores, [4], settings).kept.tolist() == kept
+    after_another = [2, 0, 1, 2, 3]  # Which has a single proposal.
+    both = choose_regions(boxes[after_another], scores[after_another], [1, 4], settings)
+    assert (both.kept.tolist(), both.counts) == ([0, *(1 + x for x in kept)], [1, len(kept)])
+
+
+def test_alike_items_are_batched_unless_they_would_wait_too_long():
+    batches = []
+
+    def work(batch):
+        batches.append("".join(batch))
+        return map(str.swapcase, batch)
+
+    assert "".join(map_in_groups(work, "abcAaBaaC", str.lower, 3, patience=4)) == "ABCaAbAAc"
+    assert batches == ["aAa", "bB", "c", "aa", "C"]
+
+
+def test_photos_of_one_scaled_size_share_a_batch_and_keep_their_order(tmp_path, monkeypatch):
+    thin_detector().save(tmp_path)
+    cpu = Hardware(torch.device("cpu"), torch.float32, given_workers=2)
+    extract = RegionExtractor(tmp_path, FeatureSettings(min_regions=3), cpu)
+    photos = list(enumerate(map(noise, [(128, 96), (96, 128), (64, 48), (96, 128), (200, 150)])))
+    alone = [pair for photo in photos for pair in extract([photo])]
+    batches, see = [], Detector.see
+    monkeypatch.setattr(Detector, "see", lambda own, x: batches.append(len(x)) or see(own, x))
+    for (key, together), (number, own) in zip(extract(photos), alone, strict=True):
+        assert (key, together.size) == (number, photos[number][1].size)
+        for name, rows in own.columns.items():
+            np.testing.assert_allclose(together.columns[name], rows, rtol=2e-3, atol=1e-4)
+    assert batches == [3, 2]
 
 
 def test_a_blank_and_a_busy_photo_do_not_change_each_other():
@@ -140,7 +172,7 @@ def test_attribute_training_leaves_the_object_branch_alone(tmp_path):
 def test_training_goes_on_to_the_same_weights(tmp_path):
     straight = train(tmp_path, thin_detector(), "objects", "straight", iterations=4)
     train(tmp_path, thin_detector(), "objects", iterations=2)
-    resumed = train(tmp_path, thin_detector(), "objects", iterations=4)
+    resumed = train(tmp_path, thin_detector(), "objects", workers=3, iterations=4)
     torch.testing.assert_close(resumed, straight, rtol=0, atol=0)
 
 
@@ -163,7 +195,10 @@ def test_average_precisions():
 
 
 @pytest.mark.parametrize("side", [2, 7])
-def test_pooling_equals_detectron2s(side):
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
+def test_pooling_equals_detectron2s(monkeypatch, side, as_on_a_gpu):
+    if as_on_a_gpu:
+        monkeypatch.setattr("cvlnm.vision.detector.pooling.align_in_the_cache", align_at_once)
     torch.manual_seed(0)
     maps = torch.randn(3, 5, 9, 12, requires_grad=True)
     corners = (torch.rand(40, 2, 2) * 240 - 30).sort(1).values.flatten(1)  # Some reach outside.

@@ -49,9 +49,8 @@ class AttributeBranch(BranchTraining):
         trainer.train_attributes(boxes.train)
         if is_main():
             detector.save(job.output.detector)
-            write_json(
-                job.output.scores, scores := score_detector(detector, photos, boxes.held_out)
-            )
+            scores = score_detector(detector, photos, boxes.held_out, trainer.hardware.workers)
+            write_json(job.output.scores, scores)
             logger.info("Detector: %s", scores)
 
 

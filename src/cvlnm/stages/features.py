@@ -54,6 +54,7 @@ class Features(Stage):
         "vision/backbones",
         "vision/imports",
         "vision/detector/regions",
+        "vision/detector/suppression",
         "data/images",
     )
     views = ("test2014",)  # The corpus has the features of val2014 already.
@@ -167,10 +168,9 @@ def _regions(job: Job, new: list[Photo], photos: list[Photo]) -> Iterable[tuple[
     shard, shards = int(job.wildcards.shard), int(job.wildcards.shards)
     settings, progress = job.settings.features, partial(tqdm, desc=f"Shard {shard}", mininterval=1)
     if job.input.extractor:
-        extract = load_extractor(
-            job.input.extractor, settings, Hardware.choose(job.settings.runtime)
-        )
-        return progress(extract(_readable(new, job)), total=len(new))
+        hardware = Hardware.choose(job.settings.runtime)
+        extract = load_extractor(job.input.extractor, settings, hardware)
+        return progress(extract(_readable(new, job, hardware.workers)), total=len(new))
     files = [job.source(f"features {n}") for n in range(len(job.settings.data.features))]
     # All photos take part in the matching, or a record that fits two would seem to fit one.
     matched = import_features(files, photos, shard, shards, settings.skip_damaged)
@@ -192,13 +192,24 @@ def _are_packed(photos: Sequence[Photo], folder: Path) -> bool:
     return any(locate(f"{folder}/{photo.file}") for photo in photos)
 
 
-def _readable(photos: Sequence[Photo], job: Job) -> Iterator[tuple[str, Image.Image]]:
-    """Loose files of one size come together, so that a detector can batch them."""
+def _readable(photos: Sequence[Photo], job: Job, workers: int) -> Iterator[tuple[str, Image.Image]]:
+    """Loose files of one shape come together, so that a detector can batch them."""
+    from cvlnm.runtime.feeding import read_ahead
+
+    def read(photo: Photo) -> Image.Image | None:
+        return read_or_skip(folder / photo.file, skip, "features.skip_damaged")
+
+    def aspect(photo: Photo) -> float:
+        width, height = stated_size(folder / photo.file)
+        return width / max(height, 1)
+
     folder, skip = job.source("images"), job.settings.features.skip_damaged
-    if not _are_packed(photos, folder):
-        photos = sorted(photos, key=lambda photo: stated_size(folder / photo.file))
-    for photo in photos:
-        if image := read_or_skip(folder / photo.file, skip, "features.skip_damaged"):
+    if _are_packed(photos, folder):
+        workers = 1  # More would read out of order, and a step back decodes a container anew.
+    else:
+        photos = sorted(photos, key=aspect)
+    for photo, image in zip(photos, read_ahead(read, photos, workers), strict=True):
+        if image:
             yield str(photo.id), image
 
 

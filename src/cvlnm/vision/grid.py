@@ -16,6 +16,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.atomic import explaining_refusals
 from cvlnm.files.folders import COPY_AGAIN, blaming
 from cvlnm.files.text import write_json
+from cvlnm.runtime.feeding import read_ahead, send
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings.stored import GRID, GRID_FORMAT, GridDescription
 from cvlnm.settings.vision import GridSettings
@@ -86,7 +87,11 @@ class GridExtractor:
             self._cells(np.stack([self._squash(Image.new("RGB", (1, 1)))]))
 
     def __call__[K](self, photos: Iterable[tuple[K, Image.Image]]) -> Iterator[tuple[K, Regions]]:
-        squashed = ((key, image.size, self._squash(image)) for key, image in photos)
+        def squash(photo: tuple[K, Image.Image]) -> tuple[K, tuple[int, int], np.ndarray]:
+            key, image = photo
+            return key, image.size, self._squash(image)
+
+        squashed = read_ahead(squash, photos, self._hardware.workers)
         for batch in batched(squashed, 64 if self._hardware.on_gpu else 8):
             keys, sizes, pixels = zip(*batch, strict=True)
             for key, size, cells in zip(keys, sizes, self._cells(np.stack(pixels)), strict=True):
@@ -104,7 +109,7 @@ class GridExtractor:
     def _cells(self, photos: np.ndarray) -> np.ndarray:
         device, dtype = self._hardware.device, self._hardware.dtype
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            features = self.backbone(self.normalised(torch.from_numpy(photos).to(device)))
+            features = self.backbone(self.normalised(send(torch.from_numpy(photos), device)))
         return self.regions(features).cpu().numpy()
 
     def normalised(self, photos: Tensor) -> Tensor:

@@ -12,26 +12,28 @@ from cvlnm.data.boxes import BoxedImage
 from cvlnm.data.images import read_image
 from cvlnm.vision.detector.network import Detector
 
+type Example = tuple[Tensor, Instances]
+
 
 def load_example(
     detector: Detector, folder: Path, image: BoxedImage, flip: bool = False
-) -> tuple[Tensor, Instances]:
-    pixels, factors = detector.scale(read_image(folder / image.file))
+) -> Example:
+    """On the host, so that a worker can do it."""
+    pixels, factors = detector.scale(read_image(folder / image.file), flip)
     _, height, width = pixels.shape
     boxes = torch.tensor(image.boxes) * factors
     if flip:
-        pixels = pixels.flip(2)
         boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
-    attributes = torch.zeros(len(boxes), len(detector.attributes), dtype=torch.bool)
+    attributes = np.zeros((len(boxes), len(detector.attributes)), bool)
     for row, present in zip(attributes, image.attributes, strict=True):
         row[present] = True
     truth = Instances(
         (height, width),
         gt_boxes=Boxes(boxes),
         gt_classes=torch.tensor(image.objects),
-        gt_attributes=attributes,
+        gt_attributes=torch.from_numpy(attributes),
     )
-    return pixels, truth.to(detector.device)
+    return pixels, truth
 
 
 def shuffled_forever(

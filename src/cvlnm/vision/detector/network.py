@@ -13,7 +13,7 @@ from detectron2.modeling.matcher import Matcher
 from detectron2.modeling.proposal_generator.rpn import RPN, StandardRPNHead
 from detectron2.modeling.roi_heads import FastRCNNOutputLayers, ROIHeads
 from detectron2.structures import Boxes, ImageList, Instances
-from PIL import Image
+from PIL import Image, ImageOps
 from pydantic import BaseModel
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
@@ -23,6 +23,7 @@ from cvlnm.files.folders import blaming
 from cvlnm.files.records import read_description
 from cvlnm.files.text import write_json
 from cvlnm.files.weights import load_weights, save_weights
+from cvlnm.runtime.feeding import send
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings.vision import DetectorSettings
 from cvlnm.vision.detector.pooling import align_regions
@@ -78,29 +79,36 @@ class Detector(nn.Module):
     def device(self) -> torch.device:
         return self.attribute_output.weight.device
 
-    def scale(self, image: Image.Image) -> tuple[Tensor, Tensor]:
-        """Normalised pixels [3, height, width], and the factors [4] that scale a box with them."""
+    def scale(self, image: Image.Image, flip: bool = False) -> tuple[Tensor, Tensor]:
+        """Bytes [3, height, width], and the factors [4] that scale a box with them."""
         factor = min(
             self.settings.short_side / min(image.size), self.settings.long_side / max(image.size)
         )
         width, height = (max(1, round(side * factor)) for side in image.size)
-        pixels = torch.from_numpy(
-            np.array(image.resize((width, height), Image.Resampling.BILINEAR))
-        )
-        pixels = (pixels / 255 - torch.tensor(IMAGENET_DEFAULT_MEAN)) / torch.tensor(
-            IMAGENET_DEFAULT_STD
-        )
-        return pixels.permute(2, 0, 1), torch.tensor(
-            [width / image.width, height / image.height] * 2
-        )
+        scaled = image.resize((width, height), Image.Resampling.BILINEAR)
+        pixels = torch.from_numpy(np.array(ImageOps.mirror(scaled) if flip else scaled))
+        factors = torch.tensor([width / image.width, height / image.height] * 2)
+        return pixels.permute(2, 0, 1), factors
 
     def pad(self, pixels: Sequence[Tensor]) -> ImageList:
-        return ImageList.from_tensors(list(pixels)).to(self.device)
+        """The bytes are normalised on the device."""
+        statistics = torch.tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD])
+        mean, deviation = send(statistics, self.device)[..., None, None]
+        photos = (send(own, self.device) / 255 for own in pixels)
+        return ImageList.from_tensors([(photo - mean) / deviation for photo in photos])
 
     def see(self, pixels: Sequence[Tensor]) -> tuple[ImageList, Tensor]:
         """The padded batch and its `res4` maps."""
         images = self.pad(pixels)
         return images, self.trunk(images.tensor)
+
+    def on_device(self, truth: Instances) -> Instances:
+        return Instances(
+            truth.image_size,
+            gt_boxes=Boxes(send(truth.gt_boxes.tensor, self.device)),
+            gt_classes=send(truth.gt_classes, self.device),
+            gt_attributes=send(truth.gt_attributes, self.device),
+        )
 
     def propose(self, images: ImageList, maps: Tensor) -> list[Instances]:
         return self.rpn(images, {"res4": maps})[0]
@@ -121,6 +129,7 @@ class Detector(nn.Module):
     def object_losses(self, pixels: Sequence[Tensor], truth: list[Instances]) -> dict[str, Tensor]:
         """Equation 1, with Faster R-CNN's losses for proposals and boxes."""
         images, maps = self.see(pixels)
+        truth = list(map(self.on_device, truth))
         proposals, rpn_losses = self.rpn(images, {"res4": maps}, truth)
         sampled = self.sampler.label_and_sample_proposals(proposals, truth)
         features = self.object_features(maps, [image.proposal_boxes for image in sampled])
@@ -137,6 +146,7 @@ class Detector(nn.Module):
         """Equation 3, with the term for absent attributes that the paper leaves out."""
         truth = [image[image.gt_attributes.any(1)] for image in truth]
         truth = [image[torch.randperm(len(image))[: self.settings.rois]] for image in truth]
+        truth = list(map(self.on_device, truth))  # Only now, since a GPU would wait to choose.
         targets = torch.cat([image.gt_attributes for image in truth]).float()
         logits = self.attribute_logits(pixels, truth)
         total = F.binary_cross_entropy_with_logits(logits, targets, reduction="sum")

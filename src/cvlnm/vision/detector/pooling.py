@@ -8,25 +8,47 @@ from collections.abc import Sequence
 import torch
 from detectron2.structures import Boxes
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from cvlnm.vision.detector.resnet import STRIDE
 
 BOXES_AT_ONCE = 16
-"""The first product's result is large, and should stay in the cache for the second."""
+"""The first product's result is large, and should stay in the cache for the second, on a CPU."""
 
 
 def align_regions(maps: Tensor, boxes: Sequence[Boxes], side: int) -> Tensor:
     """[images, channels, height, width] to [all boxes, channels, side, side], channels last."""
-    _, channels, height, width = maps.shape
-    pooled = []
-    for cells, of_image in zip(maps.permute(0, 2, 3, 1), boxes, strict=True):
-        left, top, right, bottom = (of_image.tensor / STRIDE - 0.5).T
-        down = shares(top, bottom, side, height).to(maps.dtype).split(BOXES_AT_ONCE)
-        across = shares(left, right, side, width).to(maps.dtype).split(BOXES_AT_ONCE)
-        for of_rows, of_columns in zip(down, across, strict=True):
-            strips = (of_rows @ cells.flatten(1)).unflatten(2, (width, channels))
-            pooled.append(of_columns[:, None] @ strips)
+    align = align_at_once if maps.is_cuda else align_in_the_cache
+    pooled = align(maps.permute(0, 2, 3, 1), [own.tensor for own in boxes], side)
     return torch.cat(pooled).permute(0, 3, 1, 2)
+
+
+def align_at_once(maps: Tensor, boxes: list[Tensor], side: int) -> list[Tensor]:
+    """Two products for the whole batch, in which each image is given as many boxes."""
+    images, height, width, channels = maps.shape
+    down, across = both_shares(pad_sequence(boxes, batch_first=True).flatten(0, 1), side, maps)
+    strips = down.view(images, -1, height) @ maps.flatten(2)
+    pooled = across[:, None] @ strips.view(-1, side, width, channels)
+    of_images = pooled.unflatten(0, (images, -1))
+    return [padded[: len(own)] for padded, own in zip(of_images, boxes, strict=True)]
+
+
+def align_in_the_cache(maps: Tensor, boxes: list[Tensor], side: int) -> list[Tensor]:
+    pooled = []
+    for cells, own in zip(maps, boxes, strict=True):
+        down, across = (x.split(BOXES_AT_ONCE) for x in both_shares(own, side, maps))
+        for of_rows, of_columns in zip(down, across, strict=True):
+            strips = (of_rows @ cells.flatten(1)).unflatten(2, cells.shape[1:])
+            pooled.append(of_columns[:, None] @ strips)
+    return pooled
+
+
+def both_shares(boxes: Tensor, side: int, maps: Tensor) -> tuple[Tensor, Tensor]:
+    """Down and across `maps` [images, height, width, channels]."""
+    left, top, right, bottom = (boxes / STRIDE - 0.5).T
+    _, height, width, _ = maps.shape
+    down, across = shares(top, bottom, side, height), shares(left, right, side, width)
+    return down.to(maps.dtype), across.to(maps.dtype)
 
 
 def shares(start: Tensor, end: Tensor, bins: int, cells: int) -> Tensor:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from cvlnm.data.boxes import BoxedImage
+from cvlnm.runtime.feeding import read_ahead
 from cvlnm.vision.detector.examples import load_example
 from cvlnm.vision.detector.network import Detector
 
@@ -22,12 +24,14 @@ type Annotation = dict[str, Any]
 
 @torch.inference_mode()
 def score_detector(
-    detector: Detector, folder: Path, images: Sequence[BoxedImage]
+    detector: Detector, folder: Path, images: Sequence[BoxedImage], workers: int = 1
 ) -> dict[str, float]:
     """Attributes are ranked on the true boxes that have any."""
     true, found, logits, targets = [], [], [], []
-    for index, image in enumerate(tqdm(images, "Scoring the detector", mininterval=1)):
-        pixels, truth = load_example(detector, folder, image)
+    examples = read_ahead(partial(load_example, detector, folder), images, workers)
+    progress = tqdm(examples, "Scoring the detector", len(images), mininterval=1)
+    for index, (pixels, on_host) in enumerate(progress):
+        truth = detector.on_device(on_host)
         batch, maps = detector.see([pixels])
         proposals = detector.propose(batch, maps)
         features = detector.object_features(maps, [proposals[0].proposal_boxes])

@@ -1,8 +1,9 @@
 """Trains the detector's branches, one after the other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched, islice
 from pathlib import Path
 
 import torch
@@ -12,11 +13,12 @@ from torch import Tensor, nn
 
 from cvlnm.data.boxes import BoxedImage
 from cvlnm.runtime import distributed
+from cvlnm.runtime.feeding import read_ahead
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.runtime.training_run import open_run, progress_bar
 from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.vision import BranchSettings
-from cvlnm.vision.detector.examples import load_example, shuffled_forever
+from cvlnm.vision.detector.examples import Example, load_example, shuffled_forever
 from cvlnm.vision.detector.network import Detector
 
 MAX_GRADIENT_NORM = 10.0
@@ -33,7 +35,8 @@ class BranchTrainer:
     runtime: RuntimeSettings
 
     def __post_init__(self) -> None:
-        self.detector.place(Hardware.choose(self.runtime))
+        self.hardware = Hardware.choose(self.runtime)
+        self.detector.place(self.hardware)
 
     def train_objects(self, images: Sequence[BoxedImage]) -> None:
         detector = self.detector.train()
@@ -62,42 +65,48 @@ class BranchTrainer:
         settings, total = self.settings, self.settings.iterations
         optimiser = build_optimiser(resnet, new_layers, settings)
         losses_of = distributed.synchronised(nn.ModuleList([resnet, new_layers]), losses_of)
-        own, filler = (
-            distributed.local_slice(settings.batch_images),
-            distributed.is_filler(settings.batch_images),
-        )
+        filler = distributed.is_filler(settings.batch_images)
         with (
             open_run(
                 self.run_folder, self.detector, optimiser, total, self.runtime.checkpoint_minutes
             ) as run,
             progress_bar(title, run, total) as bar,
+            closing(self._batches(images, run.step)) as batches,
         ):
-            stream = shuffled_forever(images, settings.seed, run.step * settings.batch_images)
-            while run.step < total:
-                examples = [
-                    load_example(self.detector, self.photo_folder, image, flip)
-                    for image, flip in list(islice(stream, settings.batch_images))[own]
-                ]
+            for examples in batches:
                 losses = compute(losses_of, examples)
-                loss = (
-                    distributed.loss_scale(len(examples), filler)
-                    * torch.stack(list(losses.values())).sum()
-                )
+                terms = torch.stack(list(losses.values()))
+                loss = distributed.loss_scale(len(examples), filler) * terms.sum()
                 optimiser.zero_grad()
                 if loss.requires_grad:
                     loss.backward()
                 norm = nn.utils.clip_grad_norm_(self.detector.parameters(), MAX_GRADIENT_NORM)
-                run.check_finite(loss.item(), norm.item())
+                # One transfer, since each waits for the device.
+                total_loss, total_norm, *values = torch.hstack([loss, norm, terms]).tolist()
+                run.check_finite(total_loss, total_norm)
                 for group in optimiser.param_groups:
                     group["lr"] = group["factor"] * learning_rate(settings, run.step)
                 optimiser.step()
-                run.advance({f"train/{name}": value.item() for name, value in losses.items()})
-                bar.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
+                run.advance({f"train/{name}": x for name, x in zip(losses, values, strict=True)})
+                bar.set_postfix(loss=f"{total_loss:.3f}", refresh=False)
                 bar.update()
         self.detector.eval()
 
+    def _batches(
+        self, images: Sequence[BoxedImage], step: int
+    ) -> Generator[list[Example], None, None]:
+        """This process's part of each step's photos, from that step on."""
+        size, own = self.settings.batch_images, distributed.local_slice(self.settings.batch_images)
 
-def compute(losses_of: Losses, examples: list[tuple[Tensor, Instances]]) -> dict[str, Tensor]:
+        def load(photos: Sequence[tuple[BoxedImage, bool]]) -> list[Example]:
+            return [load_example(self.detector, self.photo_folder, *photo) for photo in photos[own]]
+
+        stream = batched(shuffled_forever(images, self.settings.seed, step * size), size)
+        steps = islice(stream, self.settings.iterations - step)
+        return read_ahead(load, steps, self.hardware.workers)
+
+
+def compute(losses_of: Losses, examples: list[Example]) -> dict[str, Tensor]:
     try:
         with EventStorage():  # detectron2 insists on somewhere to write its statistics.
             return losses_of([pixels for pixels, _ in examples], [truth for _, truth in examples])

@@ -1,0 +1,60 @@
+"""Chooses the regions among the proposals, for a whole batch of photos at once."""
+
+from itertools import accumulate
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torchvision.ops import box_iou
+
+from cvlnm.settings.vision import FeatureSettings
+
+
+class Choice(NamedTuple):
+    """The photos' regions end to end, each photo's best first."""
+
+    kept: Tensor
+    """Their places among all boxes."""
+    counts: list[int]
+    """Of each photo."""
+    confidence: Tensor
+    labels: Tensor
+
+
+def choose_regions(
+    boxes: Tensor, scores: Tensor, offered: list[int], settings: FeatureSettings
+) -> Choice:
+    """From `boxes` [all, 4] and `scores` [all, classes], of which each photo has `offered`."""
+    # Padding overlaps nothing, and sorts last.
+    boxes, scores = (pad_sequence(list(x.split(offered)), True) for x in (boxes, scores))
+    confidence, labels = (scores * survivors(boxes, scores, settings.nms)).max(2)
+    labels = labels.where(confidence > 0, scores.argmax(2))
+    confident = (confidence >= settings.confidence).sum(1)
+    wanted = confident.clamp(settings.min_regions, settings.max_regions).tolist()
+    counts = list(map(min, wanted, offered))
+    confidence, order = confidence.sort(dim=1, descending=True, stable=True)
+
+    def best(values: Tensor) -> list[Tensor]:
+        return [own[:count] for own, count in zip(values, counts, strict=True)]
+
+    starts = accumulate(offered, initial=0)
+    kept = torch.cat([own + start for own, start in zip(best(order), starts, strict=False)])
+    return Choice(
+        kept, counts, *(torch.cat(best(x)) for x in (confidence, labels.gather(1, order)))
+    )
+
+
+def survivors(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
+    """Non-maximum suppression of `scores` [photos, boxes, classes], for all of them at once."""
+    photos, count, classes = scores.shape
+    overlaps = box_iou(boxes, boxes) > threshold
+    overlaps.diagonal(dim1=1, dim2=2).fill_(False)
+    order = scores.argsort(dim=1, descending=True, stable=True)
+    among_all = order + count * torch.arange(photos, device=order.device)[:, None, None]
+    ranked = (x.transpose(0, 1).reshape(count, -1) for x in (order, among_all))
+    alive = scores.new_ones(photos * classes, count, dtype=torch.bool)
+    overlaps = overlaps.flatten(0, 1)
+    for next_best, its_row in zip(*ranked, strict=True):
+        alive &= ~(overlaps.index_select(0, its_row) & alive.gather(1, next_best[:, None]))
+    return alive.view(photos, classes, count).mT
