@@ -10,12 +10,13 @@ import numpy as np
 import torch
 
 from benchmarks.captioner import XE, learn, scripted_learner
-from benchmarks.standard import CAPTIONS, FEATURE_WIDTH, IMAGES, REGIONS, Work
+from benchmarks.reading import write_store
+from benchmarks.standard import CAPTIONS, IMAGES, REGIONS, Work
 from benchmarks.timing import Part, Rounds
 from cvlnm.models.batches import Batch, PhotoSplit, Targets
 from cvlnm.models.decoder import Images
 from cvlnm.training.objectives import CrossEntropy
-from cvlnm.vision.store import FEATURE_SETS, FeatureStore, Regions, write_index, write_shard
+from cvlnm.vision.store import FEATURE_SETS, FeatureStore
 
 PHOTOS, STEPS_IN_A_ROUND = 1000, 4
 
@@ -61,18 +62,8 @@ def waits(work: Work, batches: Iterator[Batch]) -> Rounds:
 
 def cold_store(work: Work) -> FeatureStore:
     """In the working folder, since the temporary one may be in memory."""
-    random = np.random.default_rng(0)
-
-    def regions() -> Regions:
-        features = random.random((REGIONS, FEATURE_WIDTH), np.float32).astype(np.float16)
-        return Regions((1, 1), dict.fromkeys(FEATURE_SETS, features))
-
     with TemporaryDirectory(dir=".") as folder:
-        shard, index = Path(folder, "shard.h5"), Path(folder, "features.json")
-        write_shard(shard, ((str(photo.id), regions()) for photo in work.photos[:PHOTOS]))
-        write_index(index, [shard], {})
-        store = FeatureStore(index)  # It holds the shard open once the folder is gone.
-        with shard.open("rb") as file:
-            os.fsync(file.fileno())
+        store = write_store(Path(folder), [REGIONS] * PHOTOS)  # Its shard outlives the folder.
+        with next(Path(folder).glob("*.h5")).open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     return store

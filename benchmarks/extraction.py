@@ -11,6 +11,7 @@ from detectron2.structures import Boxes
 from PIL import Image
 from torch import Tensor, nn
 
+from benchmarks.photos import ATTRIBUTES, OBJECTS
 from benchmarks.standard import REGIONS, Work
 from benchmarks.timing import Rounds
 from cvlnm.settings.vision import DetectorSettings, FeatureSettings
@@ -21,7 +22,6 @@ from cvlnm.vision.detector.resnet import STRIDE
 from cvlnm.vision.detector.suppression import choose_regions
 
 DETECTOR, FEATURES = DetectorSettings(), FeatureSettings(min_regions=REGIONS, max_regions=REGIONS)
-OBJECTS, ATTRIBUTES = 305, 103
 
 
 def extraction(work: Work) -> Rounds:

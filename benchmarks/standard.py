@@ -1,8 +1,9 @@
-"""The standard work: the papers' widths, COCO's captions, and 36 regions of 2,048 features."""
+"""The standard work: the papers' widths, captions like COCO's, and 36 regions of 2,048 features."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -24,24 +25,43 @@ from cvlnm.settings.model import ModelSettings
 IMAGES, CAPTIONS, MAX_WORDS = 10, 5, 16
 REGIONS, FEATURE_WIDTH = 36, 2048
 WORDS, TRIPLETS, TERMS, PREDICATES = 10_370, 10_000, 4000, 20
+GENERATED_PHOTOS = 5000
+
+TOY_PHOTOS, TOY_WIDTH, TOY_TRIPLETS = 100, 16, 10
+TOY_MODELS = {
+    "cvlnm": {
+        f"{part}_width": TOY_WIDTH
+        for part in ("module", "hidden", "embedding", "attention", "controller", "memory")
+    },
+    "att2in": dict.fromkeys(("width", "attention_width"), TOY_WIDTH),
+    "updown": dict.fromkeys(("width", "region_width", "attention_width"), TOY_WIDTH),
+    "aoanet": {"width": TOY_WIDTH},
+    "deliberator": {"width": TOY_WIDTH},
+}
 
 
 @dataclass
 class Work:
     drafter: str
-    captions_file: Path
+    captions_file: Path | None
+    """COCO's annotations. Without them, captions are generated."""
     hardware: Hardware
+    images: int = IMAGES
+    """In a step of training."""
+    toy: bool = False
+    """Whether everything is thin, which only shows that the code runs."""
+
+    @property
+    def feature_width(self) -> int:
+        return TOY_WIDTH if self.toy else FEATURE_WIDTH
 
     @cached_property
     def photos(self) -> list[Photo]:
-        captions = defaultdict(list)
-        for annotation in read_json(self.captions_file)["annotations"]:
-            captions[annotation["image_id"]].append(annotation["caption"])
-        full = [texts[:CAPTIONS] for texts in captions.values() if len(texts) >= CAPTIONS]
-        order = np.random.default_rng(0).permutation(len(full))
+        count, file = TOY_PHOTOS if self.toy else GENERATED_PHOTOS, self.captions_file
+        captions = read_captions(file) if file else generate_captions(count)
         return [
-            Photo(place, "", "train", full[i], [tokenize(text) for text in full[i]])
-            for place, i in enumerate(order)
+            Photo(place, "", "train", texts, [tokenize(text) for text in texts])
+            for place, texts in enumerate(captions)
         ]
 
     @cached_property
@@ -58,28 +78,48 @@ class Work:
 
     def model(self) -> CaptionModel:
         """`cvlnm` has its deliberator, as in the workflow. The others are alone, as in the peer."""
-        settings = ModelSettings.model_validate(
-            {"drafter": self.drafter, "deliberate": self.drafter == "cvlnm"}
-        )
+        chosen = {"drafter": self.drafter, "deliberate": self.drafter == "cvlnm"}
+        settings = ModelSettings.model_validate(chosen | (TOY_MODELS if self.toy else {}))
         torch.manual_seed(0)
         facts = self._facts() if settings.has_memory else []
-        model = CaptionModel(settings, self.vocabulary, facts, FEATURE_WIDTH, MAX_WORDS, {})
+        model = CaptionModel(settings, self.vocabulary, facts, self.feature_width, MAX_WORDS, {})
         model.start_from_frequencies(self.targets)
         return model.to(self.hardware.device)
 
-    def batch(self, number: int, images: int = IMAGES) -> Batch:
+    def batch(self, number: int, images: int | None = None) -> Batch:
+        """Its captions are padded to the greatest length, so that all batches have one shape."""
+        images = images or self.images
         photos = (number * images + np.arange(images)) % len(self.photos)
         generator, device = torch.Generator().manual_seed(number), self.hardware.device
-        features = torch.rand(2, images, REGIONS, FEATURE_WIDTH, generator=generator).to(device)
+        features = torch.rand(2, images, REGIONS, self.feature_width, generator=generator)
         mask = torch.ones(images, REGIONS, dtype=torch.bool, device=device)
         words = self.targets[photos].flatten(0, 1).to(device, torch.long)
-        regions = Images(features[0], features[1], mask, self.hardware.fixed_shapes)
+        regions = Images(*features.to(device), mask, self.hardware.fixed_shapes)
         return Batch(photos, regions, words, words % 4)
 
     def _facts(self) -> list[Fact]:
         random, words = np.random.default_rng(0), self.vocabulary.words[:TERMS]
-        roles = (random.choice(terms, TRIPLETS) for terms in (words, words[:PREDICATES], words))
+        count = TOY_TRIPLETS if self.toy else TRIPLETS
+        roles = (random.choice(terms, count) for terms in (words, words[:PREDICATES], words))
         return list(zip(*(role.tolist() for role in roles), strict=True))
+
+
+def read_captions(file: Path) -> list[list[str]]:
+    captions = defaultdict(list)
+    for annotation in read_json(file)["annotations"]:
+        captions[annotation["image_id"]].append(annotation["caption"])
+    full = [texts[:CAPTIONS] for texts in captions.values() if len(texts) >= CAPTIONS]
+    return [full[i] for i in np.random.default_rng(0).permutation(len(full))]
+
+
+def generate_captions(photos: int) -> list[list[str]]:
+    """Their lengths have COCO's mean of 10.5 words and spread of 2.3. Words follow Zipf's law."""
+    random = np.random.default_rng(0)
+    lengths = 8 + random.negative_binomial(2, 0.45, photos * CAPTIONS)
+    frequencies = np.arange(1, WORDS - END) ** -1.2
+    words = random.choice(len(frequencies), lengths.sum(), p=frequencies / frequencies.sum())
+    texts = (" ".join(f"w{x}" for x in own) for own in np.split(words, lengths.cumsum()[:-1]))
+    return list(map(list, batched(texts, CAPTIONS)))
 
 
 def end_positions(batch: Batch) -> Tensor:

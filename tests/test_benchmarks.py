@@ -4,37 +4,51 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from benchmarks.flops import count_gflop
 from benchmarks.scale.inputs import write_inputs
+from benchmarks.standard import Work, generate_captions, read_captions
 from cvlnm.data.visual_genome import FILES, read_visual_genome
 from cvlnm.files.text import write_json
 from cvlnm.language.conceptnet_sources import english_edges
 from cvlnm.models.products import Linear, one_pass
 from tests.caption_files import read_photos
+from tests.toy_training import CPU
 
 
-def test_the_report_has_its_promised_shape(tmp_path):
-    captions = [{"image_id": i // 5, "caption": f"a dog number {i % 7} runs"} for i in range(300)]
-    write_json(tmp_path / "captions.json", {"annotations": captions})
+def test_the_report_has_its_promised_shape():
     options = ["--model", "att2in", "--work", "scst", "--rounds", "1", "--json"]
-    command = [
-        sys.executable,
-        "-m",
-        "benchmarks",
-        *options,
-        "--captions",
-        tmp_path / "captions.json",
-    ]
+    command = [sys.executable, "-m", "benchmarks", *options]
     report = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1]))
     assert report.keys() == {"ceiling_gflops", "precision", "cases"}
     (case,) = report["cases"]
     assert (case["model"], case["work"]) == ("att2in", "scst")
     assert all(case[key] > 0 for key in ("seconds", "baseline_seconds", "gflop", "peak_mb"))
+
+
+def test_a_file_gives_the_captions_of_the_photos_that_have_five(tmp_path):
+    captions = [{"image_id": i // 6, "caption": f"Dog {i // 6} runs."} for i in range(14)]
+    write_json(file := tmp_path / "captions.json", {"annotations": captions})
+    tokens = sorted(photo.tokens for photo in Work("updown", file, CPU).photos)
+    assert tokens == [[["dog", number, "runs"]] * 5 for number in "01"]
+
+
+def test_generated_captions_are_as_long_as_cocos(shared_data):
+    real, generated = (
+        np.array([len(text.split()) for texts in captions for text in texts])
+        for captions in (
+            read_captions(shared_data / "coco/captions_val2017_full.json"),
+            generate_captions(2000),
+        )
+    )
+    for statistic in (np.mean, np.std, partial(np.quantile, q=0.98)):
+        assert statistic(generated) == pytest.approx(statistic(real), rel=0.07)
 
 
 def test_products_are_counted_whichever_kernel_takes_them():

@@ -11,6 +11,7 @@ from cvlnm.models.batches import PhotoSplit, Targets
 from cvlnm.models.buckets import BUCKETS, Buckets
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.vision.store import FeatureStore, Regions, write_index, write_shard
+from tests.gpu import needs_gpu
 
 RANDOM = np.random.default_rng(0)
 FEATURES = [RANDOM.random((count, 3)).astype("f2") for count in RANDOM.integers(1, 61, 60)]
@@ -29,10 +30,9 @@ def epoch(tmp_path_factory):
     write_index(folder / "features.json", [folder / "0.h5"], {})
     store = FeatureStore(folder / "features.json")
 
-    def batches(fixed=False, workers=1, skip=0):
-        split = PhotoSplit(
-            PHOTOS, "train", store, Hardware(torch.device("cpu"), torch.float32, fixed, workers)
-        )
+    def batches(fixed=False, workers=1, skip=0, device="cpu"):
+        hardware = Hardware(torch.device(device), torch.float32, fixed, given_workers=workers)
+        split = PhotoSplit(PHOTOS, "train", store, hardware)
         return list(Targets(WORDS, WORDS % 4).shuffled(split, 3, 2, [0], skip, 0.5))
 
     return batches
@@ -74,6 +74,13 @@ def test_fixed_shapes_are_a_few_buckets_that_cut_off_only_padding(epoch):
         assert shape(bucketed)[0] == min(x for x in regions if x >= shape(plain)[0])
         for cut, whole in zip(tensors(bucketed)[3:], tensors(plain)[3:], strict=True):
             assert torch.equal(cut, whole[:, :length])
+
+
+@needs_gpu
+def test_a_gpu_gets_the_same_batches(epoch):
+    on_cpu, on_gpu = (list(map(tensors, epoch(True, 4, device=x))) for x in ("cpu", "cuda"))
+    assert all(tensor.is_cuda for tensor in on_gpu[0])
+    torch.testing.assert_close(on_gpu, on_cpu, rtol=0, atol=0, check_device=False)
 
 
 def test_processes_meet_the_same_shapes(epoch, monkeypatch):

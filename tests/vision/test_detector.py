@@ -24,6 +24,7 @@ from cvlnm.vision.detector.resnet import build_resnet
 from cvlnm.vision.detector.scoring import ap50, mean_average_precision, score_detector
 from cvlnm.vision.detector.suppression import choose_regions, survivors
 from cvlnm.vision.detector.training import BranchTrainer
+from tests.gpu import needs_gpu
 
 THIN = DetectorSettings(
     depth=10,
@@ -53,7 +54,7 @@ def noise(size=(128, 96)):
 
 def train(tmp_path, detector, branch, folder="run", workers=1, **settings):
     noise().save(tmp_path / "0.png")
-    runtime = RuntimeSettings(precision="fp32", checkpoint_minutes=0, workers=workers)
+    runtime = RuntimeSettings(device="cpu", precision="fp32", checkpoint_minutes=0, workers=workers)
     trainer = BranchTrainer(
         detector, tmp_path, BranchSettings(**settings), tmp_path / folder, runtime
     )
@@ -134,6 +135,19 @@ def test_a_blank_and_a_busy_photo_do_not_change_each_other():
         for name, rows in alone.columns.items():
             assert np.isfinite(rows).all()
             np.testing.assert_allclose(rows, together.columns[name], rtol=2e-3, atol=1e-4)
+
+
+@needs_gpu
+def test_a_gpu_extracts_the_regions_of_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    photos, found = [noise(), noise().rotate(180)], []
+    for device in ("cpu", "cuda"):
+        detector = fuse(thin_detector(), Hardware(torch.device(device), torch.float32))
+        found.append(extract_regions(detector, photos, FeatureSettings(min_regions=6)))
+    for on_cpu, on_gpu in zip(*found, strict=True):
+        for name in ("object", "attribute", "boxes"):  # Near ties may order them otherwise.
+            ours, theirs = (np.sort(x.columns[name], 0) for x in (on_gpu, on_cpu))
+            np.testing.assert_allclose(ours, theirs, rtol=1e-2, atol=1e-3)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (900, 2)])
