@@ -88,7 +88,7 @@ def test_a_chosen_part_has_its_time_and_its_kernels(tmp_path):
 def test_all_parts_pass(tmp_path):
     results = results_of(tmp_path, "--minutes", "30")
     assert sum("kernels" in own for own in results.values()) == 16
-    assert results["tests-hardware"]["skipped"] >= 10
+    assert sum(own.get("skipped", 0) for own in results.values()) >= 12
     assert results["workflow"]["same_bytes_as_unkilled"]
     assert results["caption"]["captions"] == 12
     assert results["extraction"]["regions_a_photo"] > 0

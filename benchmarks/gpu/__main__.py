@@ -6,7 +6,9 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Iterator
 from fnmatch import fnmatch
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +23,10 @@ TIMINGS = [
     *((work, model, 50) for work in ("xe", "scst") for model in MODELS[:2]),
     *(("beam", model, 50) for model in MODELS),
 ]
-GPU_BYTES_A_PART = 3e9
+GPU_BYTES_A_PART = 2.5e9
 SECONDS_TO_START_AND_END = 15
+SHARES_OF_TESTS = {"test_hardware": 4}
+"""These compile each drafter, which one process could not finish in time."""
 
 
 def parts_on(device: str) -> list[Part]:
@@ -31,10 +35,15 @@ def parts_on(device: str) -> list[Part]:
     def part(name: str, function: str, **arguments: Any) -> Part:
         return Part(name, f"benchmarks.gpu.{function}", {"device": device, **arguments})
 
-    tests = [x for x in sorted(ROOT.glob("tests/**/test_*.py")) if "@needs_gpu" in x.read_text()]
+    def tests(file: Path) -> Iterator[Part]:
+        for share in range(shares := SHARES_OF_TESTS.get(file.stem, 1)):
+            name = f"tests-{file.stem.removeprefix('test_')}-{share + 1}"
+            yield part(name, "checks:gpu_tests", file=str(file), share=share, shares=shares)
+
+    files = [x for x in sorted(ROOT.glob("tests/**/test_*.py")) if "@needs_gpu" in x.read_text()]
     return [
         part("machine", "checks:machine"),
-        *(part(f"tests-{x.stem[5:]}", "checks:gpu_tests", file=str(x)) for x in tests),
+        *chain.from_iterable(map(tests, files)),
         part("workflow", "workflow:killed_and_resumed"),
         part("caption", "checks:caption"),
         *(

@@ -28,9 +28,10 @@ def machine(_: Path, device: str) -> Findings:
 
 
 class GpuTests:
-    """A plugin of pytest's, which keeps the tests that need a GPU and notes how they end."""
+    """A plugin of pytest's, which keeps a share of the GPU tests and notes how they end."""
 
-    def __init__(self) -> None:
+    def __init__(self, own: slice) -> None:
+        self._own = own
         self.outcomes: dict[str, str] = {}
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
@@ -38,23 +39,22 @@ class GpuTests:
             item
             for item in items
             if any("no GPU" in mark.kwargs.get("reason", "") for mark in item.iter_markers())
-        ]
+        ][self._own]
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.when == "call" or not report.passed:
             self.outcomes[report.nodeid] = report.outcome
 
 
-def gpu_tests(folder: Path, device: str, file: str) -> Findings:
+def gpu_tests(folder: Path, device: str, file: str, share: int, shares: int) -> Findings:
     """On a CPU they are collected, and skip."""
     import pytest
 
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     options = ["-o", "addopts=--import-mode=importlib", "-p", "no:cacheprovider", "--tb=short"]
-    code = pytest.main(
-        [file, *options, "--disable-warnings", f"--basetemp={folder}"], [tests := GpuTests()]
-    )
+    tests = GpuTests(slice(share, None, shares))
+    code = pytest.main([file, *options, "--disable-warnings", f"--basetemp={folder}"], [tests])
     yield {**Counter(tests.outcomes.values()), "tests": tests.outcomes}
     sys.exit(code)
 

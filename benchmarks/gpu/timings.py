@@ -30,7 +30,7 @@ def step(_: Path, device: str, work: str, model: str, photos: int) -> Findings:
     count = 1 if standard.toy else 4 if work == "beam" else 8
     rounds = start(standard)
     warm_up = [seconds_of(rounds(0))[0] for _ in range(1 if standard.toy else WARM_UP_ROUNDS)]
-    yield {"fixed_shapes": hardware.fixed_shapes, "warm_up_seconds": sum(warm_up)}
+    yield {"path": f"{hardware}, {hardware.path}", "warm_up_seconds": sum(warm_up)}
     torch.cuda.empty_cache()  # The other parts need the room.
     yield ALONE
     yield from measure(rounds, count)

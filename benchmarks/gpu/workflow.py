@@ -17,15 +17,14 @@ from benchmarks.gpu.part import Findings
 from benchmarks.gpu.runner import ROOT
 from benchmarks.photos import write_photos
 
-MODEL = "results/updown/model"
+MODEL = "results/cvlnm/model"
 CHECKPOINTS, XE = "results/store/checkpoints/xe-*", "results/store/xe/*"
 
 
 def killed_and_resumed(folder: Path, device: str) -> Findings:
-    """With Up-Down, which compiles quickly. It scores nothing, since that would need Java."""
+    """It scores nothing, since that would need Java."""
     config = {
         "base": "tiny.yaml",
-        "experiment": "updown",
         "runtime": {"device": device, "checkpoint_minutes": 0},
         "features": {"shards": 1},
         "xe": {"epochs": 4},

@@ -14,10 +14,10 @@ from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.model import DecodingSettings
 from cvlnm.training.learner import Learner
+from tests.gpu import needs_gpu
 from tests.toy_training import CPU, PERFECT_CIDER, make_trainer
 from tests.toys import SIZES, toy_batch, toy_model, toy_objective
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 every_drafter = pytest.mark.parametrize("drafter", SIZES)
 
 

@@ -13,8 +13,8 @@ def read_ahead[T, R](
 ) -> Generator[R, None, None]:
     """`map`, whose threads work on the next items while this one is in use.
 
-    The caller's thread draws the items. `read` must call neither CUDA, which would spoil a graph
-    that is being recorded, nor torch on a large tensor, which would start a pool for each thread.
+    The caller's thread draws the items. `read` must call neither CUDA, where a new thread starts
+    on GPU 0, nor torch on a large tensor, which would start a pool for each thread.
     """
     reads: deque[Future[R]] = deque()
     with ThreadPoolExecutor(workers) as pool:
