@@ -27,7 +27,7 @@ REGIONS, FEATURE_WIDTH = 36, 2048
 WORDS, TRIPLETS, TERMS, PREDICATES = 10_370, 10_000, 4000, 20
 GENERATED_PHOTOS = 5000
 
-TOY_PHOTOS, TOY_WIDTH, TOY_TRIPLETS = 100, 16, 10
+TOY_PHOTOS, TOY_WIDTH, TOY_WORDS, TOY_TRIPLETS = 100, 16, 100, 10
 TOY_MODELS = {
     "cvlnm": {
         f"{part}_width": TOY_WIDTH
@@ -68,7 +68,7 @@ class Work:
     def vocabulary(self) -> Vocabulary:
         counts = Counter(word for caption in all_captions(self.photos) for word in caption)
         words = [*(word for word, _ in counts.most_common()), *(f"#{i}" for i in range(WORDS))]
-        return Vocabulary(words[: WORDS - END - 1])
+        return Vocabulary(words[: (TOY_WORDS if self.toy else WORDS) - END - 1])
 
     @cached_property
     def targets(self) -> Tensor:
