@@ -1,14 +1,21 @@
-"""Counts the kernels of a step. On a GPU their number, more than their size, is its cost."""
+"""`python -m benchmarks.kernels` counts the kernels of a step, which are its cost on a GPU."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import Any
 from unittest.mock import patch
+from warnings import catch_warnings
 
 import torch
 import torch._inductor.config
 from torch.autograd import DeviceType
-from torch.profiler import profile, record_function
+from torch.profiler import ProfilerActivity, profile, record_function
+
+from benchmarks import captioner
+from benchmarks.standard import Work
+from benchmarks.timing import seconds_of
+from cvlnm.runtime.hardware import Hardware
 
 FUSED = "fused kernel"
 WITHOUT_KERNEL = """
@@ -29,14 +36,23 @@ index_put index_add index_copy constant_pad_nd block_diag stack _foreach_norm nl
 
 def count_kernels(call: Callable[[], Any]) -> int:
     """On a CPU, the operators that do work, and the fused kernels of compiled code."""
-    with profile(acc_events=True) as profiler:
-        call()
-        if torch.cuda.is_initialized():
-            torch.cuda.synchronize()
+    on_gpu = torch.cuda.is_initialized()
+    activity = ProfilerActivity.CUDA if on_gpu else ProfilerActivity.CPU
+    with profile(activities=[activity], acc_events=True) as profiler:
+        seconds_of(call)  # Which waits for a GPU.
     events = profiler.events()
-    if torch.cuda.is_initialized():
+    if on_gpu:
         return sum(x.device_type == DeviceType.CUDA and not x.is_user_annotation for x in events)
     return sum(1 for event in events if not event.cpu_parent for _ in _kernels(event))
+
+
+def count_step(model: str, work: str, compiles: bool) -> int:
+    """Of a GPU's step of the standard work. The widths, which do not matter, are a toy's."""
+    hardware = Hardware(torch.device("cpu"), torch.bfloat16, fixed_shapes=True, compiles=compiles)
+    with as_on_a_gpu():
+        step = getattr(captioner, work)(Work(model, None, hardware, toy=True))(0)
+        step()
+        return count_kernels(step)
 
 
 @contextmanager
@@ -50,6 +66,7 @@ def as_on_a_gpu() -> Iterator[None]:
         # For a CPU, inductor would join neighbouring kernels in one call.
         patch("torch._inductor.codegen.cpp.CppScheduling.MAX_FUSED_KERNEL_ARGS_NUM", 0),
         torch._inductor.config.patch({"force_disable_caches": True, "cpp.vec_isa_ok": False}),
+        catch_warnings(action="ignore"),  # Of the caches that must not get these kernels.
     ):
         yield
 
@@ -73,3 +90,9 @@ def _kernels(event: Any) -> Iterator[str]:
         yield from inner
     else:
         yield event.name
+
+
+if __name__ == "__main__":
+    for model, work in product(("updown", "cvlnm"), ("xe", "scst")):
+        written, compiled = (count_step(model, work, compiles) for compiles in (False, True))
+        print(f"{work:4} {model:6} {written:6,} as written {compiled:6,} compiled", flush=True)

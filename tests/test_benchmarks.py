@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from benchmarks.flops import count_gflop
+from benchmarks.kernels import count_step
 from benchmarks.scale.inputs import write_inputs
 from benchmarks.standard import Work, generate_captions, read_captions
 from cvlnm.data.visual_genome import FILES, read_visual_genome
@@ -70,3 +71,9 @@ def test_the_scale_benchmarks_inputs_have_the_real_proportions(tmp_path):
     images = read_visual_genome([tmp_path / "visual_genome" / file for file in FILES], {})
     assert (len(images), sum(len(image.regions) for image in images)) == (108, 3797)
     assert len(list(english_edges(tmp_path / "conceptnet.csv.gz"))) == 3000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("work", "at_first_release"), [("xe", 10_522), ("scst", 12_897)])
+def test_a_step_has_at_most_half_the_kernels_of_the_first_release(work, at_first_release):
+    assert at_first_release / 4 < count_step("cvlnm", work, compiles=True) <= at_first_release / 2

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from cvlnm.models.products import Linear, one_pass
+from cvlnm.models.products import Embedding, Linear, one_pass
 
 
 def recur(layer, x):
@@ -44,3 +44,14 @@ def test_a_cast_does_not_outlive_its_pass(layer):
         layer(x)
     torch.nn.init.zeros_(layer.weight)
     assert torch.equal(layer(x), layer.bias.expand(2, 3))
+
+
+@pytest.mark.parametrize("options", [{}, {"padding_idx": 0}, {"scale_grad_by_freq": True}], ids=str)
+def test_an_embedding_has_the_gradient_of_torchs_own(options):
+    table, words = Embedding(4, 3, **options), torch.tensor([[0, 2], [2, 3]])
+    (expected,) = torch.autograd.grad(
+        table(words).sin().sum() + table(words[0]).sum(), table.weight
+    )
+    with one_pass(table, torch.float32):
+        (table(words).sin().sum() + table(words[0]).sum()).backward()
+    torch.testing.assert_close(table.weight.grad, expected)

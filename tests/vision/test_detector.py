@@ -213,6 +213,7 @@ def test_average_precisions():
 def test_pooling_equals_detectron2s(monkeypatch, side, as_on_a_gpu):
     if as_on_a_gpu:
         monkeypatch.setattr("cvlnm.vision.detector.pooling.align_in_the_cache", align_at_once)
+        monkeypatch.setattr("cvlnm.vision.detector.pooling.VALUES_AT_ONCE", 2 * 35 * side * 12 * 5)
     torch.manual_seed(0)
     maps = torch.randn(3, 5, 9, 12, requires_grad=True)
     corners = (torch.rand(40, 2, 2) * 240 - 30).sort(1).values.flatten(1)  # Some reach outside.

@@ -54,7 +54,12 @@ class _Compiled:
             return result
         for name, axis in self._growing:
             torch._dynamo.maybe_mark_dynamic(getattr(state, name), axis)
-        with tapping(self._uses), torch._dynamo.config.patch(recompile_limit=VARIANTS):
+        with (
+            tapping(self._uses),
+            torch._dynamo.config.patch(recompile_limit=VARIANTS),
+            # So any failure comes before several processes have exchanged anything.
+            torch._functorch.config.patch(force_non_lazy_backward_lowering=True),
+        ):
             return compiled(self._body)(*self._given, state, *arguments)
 
 

@@ -35,14 +35,18 @@ class Embedding(nn.Embedding):
 
     shared: SharedTable | None = None
 
+    @property
+    def is_plain(self) -> bool:
+        return self.padding_idx is None and not (self.max_norm or self.scale_grad_by_freq)
+
     def forward(self, words: Tensor) -> Tensor:
         return self.shared(words) if self.shared else super().forward(words)
 
 
 def activation_type(layer: nn.Linear) -> torch.dtype:
     """Of what flows between the products of the decoder that has this layer."""
-    is_narrow = isinstance(layer, Linear) and layer.shared and layer.shared.narrow
-    return layer.shared.precision if is_narrow else layer.weight.dtype  # type: ignore[union-attr]
+    shared = layer.shared if isinstance(layer, Linear) else None
+    return shared.precision if shared and shared.narrow else layer.weight.dtype
 
 
 def widened(x: Tensor) -> Tensor:
@@ -66,7 +70,7 @@ def one_pass(model: nn.Module, precision: torch.dtype) -> Iterator[None]:
         if isinstance(layer, Linear):
             narrow = layer in fusable and narrows(layer.weight)
             layer.shared = SharedMatrix(layer.weight, layer.bias, precision, narrow)
-        else:
+        elif layer.is_plain:
             layer.shared = SharedTable(layer.weight)
     try:
         yield

@@ -48,7 +48,7 @@ class _Replayed[R]:
 
     def __call__(self, *arguments: Any) -> R:
         shapes = tuple(tree_leaves(tree_map_only(Tensor, lambda x: str(x.shape), arguments)))
-        with on_side_stream():
+        with on_side_stream(self._work):
             if self._recordings.get(shapes, "unseen") is None and not self._failed:
                 self._recordings[shapes] = self._record(arguments)
             if recording := self._recordings.setdefault(shapes, None):
@@ -60,6 +60,7 @@ class _Replayed[R]:
             return _Recording(self._function, arguments, self._pool)
         except Exception as error:  # Recording runs no kernel, so it has changed nothing.
             self._failed = True
+            self._recordings.clear()
             logger.warning(
                 "Could not record %s as a CUDA graph, and going on more slowly without: %s",
                 self._work,
@@ -109,7 +110,7 @@ def capture(pool: Any) -> Iterator[Action]:
     """Notes kernels in place of running them, and gives the call that runs them."""
     gc.collect()  # An older graph must not be freed while this one is recorded.
     graph = torch.cuda.CUDAGraph()
-    # Only this thread is restricted, since others pin the memory of the next batches.
+    # Only this thread is restricted, since NCCL has one of its own that polls the GPU.
     with torch.cuda.graph(graph, pool, torch.cuda.current_stream(), "thread_local"):
         # A wait that reached CUDA would spoil torch's generator and allocator for good.
         with warnings.catch_warnings(action="ignore"):  # torch calls this mode a prototype.
@@ -121,9 +122,9 @@ def capture(pool: Any) -> Iterator[Action]:
 
 
 @contextmanager
-def on_side_stream() -> Iterator[None]:
+def on_side_stream(work: str) -> Iterator[None]:
     """The default stream cannot be recorded, and autograd wants all steps on one stream."""
-    usual, side = torch.cuda.current_stream(), _side_stream()
+    usual, side = torch.cuda.current_stream(), _side_stream(work)
     side.wait_stream(usual)
     with torch.cuda.stream(side):
         yield
@@ -131,5 +132,6 @@ def on_side_stream() -> Iterator[None]:
 
 
 @cache
-def _side_stream() -> torch.cuda.Stream:
+def _side_stream(work: str) -> torch.cuda.Stream:
+    """One for each work, since newer torch frees a stream's cuBLAS memory with its graph."""
     return torch.cuda.Stream()

@@ -31,7 +31,11 @@ class ModelInputs:
         self._job, self._files, self._settings = job, job.input, job.settings
         self._photos = load_photos(job.input.photos)
         self.store = FeatureStore(job.input.features)
-        self.hardware = Hardware.choose(job.settings.runtime)
+        runtime = job.settings.runtime
+        if job.settings.model.own_class and runtime.fixed_shapes == "auto":
+            # A graph would silently freeze whatever the user's Python draws or counts.
+            runtime = runtime.model_copy(update={"fixed_shapes": False})
+        self.hardware = Hardware.choose(runtime)
         logger.info("The loops over words run %s.", self.hardware.path)
 
     def split(self, name: str) -> PhotoSplit:

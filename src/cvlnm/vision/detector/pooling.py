@@ -14,6 +14,8 @@ from cvlnm.vision.detector.resnet import STRIDE
 
 BOXES_AT_ONCE = 16
 """The first product's result is large, and should stay in the cache for the second, on a CPU."""
+VALUES_AT_ONCE = 2**29
+"""Of that result on a GPU, which is 1 GB in bf16."""
 
 
 def align_regions(maps: Tensor, boxes: Sequence[Boxes], side: int) -> Tensor:
@@ -24,13 +26,20 @@ def align_regions(maps: Tensor, boxes: Sequence[Boxes], side: int) -> Tensor:
 
 
 def align_at_once(maps: Tensor, boxes: list[Tensor], side: int) -> list[Tensor]:
-    """Two products for the whole batch, in which each image is given as many boxes."""
-    images, height, width, channels = maps.shape
-    down, across = both_shares(pad_sequence(boxes, batch_first=True).flatten(0, 1), side, maps)
-    strips = down.view(images, -1, height) @ maps.flatten(2)
-    pooled = across[:, None] @ strips.view(-1, side, width, channels)
-    of_images = pooled.unflatten(0, (images, -1))
-    return [padded[: len(own)] for padded, own in zip(of_images, boxes, strict=True)]
+    """Two products for as many images as fit, each of which is given as many boxes."""
+    *_, width, channels = maps.shape
+    padded = pad_sequence(boxes, batch_first=True)
+    down, across = (
+        x.unflatten(0, padded.shape[:2]) for x in both_shares(padded.flatten(0, 1), side, maps)
+    )
+    fitting = max(1, VALUES_AT_ONCE // max(1, padded.shape[1] * side * width * channels))
+    pooled: list[Tensor] = []
+    for cells, of_rows, of_columns in zip(
+        *(x.split(fitting) for x in (maps, down, across)), strict=True
+    ):
+        strips = of_rows.flatten(1, 2) @ cells.flatten(2)
+        pooled += of_columns[:, :, None] @ strips.view(*of_rows.shape[:3], width, channels)
+    return [of_image[: len(own)] for of_image, own in zip(pooled, boxes, strict=True)]
 
 
 def align_in_the_cache(maps: Tensor, boxes: list[Tensor], side: int) -> list[Tensor]:
