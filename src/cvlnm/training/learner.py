@@ -1,6 +1,9 @@
 """One step of training: the forward pass, the gradients and the update."""
 
 import logging
+import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -45,24 +48,29 @@ class Learner:
         batch = batch._replace(photos=photos)
         return self._step(batch, *numbers, usual and self.compiles)
 
-    def backpropagate(self, batch: Batch) -> Terms:
+    def backpropagate(self, batch: Batch, compiles: bool = False) -> Terms:
         """Leaves the gradients in the model, and returns the terms of the loss."""
-        self.optimiser.zero_grad()
-        accumulates = self.objective.settings.micro_batches > 1
-        terms = self._accumulate(batch) if accumulates else self._add_gradients(batch)
+        run = self._compiled_if_possible if compiles else operator.call
+        parts, whole = [batch], None
+        if (count := self.objective.settings.micro_batches) > 1:
+            parts = list(micro_batches(batch, count))
+            whole = Whole.of(batch, run(partial(self._count_tokens, parts)))
+        terms = run(partial(self._accumulate, parts, whole))
         distributed.average_gradients([x for x in self.model.parameters() if x.requires_grad])
         gradients = [weight.grad for weight in self.model.parameters() if weight.grad is not None]
         terms["gradient_norm"] = nn.utils.get_total_norm(gradients)
         return terms
 
-    def _accumulate(self, batch: Batch) -> Terms:
-        parts = list(micro_batches(batch, self.objective.settings.micro_batches))
+    def _count_tokens(self, parts: list[Batch]) -> Terms:
         with one_pass(self.model, self.hardware.dtype):
-            whole = Whole.of(batch, self.objective.count_tokens(self.model, parts))
+            return self.objective.count_tokens(self.model, parts)
+
+    def _accumulate(self, parts: list[Batch], whole: Whole | None) -> Terms:
+        self.optimiser.zero_grad()
         first, *others = (self._add_gradients(part, whole) for part in parts)
         return {name: sum((x[name] for x in others), term) for name, term in first.items()}
 
-    def _add_gradients(self, batch: Batch, whole: Whole | None = None) -> Terms:
+    def _add_gradients(self, batch: Batch, whole: Whole | None) -> Terms:
         with one_pass(self.model, self.hardware.dtype):
             computed = self.objective.forward(self.model, batch)
         terms = self.objective.finish(computed, batch, whole)
@@ -70,7 +78,7 @@ class Learner:
         return {name: term.detach() for name, term in terms.items()}
 
     def _learn(self, batch: Batch, rate: Tensor, pull: Tensor, compiles: bool) -> Terms:
-        terms = self._compiled_if_possible(batch) if compiles else self.backpropagate(batch)
+        terms = self.backpropagate(batch, compiles)
         settings, weights = self.objective.settings, self.model.parameters()
         if settings.clip_norm:
             nn.utils.clip_grads_with_norm_(weights, settings.clip_norm, terms["gradient_norm"])
@@ -84,12 +92,12 @@ class Learner:
             self.average.update(pull)
         return terms
 
-    def _compiled_if_possible(self, batch: Batch) -> Terms:
+    def _compiled_if_possible(self, work: Callable[[], Terms]) -> Terms:
         try:
-            with compiling(True):
-                return self.backpropagate(batch)
+            with compiling(self.compiles):
+                return work()
         except torch._dynamo.exc.TorchDynamoException as error:
             self.compiles = False
             cause = str(error).partition("\n")[0]
             logger.warning("Could not compile the step, and going on more slowly: %s", cause)
-        return self.backpropagate(batch)
+        return work()
