@@ -98,3 +98,17 @@ def test_activations_in_bf16_give_nearly_the_same_gradients(monkeypatch, variant
         state = model.drafter.start(context, batch.rows())
         _, hidden, _ = model.drafter.step(context, state, model.drafter.embed(batch.words[:, 0]))
     assert hidden.dtype == torch.bfloat16
+
+
+@slow
+def test_micro_batches_and_a_frozen_part_compile(monkeypatch):
+    compile_with(monkeypatch, "aot_eager")
+    settings, found = {"micro_batches": 3, "part_rates": {"drafter.output": 0}}, []
+    for compiles in (False, True):
+        model = toy_model(False, "att2in", dropout=0)
+        hardware = Hardware(torch.device("cpu"), torch.float64, True, compiles)
+        learner = Learner(model, toy_objective("scst", model, **settings), hardware)
+        terms = learner.step(toy_batch(model, fixed=True), 0.01)
+        found.append(terms | model.state_dict())
+        assert learner.compiles == compiles
+    torch.testing.assert_close(*found)
