@@ -4,6 +4,7 @@ from functools import cache
 
 import pytest
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from cvlnm.models import loop_body
 from cvlnm.models.products import one_pass
@@ -46,7 +47,8 @@ def test_a_compiled_step_equals_the_transcription(monkeypatch, variant, stage, b
     compile_with(monkeypatch, backend)
     model = toy_model(**VARIANTS[variant])
     batch, objective = toy_batch(model, fixed=True), toy_objective(stage, model)
-    with loop_body.compiling(True):
+    # inductor mistakes a type in the CPU's fused attention in float64.
+    with loop_body.compiling(True), sdpa_kernel(SDPBackend.MATH):
         computed, loss = compute(objective, model, batch)
     assert torch._dynamo.utils.counters["stats"]["unique_graphs"]
     if stage == "xe":

@@ -64,7 +64,7 @@ def repeatable_dropout(monkeypatch):
     """Scales each column by a fixed factor, so both sides must drop out in the same places."""
 
     def dropout(x, p, training, inplace=False):
-        return x * (1 + p * torch.arange(x.shape[-1]).cos()) if training else x
+        return x * (1 + p * torch.arange(x.shape[-1], dtype=x.dtype).cos()) if training else x
 
     monkeypatch.setattr(torch.nn.functional, "dropout", dropout)
     monkeypatch.setattr(Dropout, "forward", torch.nn.Dropout.forward)
