@@ -19,7 +19,7 @@ from cvlnm.runtime.hardware import Hardware
 from cvlnm.runtime.kernels import multiply
 from cvlnm.settings import RuntimeSettings
 
-MODELS = ("att2in", "updown", "aoanet", "cvlnm")
+MODELS = ("att2in", "updown", "aoanet", "transformer", "cvlnm")
 WORKS = {  # Each module has a function of the work's name, and a `plain_` one.
     "xe": "captioner",
     "scst": "captioner",

@@ -47,9 +47,9 @@ class Endings:
             return step(context, state, embedded)
 
         def reading(hidden: Tensor) -> Tensor:
-            rows = seen[-1]
-            if len(hidden) > len(rows):  # Teacher forcing, which reads all steps out at once.
+            if not seen or len(hidden) > len(seen[-1]):  # Teacher forcing reads out all at once.
                 return readout(hidden)
+            rows = seen[-1]
             seat = rows.places % rows.seats if decoder.training else 0
             return self.impose(readout(hidden), rows.image, seat, len(seen) - 1)
 

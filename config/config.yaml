@@ -38,6 +38,13 @@ model:
   att2in: {width: 96, attention_width: 48, dropout: 0.1}
   updown: {width: 96, region_width: 96, attention_width: 48, dropout: 0.1}
   aoanet: {width: 64, heads: 4, layers: 2, dropout: 0.1, gate_dropout: 0.1}
+  transformer:
+    width: 64
+    heads: 4
+    feed_forward_width: 128
+    encoder_layers: 2
+    decoder_layers: 2
+    feature_dropout: 0.1
   deliberator: {width: 64, heads: 4, dropout: 0.1}
 xe: {epochs: 6, batch_images: 10, learning_rate: 4.0e-3, warm_up: 30, decay: 0.7, decay_every: 2}
 scst: {epochs: 2, batch_images: 10, learning_rate: 3.0e-4}

@@ -112,3 +112,9 @@ attend-draft: {base: attend-both, model: {deliberator: {attends: draft}}}
 refiner-0: {base: xe-trade-off-1, model: {aoanet: {layers: 0}}}
 refiner-3: {base: xe-trade-off-1, model: {aoanet: {layers: 3}}}
 refiner-6: {base: xe-trade-off-1, model: {aoanet: {layers: 6}}}
+
+# ---- Later baselines, which docs/drafters.md describes ----
+
+transformer-cma-dm: {recipe: transformer, model: {drafter: transformer}}
+transformer: {base: transformer-cma-dm, model: {deliberate: false}}
+m2: {base: transformer, model: {transformer: {memory_slots: 40, meshed: true}}}

@@ -53,6 +53,13 @@ model:
   att2in: {width: 256, attention_width: 64, dropout: 0.25}
   updown: {width: 192, region_width: 192, attention_width: 64, dropout: 0.25}
   aoanet: {width: 224, heads: 4, layers: 2, dropout: 0.25}
+  transformer:
+    width: 192
+    heads: 4
+    feed_forward_width: 384
+    encoder_layers: 2
+    decoder_layers: 2
+    feature_dropout: 0.25
   deliberator: {width: 224, heads: 4, dropout: 0.25}
 xe: {epochs: 8, batch_images: 20, learning_rate: 2.0e-3, warm_up: 100, decay: 0.8, decay_every: 1}
 scst: {epochs: 3, batch_images: 20, learning_rate: 2.0e-4, decay: 0.8, decay_every: 1}

@@ -20,6 +20,13 @@ model:
   att2in: {width: 256, attention_width: 64, dropout: 0.3}
   updown: {width: 256, region_width: 256, attention_width: 64, dropout: 0.3}
   aoanet: {width: 256, heads: 4, layers: 2, dropout: 0.3}
+  transformer:
+    width: 256
+    heads: 4
+    feed_forward_width: 512
+    encoder_layers: 2
+    decoder_layers: 2
+    feature_dropout: 0.3
   deliberator: {width: 256, heads: 4, dropout: 0.3}
 xe:
   epochs: 15

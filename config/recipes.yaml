@@ -12,3 +12,8 @@ cma-dm:
     sampling_rise: 0.05
   scst: {epochs: 15, batch_images: 10, learning_rate: 2.0e-5, decay: 0.5, patience: 3}
   decoding: {beam: 3}
+
+# Of no paper, and not tried on COCO.
+transformer:
+  xe: {epochs: 15, batch_images: 10, learning_rate: 3.0e-4, warm_up: 10000, decay_every: 2}
+  scst: {epochs: 15, batch_images: 10, learning_rate: 1.0e-5, baseline: mean}

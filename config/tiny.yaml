@@ -23,6 +23,7 @@ model:
   att2in: {width: 16, attention_width: 8}
   updown: {width: 16, region_width: 16, attention_width: 8}
   aoanet: {width: 16}
+  transformer: {width: 16, feed_forward_width: 16, encoder_layers: 2, decoder_layers: 1}
   deliberator: {width: 16}
 xe: {epochs: 2, warm_up: 0, batch_images: 4, learning_rate: 0.02}
 scst: {epochs: 1}

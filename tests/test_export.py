@@ -98,6 +98,12 @@ def test_a_model_of_subwords_is_refused(tmp_path):
     assert "writes subwords" in refusal("export", folder, tmp_path / "model.onnx")
 
 
+def test_a_transformer_is_refused_also_in_an_ensemble(tmp_path):
+    members = [toy_model(False, name) for name in ("att2in", "transformer")]
+    model = save_grid_model(tmp_path / "model", members, "format-1/timm")
+    assert "cache cannot be exported" in refusal("export", model, tmp_path / "model.onnx")
+
+
 def test_what_cannot_be_traced_is_named_and_nothing_is_written(tmp_path, monkeypatch):
     model = shutil.copytree(STORED / "format-1/timm", tmp_path / "model")
     monkeypatch.setattr(

@@ -47,6 +47,13 @@ SIZES = {  # Every width differs, so that swapped inputs show.
     "att2in": {"width": 7, "attention_width": 4},
     "updown": {"width": 7, "region_width": 5, "attention_width": 4},
     "aoanet": {"width": 12, "heads": 3, "layers": 2},
+    "transformer": {
+        "width": 12,
+        "heads": 3,
+        "feed_forward_width": 7,
+        "encoder_layers": 2,
+        "decoder_layers": 2,
+    },
 }
 
 
@@ -105,6 +112,12 @@ def toy_objective(stage, model, **settings):
     return SelfCritical(ScstSettings(**settings), reward, usual_modules)
 
 
+def in_order(predicted):
+    """The logits of the tokens, caption by caption."""
+    order = (1000 * predicted.caption + predicted.position).argsort()
+    return predicted.logits[order[predicted.present[order]]]
+
+
 def gradients(model, loss):
-    names, weights = zip(*model.named_parameters(), strict=True)
+    names, weights = zip(*(x for x in model.named_parameters() if x[1].requires_grad), strict=True)
     return dict(zip(names, torch.autograd.grad(loss, weights), strict=True))

@@ -9,12 +9,14 @@ from torch import Tensor
 from cvlnm.data.vocabulary import END, PAD, START, UNK
 from transcription.cma_dm import PlainAoaNet, PlainAtt2in, PlainDeliberator, PlainUpDown
 from transcription.cvlnm import PlainCvlnm
+from transcription.transformer import PlainTransformer
 
 DRAFTERS = {
     "cvlnm": PlainCvlnm,
     "att2in": PlainAtt2in,
     "updown": PlainUpDown,
     "aoanet": PlainAoaNet,
+    "transformer": PlainTransformer,
 }
 
 
@@ -36,7 +38,10 @@ def stacked(steps: list[Any]) -> Any:
 
 def follow(decoder: Any, tokens: Tensor, sampled: Tensor | None = None) -> tuple[Tensor, Any]:
     """Word and module logits, [captions, length, classes]."""
-    steps = [decoder(torch.full_like(tokens[:, 0], START))]
+    start = torch.full_like(tokens[:, :1], START)
+    if isinstance(decoder, PlainTransformer) and sampled is None:
+        return decoder.all_logits(torch.cat([start, tokens[:, :-1]], 1)), None
+    steps = [decoder(start[:, 0])]
     for t, words in enumerate(tokens.T[:-1]):
         if sampled is not None:
             own = at_random(allowed(steps[-1][0].detach(), t).log_softmax(1))

@@ -93,7 +93,10 @@ class PlainDecoder:
         return F.dropout(x, self.settings.dropout if rate is None else rate, self.training)
 
     def predict(self, hidden: Tensor) -> Tensor:
-        return fc(self.w.output, self.drop(hidden))
+        return fc(self.w.output, self.before_output(hidden))
+
+    def before_output(self, hidden: Tensor) -> Tensor:
+        return self.drop(hidden)
 
     def reorder(self, parents: Tensor) -> None:
         """For beam search, in which a row continues another row of its image."""

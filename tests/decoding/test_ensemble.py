@@ -9,7 +9,7 @@ from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
 from cvlnm.decoding.teacher_forcing import teacher_force
 from cvlnm.settings.model import DecodingSettings
-from tests.toys import toy_batch, toy_images, toy_model
+from tests.toys import in_order, toy_batch, toy_images, toy_model
 from transcription import decoding
 
 BEAM = partial(beam_search, settings=DecodingSettings(beam=3))
@@ -29,7 +29,8 @@ class PlainMean:
 
 @pytest.fixture
 def members():
-    return [toy_model(drafter=name, seed=n) for n, name in enumerate(["cvlnm", "aoanet", "cvlnm"])]
+    drafters = ["cvlnm", "aoanet", "transformer"]
+    return [toy_model(drafter=name, seed=n) for n, name in enumerate(drafters)]
 
 
 @torch.no_grad()
@@ -51,7 +52,7 @@ def test_its_logits_are_those_of_the_mean(members):
 
     def probabilities(model):
         context = model.eval().drafter.prepare(batch.images)
-        return teacher_force(model.drafter, context, batch.rows(), batch.words).logits.softmax(1)
+        return in_order(teacher_force(model.drafter, context, batch.rows(), batch.words)).softmax(1)
 
     torch.testing.assert_close(
         probabilities(Ensemble(members)), sum(map(probabilities, members)) / 3

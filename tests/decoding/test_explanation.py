@@ -8,7 +8,7 @@ from cvlnm.decoding.sampling import greedy, most_likely, roll_out
 from cvlnm.language.modules import MODULES
 from cvlnm.models.decoder import Images
 from cvlnm.models.layers import AdditiveAttention, MultiHeadAttention
-from tests.toys import FACTS, toy_images, toy_model
+from tests.toys import FACTS, SIZES, toy_images, toy_model
 
 
 def explained(model, images):
@@ -25,9 +25,9 @@ def test_the_weights_are_those_that_each_layer_applies():
         torch.testing.assert_close(mixed, layer(query, items, rows))
 
 
-@pytest.mark.parametrize("drafter", ["cvlnm", "att2in", "updown", "aoanet", "ensemble"])
+@pytest.mark.parametrize("drafter", [*SIZES, "ensemble"])
 def test_each_word_has_attention_over_its_own_regions_and_draft(drafter):
-    joint = Ensemble([toy_model(), toy_model(drafter="updown")])
+    joint = Ensemble([toy_model(), toy_model(drafter="transformer", meshed=True)])
     model, images = joint if drafter == "ensemble" else toy_model(drafter=drafter), toy_images()
     captions = describe(model, images, greedy)
     for place, (count, own) in enumerate(zip((3, 1, 4), explained(model, images), strict=True)):

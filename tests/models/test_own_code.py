@@ -15,6 +15,7 @@ from tests.toys import FACTS, SIZES, WIDTH, WORDS, toy_batch, toy_images, toy_ob
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 DRAFTER = {"drafter": "my_drafter:AttendAndTell", "options": {"width": 16}}
+PARALLEL = {"drafter": "my_transformer:OneLayer", "options": {"width": 16}}
 
 
 def with_module(**switches):
@@ -33,7 +34,7 @@ def captions_of(model):
     return explain(model, images, describe(model, images, search_for(model, DecodingSettings())))
 
 
-@pytest.mark.parametrize("file", ["my_drafter.py", "my_module.py"])
+@pytest.mark.parametrize("file", ["my_drafter.py", "my_module.py", "my_transformer.py"])
 def test_an_example_is_short(file):
     assert len((EXAMPLES / file).read_text().splitlines()) < 60
 
@@ -41,7 +42,7 @@ def test_an_example_is_short(file):
 @pytest.mark.parametrize("stage", ["xe", "scst"])
 @pytest.mark.parametrize(
     "given",
-    [DRAFTER, with_module(), with_module(controller="lstm"), with_module(layout=False)],
+    [DRAFTER, PARALLEL, with_module(), with_module(controller="lstm"), with_module(layout=False)],
 )
 def test_every_weight_of_an_example_trains(given, stage):
     model = build(given)

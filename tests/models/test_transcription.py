@@ -25,6 +25,8 @@ VARIANTS = {
     "no memory": {"memory": False},
     "unscaled memory": {"scale_memory": False},
     "unrefined aoanet": {"drafter": "aoanet", "layers": 0},
+    "M2": {"drafter": "transformer", "memory_slots": 5, "meshed": True},
+    "no encoder layers": {"drafter": "transformer", "encoder_layers": 0, "deliberate": False},
     **{
         f"{name} module": {"modules": name, "memory": False}
         for name in ("object", "attribute", "relation")
@@ -36,7 +38,7 @@ VARIANTS = {
     "attention without Z": {"layout": False},
     "printed attention without Z": {"layout": False, "controller": "printed"},
     "one feature set": {"attribute_features": False},
-    "transformer": {"relation": "transformer", "module_width": 10},
+    "relation layers": {"relation": "transformer", "module_width": 10},
     "mean features": {"mean_features": True},
     "lstm residual": {"lstm_residual": True},
     **{

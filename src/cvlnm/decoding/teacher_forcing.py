@@ -10,6 +10,7 @@ from cvlnm.data.vocabulary import PAD, START
 from cvlnm.decoding.sampling import at_random, forbid_
 from cvlnm.models.decoder import Decoder, State, Trace
 from cvlnm.models.loop_body import loop_body
+from cvlnm.models.parallel import ParallelDrafter
 from cvlnm.models.products import widened
 from cvlnm.models.rows import Rows
 
@@ -35,6 +36,8 @@ def teacher_force(
     decoder: Decoder, context: Any, rows: Rows, targets: Tensor, sampled: Tensor | None = None
 ) -> Predictions:
     """`targets` is [rows, length]. Where `sampled` is true, the input word is the model's own."""
+    if isinstance(decoder, ParallelDrafter) and sampled is None:
+        return _in_one_call(decoder, context, rows, targets)
     if rows.fixed:
         sizes = [len(rows)] * targets.shape[1]
         token = torch.arange(targets.numel(), device=targets.device)
@@ -67,6 +70,21 @@ def teacher_force(
 
 def _step(decoder: Decoder, context: Any, state: State, embedded: Tensor) -> Any:
     return decoder.step(context, state, embedded)
+
+
+def _in_one_call(
+    decoder: ParallelDrafter, context: Any, rows: Rows, targets: Tensor
+) -> Predictions:
+    """The tokens are in the order in which `roll_out` would have written them."""
+    if rows.fixed:
+        token = torch.arange(targets.numel(), device=targets.device)
+        position, caption = token // len(rows), token % len(rows)
+    else:
+        position, caption = (targets.T != PAD).nonzero(as_tuple=True)
+        targets = targets[:, : int(position[-1]) + 1]
+    previous_words = F.pad(targets, (1, -1), value=START)
+    logits = decoder.readout(decoder.follow(context, rows, previous_words, caption, position))
+    return Predictions(logits, [{}], caption, position, targets[caption, position] != PAD)
 
 
 @torch.no_grad()

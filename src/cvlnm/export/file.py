@@ -22,6 +22,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.export.graph import build_graph
 from cvlnm.export.steps import Steps
 from cvlnm.files.atomic import replacing
+from cvlnm.models.parallel import ParallelDrafter
 from cvlnm.vision.grid import GridExtractor
 
 FORMAT = 1
@@ -40,6 +41,11 @@ def export_model(
         raise CvlnmError(
             f"{source} takes a detector's regions, and only a model of grid.backbone can be "
             f"exported. {INSTEAD}"
+        )
+    if any(isinstance(part, ParallelDrafter) for part in model.modules()):
+        raise CvlnmError(
+            f"{source} has a Transformer as its drafter, whose key-value cache cannot be exported. "
+            f"{INSTEAD}"
         )
     if not model.vocabulary.tokens_are_words:
         raise CvlnmError(

@@ -21,6 +21,7 @@ from cvlnm.models.decoder import Drafter, Images
 from cvlnm.models.deliberator import Context, Deliberator
 from cvlnm.models.memory import Fact
 from cvlnm.models.own_code import HELPERS, OWN_CODE, OwnCode
+from cvlnm.models.transformer import Transformer
 from cvlnm.models.updown import UpDown
 from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.stored import MODEL, MODEL_FORMAT, ModelDescription
@@ -66,6 +67,8 @@ class CaptionModel(nn.Module):
                 return UpDown(settings.updown, *sizes)
             case "aoanet":
                 return AoaNet(settings.aoanet, *sizes)
+            case "transformer":
+                return Transformer(settings.transformer, *sizes, self.max_words)
         assert own, "any other drafter comes with its file"
         return own.build(Drafter, *sizes)  # type: ignore[type-abstract]
 

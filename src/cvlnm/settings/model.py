@@ -15,8 +15,9 @@ from pydantic import (
 )
 
 from cvlnm.settings.section import Dropout, Section, Share
+from cvlnm.settings.transformers import TransformerSettings
 
-DRAFTERS = ("cvlnm", "att2in", "updown", "aoanet")
+DRAFTERS = ("cvlnm", "att2in", "updown", "aoanet", "transformer")
 IMPORT_PATH = re.compile(r"(?!.*\.py:)\w+(\.\w+)*:\w+")
 AN_IMPORT_PATH = "an import path such as ideas:MyClass, for a class in ideas.py"
 
@@ -179,7 +180,7 @@ class ModelSettings(Section):
     """The captioner."""
 
     drafter: str = "cvlnm"
-    """What writes the first caption: `cvlnm`, `att2in`, `updown`, `aoanet`, or `file:Class`."""
+    """What writes the first caption: the name of one of the sections below, or `file:Class`."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """Keyword arguments for a drafter or a module of your own."""
     deliberate: bool = True
@@ -188,6 +189,7 @@ class ModelSettings(Section):
     att2in: Att2inSettings = Att2inSettings()
     updown: UpDownSettings = UpDownSettings()
     aoanet: AoaNetSettings = AoaNetSettings()
+    transformer: TransformerSettings = TransformerSettings()
     deliberator: DeliberatorSettings = DeliberatorSettings()
 
     @field_validator("drafter")

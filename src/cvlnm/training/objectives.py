@@ -9,7 +9,8 @@ from torch import Tensor
 
 from cvlnm.data.vocabulary import PAD
 from cvlnm.decoding.passes import describe
-from cvlnm.decoding.sampling import Rollout, at_random, greedy, roll_out, sampled
+from cvlnm.decoding.replay import roll_out_for_gradient
+from cvlnm.decoding.sampling import Rollout, at_random, greedy, sampled
 from cvlnm.decoding.teacher_forcing import teacher_force
 from cvlnm.evaluation.tensor_cider import TensorCider
 from cvlnm.evaluation.token_scores import Scorer
@@ -117,7 +118,7 @@ class SelfCritical:
 
     def _sample(self, model: CaptionModel, decoder: Decoder, context: Any, batch: Batch) -> Rollout:
         rows = batch.images.rows(self.settings.captions_per_image)
-        return roll_out(decoder, context, rows, model.max_words, at_random)
+        return roll_out_for_gradient(decoder, context, rows, model.max_words, at_random)
 
     def _policy_terms(self, name: str, computed: Terms, batch: Batch) -> Terms:
         samples, tokens = self.settings.captions_per_image, computed[f"{name}_tokens"]

@@ -13,7 +13,13 @@ from cvlnm.settings.model import DecodingSettings
 from cvlnm.settings.stored import GRID, VOCABULARY, GridDescription, ModelDescription
 from cvlnm.store.step import Step
 
-DRAFTERS = {"cvlnm": "CVLNM", "att2in": "Att2in", "updown": "Up-Down", "aoanet": "AoANet"}
+DRAFTERS = {
+    "cvlnm": "CVLNM",
+    "att2in": "Att2in",
+    "updown": "Up-Down",
+    "aoanet": "AoANet",
+    "transformer": "a Transformer",
+}
 HEADER = """---
 library_name: cvlnm
 pipeline_tag: image-to-text

@@ -1,0 +1,60 @@
+"""The interface of a drafter that can take whole captions in one call, as a Transformer does."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cvlnm.models.decoder import Drafter, State, Trace
+from cvlnm.models.rows import Rows
+from cvlnm.models.tokens import KeyValueCache, Tokens
+
+
+@dataclass
+class CachedState(State):
+    position: Tensor
+    past: Tensor
+    """[rows, slots]: which of the cache's entries for its image each caption has written."""
+    cache: KeyValueCache
+
+
+class ParallelDrafter(Drafter):
+    """A drafter whose words meet only in causal self-attention, as in a Transformer.
+
+    Define `transform` in place of `start` and `step`. Training then takes all tokens of a batch in
+    one call, and decoding takes one token of each caption at a time, with a key-value cache.
+    """
+
+    @abstractmethod
+    def transform(self, context: Any, embedded: Tensor, tokens: Tokens) -> Tensor:
+        """The hidden vectors [tokens, width], from `embed` of each token.
+
+        Every layer but `tokens.attend` must treat each token on its own. Apply dropout only
+        through `nn.Dropout` layers, and to tensors with one row a token, since self-critical
+        training repeats their draws.
+        """
+
+    def opening(self, context: Any) -> KeyValueCache:
+        # A new cache, with whatever all captions of an image attend to before their start token.
+        return KeyValueCache()
+
+    def follow(
+        self, context: Any, rows: Rows, words: Tensor, caption: Tensor, position: Tensor
+    ) -> Tensor:
+        # The hidden vectors after these tokens of `words`, which is [rows, length].
+        tokens = Tokens.of_captions(rows, caption, position, words.shape[1], self.opening(context))
+        return self.transform(context, self.embed(words[caption, position]), tokens)
+
+    def start(self, context: Any, rows: Rows) -> CachedState:
+        cache = self.opening(context)
+        past = rows.places.new_ones(len(rows), cache.slots, dtype=torch.bool)
+        return CachedState(rows, torch.zeros_like(rows.places), past, cache)
+
+    def step(
+        self, context: Any, state: CachedState, embedded: Tensor
+    ) -> tuple[CachedState, Tensor, Trace]:
+        tokens, past = Tokens.next_of(state.rows, state.position, state.past, state.cache)
+        hidden = self.transform(context, embedded, tokens)
+        return CachedState(state.rows, state.position + 1, past, state.cache), hidden, {}

@@ -1,0 +1,49 @@
+"""Settings of the drafters that are Transformers."""
+
+from typing import Self
+
+from pydantic import NonNegativeInt, PositiveInt, model_validator
+
+from cvlnm.settings.section import Dropout, Section
+
+
+class EncoderSettings(Section):
+    """What the two have in common: a Transformer's encoder over the regions."""
+
+    width: PositiveInt = 512
+    """Of every layer."""
+    heads: PositiveInt = 8
+    """Of every attention. It must divide `width`."""
+    feed_forward_width: PositiveInt = 2048
+    """Of the hidden vector inside each feed-forward block."""
+    encoder_layers: NonNegativeInt = 6
+    """Layers of self-attention among the regions. With 0, the regions are only projected."""
+    memory_slots: NonNegativeInt = 0
+    """Learned keys and values that join the regions in each of those layers. M2 has 40."""
+    dropout: Dropout = 0.1
+    """The rate of dropout in the layers."""
+    feature_dropout: Dropout = 0.5
+    """The rate on the projected regions."""
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        if self.memory_slots and not self.encoder_layers:
+            raise ValueError("memory_slots belong to the encoder. Raise encoder_layers above 0")
+        return self
+
+
+class TransformerSettings(EncoderSettings):
+    """A Transformer that is trained from scratch, as the drafter."""
+
+    decoder_layers: PositiveInt = 6
+    """Layers of attention over the words so far and over the regions."""
+    meshed: bool = False
+    """As in M2, each decoder layer reads every encoder layer, and gates what it has read."""
+
+    @model_validator(mode="after")
+    def _has_layers_to_mesh(self) -> Self:
+        if self.meshed and self.encoder_layers < 2:
+            raise ValueError("meshed needs encoder_layers of 2 or more")
+        return self
