@@ -8,14 +8,17 @@ from cvlnm.decoding.replay import roll_out_for_gradient
 from cvlnm.decoding.sampling import at_random, roll_out
 from cvlnm.decoding.teacher_forcing import teacher_force
 from cvlnm.models.products import Linear
+from tests.language_models import language_model, trained_a_little
 from tests.toys import gradients, in_order, toy_batch, toy_images, toy_model
 
 both_shapes = pytest.mark.parametrize("fixed", [False, True], ids=["shrinking", "fixed"])
 
 
-@pytest.fixture(params=["transformer"])
+@pytest.fixture(params=["transformer", "gpt2 prefix lora", "llama cross-attention frozen"])
 def model(request):
-    return toy_model(False, request.param)
+    if request.param == "transformer":
+        return toy_model(False, "transformer")
+    return trained_a_little(language_model(*request.param.split())).double()
 
 
 @both_shapes
@@ -24,7 +27,7 @@ def test_the_cache_gives_the_logits_of_one_call(model, fixed):
     drafter, batch = model.eval().drafter, toy_batch(model, fixed=fixed)
     arguments = drafter, drafter.prepare(batch.images), batch.rows(), batch.words
     whole, cached = teacher_force(*arguments), teacher_force(*arguments, batch.words < 0)
-    assert (len(whole.traces), len(cached.traces)) == (1, 6)
+    assert len(whole.traces) == 1 < len(cached.traces)
     torch.testing.assert_close(in_order(whole), in_order(cached))
 
 

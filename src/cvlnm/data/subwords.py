@@ -13,14 +13,14 @@ from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, train
 
 from cvlnm.data.photos import Photo
 from cvlnm.data.text import count_letters, join_words, split_words, written_words
-from cvlnm.data.vocabulary import SPECIAL_TOKENS, Spelling, Vocabulary, before_end
+from cvlnm.data.vocabulary import SPECIAL_TOKENS, UNK, Spelling, Vocabulary, before_end
 from cvlnm.errors import CvlnmError
 from cvlnm.files.folders import blaming
 from cvlnm.settings.stored import VOCABULARY_FORMAT, StoredSubwords
 from cvlnm.settings.text import Splitting
 
 FIRST_PIECE = len(SPECIAL_TOKENS)
-"""The tokenizer's token i has the id i + FIRST_PIECE."""
+"""The tokenizer's token i has the id i + FIRST_PIECE, unless only some are kept."""
 
 # No learned piece reaches from one of these runs into the next. Marks stay with their letters.
 _RUNS = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+"
@@ -39,9 +39,13 @@ class Subwords(Vocabulary):
         source: int | str,
         splitting: Splitting = "simple",
         as_written: bool = True,
+        kept: list[int] | None = None,
     ) -> None:
-        count = max(tokenizer.get_vocab().values()) + 1
-        super().__init__((tokenizer.id_to_token(i) or "" for i in range(count)), splitting)
+        self._kept = kept
+        self.pieces = kept or range(max(tokenizer.get_vocab().values()) + 1)
+        """The tokenizer's ids for ours, from FIRST_PIECE on."""
+        self._piece_ids = {piece: i for i, piece in enumerate(self.pieces, FIRST_PIECE)}
+        super().__init__((tokenizer.id_to_token(i) or "" for i in self.pieces), splitting)
         self.tokenizer, self.source, self.as_written = tokenizer, source, as_written
         tokenizer.no_padding()
         tokenizer.no_truncation()
@@ -50,11 +54,19 @@ class Subwords(Vocabulary):
     @classmethod
     def restore(cls, stored: StoredSubwords, splitting: Splitting) -> Self:
         tokenizer = Tokenizer.from_str(json.dumps(stored.tokenizer))
-        return cls(tokenizer, stored.source, splitting, stored.as_written)
+        return cls(tokenizer, stored.source, splitting, stored.as_written, stored.pieces)
+
+    def seen_in(self, photos: Iterable[Photo], known: Sequence[int] = ()) -> Self:
+        """With the `known` pieces, which keep their ids, and those of these photos' captions."""
+        texts = [text for photo in photos for text in self.reference_texts(photo)]
+        encoded = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        kept = [*known, *sorted({piece for each in encoded for piece in each.ids} - {*known})]
+        return type(self)(self.tokenizer, self.source, self.splitting, self.as_written, kept)
 
     def record(self) -> dict[str, Any]:
         tokenizer = json.loads(self.tokenizer.to_str())
         subwords = {"source": self.source, "as_written": self.as_written, "tokenizer": tokenizer}
+        subwords |= {"pieces": self._kept} if self._kept else {}
         return {"format": VOCABULARY_FORMAT, "splitting": self.splitting, "subwords": subwords}
 
     def encode(self, words: Iterable[str]) -> list[int]:
@@ -62,7 +74,7 @@ class Subwords(Vocabulary):
 
     def encode_text(self, text: str) -> list[int]:
         pieces = self.tokenizer.encode(text, add_special_tokens=False).ids
-        return [piece + FIRST_PIECE for piece in pieces]
+        return [self._piece_ids.get(piece, UNK) for piece in pieces]
 
     def decode(self, ids: Iterable[int]) -> str:
         return _tidy(self._text(before_end(ids)))
@@ -103,7 +115,9 @@ class Subwords(Vocabulary):
         return starts, ends
 
     def _text(self, ids: Sequence[int]) -> str:
-        return self.tokenizer.decode([i - FIRST_PIECE for i in ids if i >= FIRST_PIECE])
+        return self.tokenizer.decode(
+            [self.pieces[i - FIRST_PIECE] for i in ids if i >= FIRST_PIECE]
+        )
 
 
 def texts_of(photo: Photo, splitting: Splitting, as_written: bool) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from cvlnm.data.subwords import Subwords
 from cvlnm.data.vocabulary import PAD, START, Vocabulary
 from cvlnm.errors import CvlnmError
 from cvlnm.files.folders import blaming, check_self_contained
@@ -19,12 +20,17 @@ from cvlnm.models.att2in import Att2in
 from cvlnm.models.cvlnm import Cvlnm
 from cvlnm.models.decoder import Drafter, Images
 from cvlnm.models.deliberator import Context, Deliberator
+from cvlnm.models.language_model import LanguageModel
 from cvlnm.models.memory import Fact
 from cvlnm.models.own_code import HELPERS, OWN_CODE, OwnCode
+from cvlnm.models.pretrained import without_weights
 from cvlnm.models.transformer import Transformer
 from cvlnm.models.updown import UpDown
 from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.stored import MODEL, MODEL_FORMAT, ModelDescription
+
+LANGUAGE_MODEL = "language_model.json"
+"""The config of a pretrained drafter, whose weights are stored with all others."""
 
 
 class CaptionModel(nn.Module):
@@ -40,20 +46,22 @@ class CaptionModel(nn.Module):
         max_words: int,
         extractor: dict[str, Any],
         own_code: Path | OwnCode | None = None,
+        pretrained: Any = None,
     ) -> None:
+        """`pretrained` is the network of transformers that a `language-model` is made of."""
         super().__init__()
         self.own_code = OwnCode(own_code, settings) if isinstance(own_code, Path) else own_code
         self.settings, self.vocabulary, self.facts = settings, vocabulary, facts
         self.feature_width, self.max_words, self.extractor = feature_width, max_words, extractor
         words = len(vocabulary)
-        self.drafter = self._build_drafter()
+        self.drafter = self._build_drafter(pretrained)
         self.deliberator = (
             Deliberator(settings.deliberator, words, self.drafter.refined_width)
             if settings.deliberate
             else None
         )
 
-    def _build_drafter(self) -> Drafter:
+    def _build_drafter(self, pretrained: Any) -> Drafter:
         settings, sizes = self.settings, (len(self.vocabulary), self.feature_width)
         own = self.own_code
         match settings.drafter:
@@ -69,6 +77,10 @@ class CaptionModel(nn.Module):
                 return AoaNet(settings.aoanet, *sizes)
             case "transformer":
                 return Transformer(settings.transformer, *sizes, self.max_words)
+            case "language-model":
+                assert isinstance(self.vocabulary, Subwords), "it writes its tokenizer's pieces"
+                shapes = self.vocabulary.pieces, self.feature_width, self.max_words
+                return LanguageModel(settings.language_model, pretrained, *shapes)
         assert own, "any other drafter comes with its file"
         return own.build(Drafter, *sizes)  # type: ignore[type-abstract]
 
@@ -80,7 +92,7 @@ class CaptionModel(nn.Module):
         """
         counts = 1 + targets[targets != PAD].bincount(minlength=len(self.vocabulary))
         for decoder in filter(None, (self.drafter, self.deliberator)):
-            if decoder.output.bias is not None:
+            if decoder.output.bias is not None and not isinstance(decoder, LanguageModel):
                 decoder.output.bias.data.copy_((counts / counts.sum()).log())
 
     def without_dropout(self) -> None:
@@ -120,6 +132,8 @@ class CaptionModel(nn.Module):
         if self.own_code:
             description["own_files"] = self.own_code.names
             self.own_code.save(folder)
+        if isinstance(self.drafter, LanguageModel):
+            write_json(folder / LANGUAGE_MODEL, self.drafter.description)
         write_json(folder / MODEL, description)
         write_json(folder / "triplets.json", self.facts, indent=None)
         self.vocabulary.save(folder / "vocabulary.json")
@@ -147,8 +161,10 @@ class CaptionModel(nn.Module):
         vocabulary, triplets = Vocabulary.load(folder / "vocabulary.json"), folder / "triplets.json"
         facts = validated(triplets, read_any(triplets), list[Fact])
         sizes = stored.feature_width, stored.max_words
+        with blaming(config := folder / LANGUAGE_MODEL):
+            network = without_weights(read_any(config)) if settings.is_pretrained else None
         with blaming((own_code or folder / OWN_CODE) if code else folder / MODEL):
-            model = cls(settings, vocabulary, facts, *sizes, stored.extractor, code)
+            model = cls(settings, vocabulary, facts, *sizes, stored.extractor, code, network)
         load_weights(model, folder, f"{MODEL}, vocabulary.json or triplets.json")
         model.idf = NgramIdf.load(folder)
         return model.eval()

@@ -15,6 +15,9 @@ from torch.nn import functional as F
 
 from cvlnm.models.rows import Rows
 
+GROWTH = 3
+"""A full cache moves to one this many times as large."""
+
 
 class KeyValueCache:
     """Each layer's keys and values: [images, heads, slots, head width], with room to spare."""
@@ -52,7 +55,9 @@ class KeyValueCache:
         if torch.is_grad_enabled():  # Autograd needs what earlier steps read to stay as it was.
             return torch.cat([store[:, :, :start], new], 2)
         if store.shape[2] < self.slots:
-            store = F.pad(store[:, :, :start], (0, 0, 0, 3 * self.slots - start))
+            earlier = store[:, :, :start]
+            store = new.new_empty(*new.shape[:2], GROWTH * self.slots, new.shape[3])
+            store[:, :, :start] = earlier
         store[:, :, start : self.slots] = new
         return store
 

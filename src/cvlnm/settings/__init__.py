@@ -34,6 +34,7 @@ from cvlnm.settings.model import (
 from cvlnm.settings.scoring import ScoringSettings
 from cvlnm.settings.section import Section
 from cvlnm.settings.text import TextSettings, has_tagger, without_english
+from cvlnm.settings.transformers import LanguageModelSettings
 from cvlnm.settings.vision import (
     AttributeBranchSettings,
     BranchSettings,
@@ -149,6 +150,27 @@ class Settings(Section):
             case {"xe": {"average_over": span}} if isinstance(values.get("scst", {}), dict):
                 return values | {"scst": {"average_over": span} | values.get("scst", {})}
         return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_language_model_brings_its_pieces(cls, values: Any) -> Any:
+        match {"corpus": {}} | values if isinstance(values, dict) else values:
+            case {"model": {"drafter": "language-model"} as model, "corpus": dict(corpus)}:
+                given = model.get("language_model")
+                name = given.get("name") if isinstance(given, dict) else None
+                pieces = name if name and isinstance(name, str) else LanguageModelSettings().name
+                return values | {"corpus": {"subwords": pieces, "seen_pieces": True} | corpus}
+        return values
+
+    @model_validator(mode="after")
+    def _a_language_model_writes_its_pieces(self) -> Self:
+        name, pieces = self.model.language_model.name, self.corpus.subwords
+        if self.model.is_pretrained and pieces != name:
+            raise ValueError(
+                f"a language model writes in its own pieces, but model.language_model.name is "
+                f"{name} and corpus.subwords is {pieces}. Make them the same"
+            )
+        return self
 
     @field_validator("downloads")
     @classmethod

@@ -147,6 +147,8 @@ class CorpusSettings(Section):
     """Write in pieces: a number of them to learn, or a language model's name or folder."""
     as_written: bool = True
     """With `subwords`, captions keep their case and punctuation."""
+    seen_pieces: bool = False
+    """Keep only the pieces that the captions use. It is on for the drafter `language-model`."""
 
     @field_validator("subwords", mode="before")
     @classmethod

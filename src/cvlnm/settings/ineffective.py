@@ -27,7 +27,7 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
     if settings.trained_model:
         yield training, "trained_model is scored as it is"
     if settings.corpus.subwords is None:
-        yield "corpus.as_written", "corpus.subwords is not set"
+        yield "corpus.as_written corpus.seen_pieces", "corpus.subwords is not set"
     if not model.deliberate:
         yield "model.deliberator.* *.trade_off *.drafts", "model.deliberate is false"
     if not model.own_class:
@@ -37,6 +37,10 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
         yield patterns, "no detector is trained"
     for section in sorted(model.unused_sections - {"deliberator", "options"}):
         yield f"model.{section}.*", f"the drafter is {model.drafter}"
+    if model.language_model.tuning != "lora":
+        yield "model.language_model.lora_*", "model.language_model.tuning is not lora"
+    if model.language_model.join != "prefix":
+        yield "model.language_model.prefix_length", "the language model has no prefix"
     if model.cvlnm.modules != "all":
         yield "model.cvlnm.fusion model.cvlnm.context", "there is one module"
     if not model.has_controller:

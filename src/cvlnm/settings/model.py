@@ -15,9 +15,9 @@ from pydantic import (
 )
 
 from cvlnm.settings.section import Dropout, Section, Share
-from cvlnm.settings.transformers import TransformerSettings
+from cvlnm.settings.transformers import LanguageModelSettings, TransformerSettings
 
-DRAFTERS = ("cvlnm", "att2in", "updown", "aoanet", "transformer")
+DRAFTERS = ("cvlnm", "att2in", "updown", "aoanet", "transformer", "language-model")
 IMPORT_PATH = re.compile(r"(?!.*\.py:)\w+(\.\w+)*:\w+")
 AN_IMPORT_PATH = "an import path such as ideas:MyClass, for a class in ideas.py"
 
@@ -180,7 +180,7 @@ class ModelSettings(Section):
     """The captioner."""
 
     drafter: str = "cvlnm"
-    """What writes the first caption: the name of one of the sections below, or `file:Class`."""
+    """What writes the first caption: [a built-in drafter](../docs/drafters.md), or `file:Class`."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """Keyword arguments for a drafter or a module of your own."""
     deliberate: bool = True
@@ -190,6 +190,7 @@ class ModelSettings(Section):
     updown: UpDownSettings = UpDownSettings()
     aoanet: AoaNetSettings = AoaNetSettings()
     transformer: TransformerSettings = TransformerSettings()
+    language_model: LanguageModelSettings = LanguageModelSettings()
     deliberator: DeliberatorSettings = DeliberatorSettings()
 
     @field_validator("drafter")
@@ -214,6 +215,10 @@ class ModelSettings(Section):
         return "" if self.drafter in DRAFTERS else self.drafter
 
     @property
+    def is_pretrained(self) -> bool:
+        return self.drafter == "language-model"
+
+    @property
     def has_memory(self) -> bool:
         return self.drafter == "cvlnm" and self.cvlnm.memory
 
@@ -224,7 +229,7 @@ class ModelSettings(Section):
     @property
     def unused_sections(self) -> set[str]:
         used = {self.drafter, self.deliberate and "deliberator", self.own_class and "options"}
-        return {*DRAFTERS, "deliberator", "options"} - used
+        return {name.replace("-", "_") for name in {*DRAFTERS, "deliberator", "options"} - used}
 
 
 class TrainingSettings(Section):

@@ -47,7 +47,9 @@ def with_start(
     except CvlnmError as error:
         raise Contradiction(f"{blame} {error}") from error
     # A folder must not be able to name code that is then run. Only the user's config may.
-    withheld = OWN_CODE_KEYS if stored.settings.own_class else ()
+    withheld: tuple[str, ...] = OWN_CODE_KEYS if stored.settings.own_class else ()
+    if setting == "start_from":  # Nor a model that is then fetched.
+        withheld += ("model.language_model.name",)
     brought = {key: value for key, value in fixed.items() if not key.startswith(withheld)}
     layer = Layer(str(folder), nested(brought | changeable))
     settings = validate([*layers[:place], layer, *layers[place:]])
@@ -82,6 +84,7 @@ def _read(folder: Path, is_tuned: bool) -> tuple[ModelDescription, dict[str, Any
     vocabulary = VocabularyDescription.read(first / VOCABULARY)
     fixed["corpus.subwords"] = vocabulary.subwords and vocabulary.subwords.source
     if vocabulary.subwords:
+        fixed["corpus.seen_pieces"] = vocabulary.subwords.pieces is not None
         changeable["corpus.as_written"] = vocabulary.subwords.as_written
     if is_tuned and vocabulary.splitting != "simple":
         changeable["text.words"] = vocabulary.splitting

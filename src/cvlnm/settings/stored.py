@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from cvlnm.files.folders import COPY_AGAIN
 from cvlnm.files.records import check_format, read_any, read_description, validated
@@ -42,6 +42,8 @@ class StoredSubwords(BaseModel):
     as_written: bool
     tokenizer: dict[str, Any]
     """In the format of the tokenizers library."""
+    pieces: list[NonNegativeInt] | None = None
+    """The tokenizer's ids of the pieces that are kept, unless all are."""
 
 
 class VocabularyDescription(BaseModel):

@@ -1,8 +1,8 @@
 """Settings of the drafters that are Transformers."""
 
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from cvlnm.settings.section import Dropout, Section
 
@@ -11,7 +11,7 @@ class EncoderSettings(Section):
     """What the two have in common: a Transformer's encoder over the regions."""
 
     width: PositiveInt = 512
-    """Of every layer."""
+    """Of every layer that is trained from scratch."""
     heads: PositiveInt = 8
     """Of every attention. It must divide `width`."""
     feed_forward_width: PositiveInt = 2048
@@ -47,3 +47,25 @@ class TransformerSettings(EncoderSettings):
         if self.meshed and self.encoder_layers < 2:
             raise ValueError("meshed needs encoder_layers of 2 or more")
         return self
+
+
+class LanguageModelSettings(EncoderSettings):
+    """A pretrained language model as the drafter. The sizes are those of the layers we add."""
+
+    name: str = Field(default="HuggingFaceTB/SmolLM2-135M", min_length=1)
+    """A causal language model of transformers, by its name on the Hub or its folder."""
+    join: Literal["prefix", "cross-attention"] = "prefix"
+    """It reads the regions as vectors before the caption, or attends to them before each block."""
+    prefix_length: PositiveInt = 10
+    """The number of those vectors."""
+    tuning: Literal["frozen", "lora", "whole"] = "lora"
+    """What of it trains: nothing, low-rank adapters on its linear layers, or all."""
+    lora_rank: PositiveInt = 8
+    """The adapters' rank."""
+    lora_alpha: PositiveFloat = 16.0
+    """Their output is scaled by this over their rank."""
+    width: PositiveInt = 256
+    heads: PositiveInt = 4
+    feed_forward_width: PositiveInt = 1024
+    encoder_layers: NonNegativeInt = 1
+    feature_dropout: Dropout = 0.1

@@ -64,7 +64,7 @@ class Corpus(Stage):
 
 
 def _vocabulary(job: Job, photos: Sequence[Photo]) -> Vocabulary:
-    """A model that is fine-tuned gains new words, but no pieces, since its own spell any word."""
+    """A model that is fine-tuned gains new words, and keeps its tokenizer, which spells any."""
     settings, splitting = job.settings.corpus, job.settings.text.words
     start = job.optional_source("start")
     known = Vocabulary.load(start / "vocabulary.json") if start else Vocabulary([])
@@ -77,7 +77,10 @@ def _vocabulary(job: Job, photos: Sequence[Photo]) -> Vocabulary:
         tokenizer = learn_tokenizer(texts, settings.subwords, settings.min_count)
     else:
         tokenizer = pretrained_tokenizer(job.optional_source("subwords") or settings.subwords)
-    return Subwords(tokenizer, settings.subwords, splitting, settings.as_written)
+    whole = Subwords(tokenizer, settings.subwords, splitting, settings.as_written)
+    if not settings.seen_pieces:
+        return whole
+    return whole.seen_in(photos, known.pieces if isinstance(known, Subwords) else ())
 
 
 STAGE = Corpus()

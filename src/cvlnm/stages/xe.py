@@ -19,6 +19,7 @@ class Xe(CaptionerTraining):
     rule, target = "train_xe", "xe"
     sections, length = ("model", "xe", "seed", "training_captions"), "xe.epochs"
     reads = ("photos", "corpus.vocabulary", "corpus.words", "modules", "features", "triplets")
+    reads += ("language_model",)
 
     def plan(self, plan: Plan, view: str) -> Step:
         if file := plan.settings.captions:
@@ -30,6 +31,8 @@ class Xe(CaptionerTraining):
         return plan["xe/ensemble"] if plan.members else super().plan(plan, view)
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
+        if name == "language_model":
+            return plan[name] if plan.settings.model.is_pretrained else None
         mines = plan.settings.model.has_memory and not plan.settings.start_from
         return plan[name] if mines or name != "triplets" else None
 
@@ -41,6 +44,7 @@ class Xe(CaptionerTraining):
 
         from cvlnm.language.ngrams import NgramIdf
         from cvlnm.models.caption_model import CaptionModel
+        from cvlnm.models.pretrained import load_pretrained
         from cvlnm.stages.shared.captioner import ModelInputs
         from cvlnm.training.objectives import CrossEntropy
 
@@ -61,6 +65,7 @@ class Xe(CaptionerTraining):
             settings.corpus.max_words,
             inputs.store.extractor,
             job.optional_source("own_code"),
+            load_pretrained(job.input.language_model) if job.input.language_model else None,
         )
         for source in job.step.sources.values():
             source.confirm()

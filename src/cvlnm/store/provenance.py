@@ -20,6 +20,7 @@ LIBRARIES = (
     "icu4py",
     "numba",
     "numpy",
+    "peft",
     "pillow",
     "pycocoevalcap",
     "snakemake",

@@ -30,7 +30,7 @@ def transformers_class(content: dict[str, Any]) -> tuple[Any, Any]:
     """The network's class, and the config to give it."""
     from transformers import CONFIG_MAPPING, MODEL_MAPPING  # Slow to import.
 
-    config = CONFIG_MAPPING[content["model_type"]].from_dict(_without_sources(content))
+    config = CONFIG_MAPPING[content["model_type"]].from_dict(without_sources(content))
     for part in _with_parts(config):
         if part.model_type == "timm_backbone":
             check_timm(part.backbone, {})
@@ -46,15 +46,15 @@ def check_reads_images(network: Any) -> None:
         raise ValueError("it reads no images")
 
 
-def _without_sources(content: Any, place: str = "") -> Any:
+def without_sources(content: Any, place: str = "") -> Any:
     """transformers looks a backbone's name up on the hub, unless it is a `timm_backbone`'s."""
     if isinstance(content, list):
-        return [_without_sources(item) for item in content]
+        return [without_sources(item) for item in content]
     if not isinstance(content, dict):
         return content
     of_timm = place == "backbone_config" and content.get("model_type") == "timm_backbone"
     return {
-        key: _without_sources(value, key)
+        key: without_sources(value, key)
         for key, value in content.items()
         if not key.endswith(KERNEL_KEYS) and (of_timm or not key.endswith("backbone"))
     }

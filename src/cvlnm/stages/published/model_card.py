@@ -19,6 +19,7 @@ DRAFTERS = {
     "updown": "Up-Down",
     "aoanet": "AoANet",
     "transformer": "a Transformer",
+    "language-model": "a pretrained language model",
 }
 HEADER = """---
 library_name: cvlnm
@@ -79,11 +80,17 @@ def _model(
     names = for_markdown(", ".join(dict.fromkeys(drafters)))
     ensemble = f", in an ensemble of {len(members)} models" * (len(members) > 1)
     yield f"Drafter: {names}{ensemble}."
+    for each in dict.fromkeys(
+        x.settings.language_model for x in members if x.settings.is_pretrained
+    ):
+        yield (
+            f"Language model: {_public_name(each.name)}, which is included. "
+            f"Its join is `{each.join}`, and its tuning `{each.tuning}`."
+        )
     yield "CMA-DM revises each draft." if members[0].settings.deliberate else "It has one pass."
     if (folder / "extractor" / GRID).exists():
         grid = GridDescription.read(folder / "extractor").settings
-        is_path = grid.backbone.startswith((".", "/", "~"))  # Which is the author's business.
-        backbone = for_markdown(PurePath(grid.backbone).name if is_path else grid.backbone)
+        backbone = _public_name(grid.backbone)
         weights = "" if grid.pretrained else ", with random weights"
         yield f"Features: the grid of the frozen backbone {backbone}{weights}, which is included."
     elif members[0].extractor.get("kind") == "detector":
@@ -94,6 +101,11 @@ def _model(
         yield f"Decoding: a beam of {decoding.beam}."
     if decoding.without_module:
         yield f"The {decoding.without_module} module is cut off in decoding."
+
+
+def _public_name(name: str) -> str:
+    is_path = name.startswith((".", "/", "~"))  # Which is the author's business.
+    return for_markdown(PurePath(name).name if is_path else name)
 
 
 def _data(step: Step) -> Iterator[str]:

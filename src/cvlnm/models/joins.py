@@ -1,0 +1,48 @@
+"""The two ways in which a language model is shown the regions."""
+
+import torch
+from torch import Tensor, nn
+
+from cvlnm.models.decoder import Images
+from cvlnm.models.encoder import FeedForward, LayerNorm
+from cvlnm.models.layers import Attended, Dropout, MultiHeadAttention
+from cvlnm.models.products import Linear
+from cvlnm.models.rows import Rows
+from cvlnm.settings.transformers import LanguageModelSettings
+
+
+class Prefix(nn.Module):
+    """Learned queries gather the regions into vectors that the model reads as words (ClipCap)."""
+
+    def __init__(self, settings: LanguageModelSettings, embeddings: Tensor) -> None:
+        super().__init__()
+        self.queries = nn.Parameter(torch.randn(settings.prefix_length, settings.width))
+        self.attention = MultiHeadAttention(settings.width, settings.heads)
+        self.feed_forward = FeedForward(settings)
+        self.norm = LayerNorm(settings.width)
+        self.projection = Linear(settings.width, embeddings.shape[1])
+        self.projection.weight.data *= embeddings.detach().std()  # They start as large as words.
+
+    def forward(self, regions: Tensor, images: Images) -> Tensor:
+        """[images, prefix_length, the width of a word]."""
+        rows = images.rows(len(self.queries))
+        x = self.queries.to(regions.dtype).repeat(len(regions), 1)
+        x = x + self.attention(x, self.attention.prepare(regions, images.mask), rows)
+        return rows.group(self.projection(self.norm(self.feed_forward(x))))
+
+
+class CrossAttention(nn.Module):
+    """Goes before a block of the model. It adds nothing at first, so training starts from there."""
+
+    def __init__(self, settings: LanguageModelSettings, model_width: int) -> None:
+        super().__init__()
+        self.norm = LayerNorm(model_width)
+        self.attention = MultiHeadAttention(settings.width, settings.heads, project=False)
+        self.attention.query = Linear(model_width, settings.width, bias=False)
+        self.output = Linear(settings.width, model_width, bias=False)
+        nn.init.zeros_(self.output.weight)
+        self.dropout = Dropout(settings.dropout)
+
+    def forward(self, x: Tensor, regions: Attended, rows: Rows) -> Tensor:
+        attended = self.attention(self.norm(x).to(regions.keys.dtype), regions, rows)
+        return x + self.dropout(self.output(attended))

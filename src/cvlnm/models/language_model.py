@@ -1,0 +1,147 @@
+"""A pretrained causal language model as the drafter."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from cvlnm.data.vocabulary import END, START
+from cvlnm.errors import CvlnmError
+from cvlnm.models.decoder import Images
+from cvlnm.models.encoder import Encoder
+from cvlnm.models.joins import CrossAttention, Prefix
+from cvlnm.models.layers import Attended
+from cvlnm.models.parallel import ParallelDrafter
+from cvlnm.models.pretrained import Layers, bos_and_eos, description_of, linear_of, longest_text
+from cvlnm.models.products import Embedding
+from cvlnm.models.rows import Rows
+from cvlnm.models.tokens import KeyValueCache, Tokens
+from cvlnm.settings.transformers import LanguageModelSettings
+
+UNUSED = -15.0
+"""The logit of an id that is never written, beside that of the end token."""
+
+
+class Context(NamedTuple):
+    refined: Tensor
+    regions: list[Attended]
+    """For the cross-attention before each block, if there is any."""
+    opening: KeyValueCache
+    """Of the text before the caption, but for its last vector."""
+    last: Tensor
+    """[images, width], that vector. It stands in for the start token."""
+
+
+class LanguageModel(ParallelDrafter):
+    """It reads its token for the beginning of a text, then any prefix, and then the caption."""
+
+    def __init__(
+        self,
+        settings: LanguageModelSettings,
+        pretrained: Any,
+        pieces: Sequence[int],
+        feature_width: int,
+        max_words: int,
+    ) -> None:
+        """`pieces` are the model's own ids for our ids after END. It takes `pretrained` apart."""
+        super().__init__()
+        config = pretrained.config
+        self.description = description_of(config)
+        self._prefix_length = settings.prefix_length * (settings.join == "prefix")
+        if self._prefix_length + max_words + 1 > longest_text(config):
+            raise CvlnmError(
+                f"{settings.name} reads {longest_text(config)} tokens at once, which is too few "
+                "for the prefix and a caption. Lower corpus.max_words or prefix_length."
+            )
+        self.embedding, self.output = _vocabulary_layers(pretrained, pieces)
+        self.dropout = nn.Identity()
+        self.layers = Layers(pretrained, dropout=settings.tuning != "frozen")
+        self.requires_grad_(settings.tuning == "whole")
+        if settings.tuning == "lora":
+            self.layers.add_lora(settings.lora_rank, settings.lora_alpha)
+
+        self.refined_width = settings.width
+        self.encoder = Encoder(settings, feature_width)
+        self.prefix = Prefix(settings, self.embedding.weight) if self._prefix_length else None
+        self.cross_attentions: Any = nn.ModuleList(
+            CrossAttention(settings, config.hidden_size)
+            for _ in (() if self.prefix else self.layers.blocks)
+        )
+
+    def prepare(self, images: Images) -> Context:
+        (refined,) = self.encoder(images)
+        regions = [each.attention.prepare(refined, images.mask) for each in self.cross_attentions]
+        text, cache = self.embedding.weight[START].expand(len(refined), 1, -1), KeyValueCache()
+        if self.prefix:
+            text = torch.cat([text, self.prefix(refined, images).to(text.dtype)], 1)
+            seats = images.rows(self._prefix_length)
+            image, position = seats.image, seats.places % seats.seats
+            tokens = Tokens.of_captions(images.rows(), image, position, seats.seats, cache)
+            self.layers(seats.ungroup(text[:, :-1]), position, tokens)
+        return Context(refined, regions, cache, text[:, -1])
+
+    def refined(self, context: Context) -> Tensor:
+        return context.refined
+
+    def opening(self, context: Context) -> KeyValueCache:
+        return context.opening.branch()
+
+    def embed(self, words: Tensor) -> Tensor:
+        return self.embedding(words)
+
+    def transform(self, context: Context, embedded: Tensor, tokens: Tokens) -> Tensor:
+        # The layers keep the weights' dtype, since their norms would not cast theirs.
+        x = tokens.rows.spread(context.last).where(tokens.position[:, None] == 0, embedded)
+        joins = zip(self.layers.blocks, self.cross_attentions, context.regions, strict=False)
+        with ExitStack() as hooks:
+            for block, attention, regions in joins:
+                look = partial(_look_first, attention, regions, tokens.rows)
+                hooks.enter_context(block.register_forward_pre_hook(look))
+            hidden = self.layers(x, tokens.position + self._prefix_length, tokens)
+        return hidden.to(context.refined.dtype)
+
+
+def _look_first(
+    attention: CrossAttention, regions: Attended, rows: Rows, _: nn.Module, arguments: tuple
+) -> tuple:
+    x, *others = arguments
+    return attention(x[0], regions, rows)[None], *others
+
+
+@torch.no_grad()
+def _vocabulary_layers(pretrained: Any, pieces: Sequence[int]) -> tuple[Embedding, nn.Linear]:
+    """The rows of its embedding and of its output layer for our ids."""
+    bos, eos = bos_and_eos(pretrained.config)
+    ids = torch.tensor([eos] * (END + 1) + [*pieces])
+    ids[START] = bos
+    embedding = Embedding.from_pretrained(pretrained.get_input_embeddings()(ids))
+    ids[START] = eos
+    head = pretrained.get_output_embeddings()
+    bias = head.weight.new_zeros(len(ids)) if head.bias is None else head.bias[ids]
+    bias += UNUSED * ((ids == eos) & (torch.arange(len(ids)) != END))
+    # GPT-2's logits are all near -100, where bf16 has steps of a half. A shift changes no softmax.
+    return embedding, linear_of(head.weight[ids] - head.weight.mean(0), bias)
+
+
+@torch.no_grad()
+def check_logits(pretrained: Any) -> None:
+    """Raises a ValueError unless the drafter predicts as transformers does. It takes it apart."""
+    bos, eos = bos_and_eos(pretrained.config)
+    pieces = [piece for piece in range(10, 20) if piece != eos]
+    order = torch.arange(2 * len(pieces)).view(2, -1) * 7 % 11 % len(pieces)
+    texts = nn.functional.pad(torch.tensor(pieces)[order], (1, 0), value=bos)
+    expected = pretrained.eval()(texts, use_cache=False).logits[..., [eos, *pieces]].log_softmax(2)
+
+    settings = LanguageModelSettings(join="cross-attention", tuning="frozen", width=4)
+    drafter = LanguageModel(settings, pretrained, pieces, 1, len(pieces)).eval()
+    images = Images(*torch.ones(2, 2, 1, 1), torch.ones(2, 1, dtype=torch.bool))
+    context = drafter.prepare(images)
+    state = drafter.start(context, images.rows())
+    words = nn.functional.pad(order + END + 1, (1, 0), value=START)
+    for word, theirs in zip(words.T, expected.unbind(1), strict=True):
+        state, hidden, _ = drafter.step(context, state, drafter.embed(word))
+        if not drafter.readout(hidden)[:, END:].log_softmax(1).allclose(theirs, 1e-3, 1e-3):
+            raise ValueError("it has a layer that cvlnm would not compute as transformers does")
