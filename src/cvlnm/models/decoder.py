@@ -15,9 +15,9 @@ class Images(NamedTuple):
     """A batch of region features, padded to one number of regions."""
 
     objects: Tensor
-    """R_O: [images, regions, width]."""
+    """The object features R_O: [images, regions, width]."""
     attributes: Tensor
-    """R_A, likewise."""
+    """The attribute features R_A, likewise. A source with one set of features gives it as both."""
     mask: Tensor
     """[images, regions], false at padding."""
     fixed: bool = False
@@ -31,9 +31,13 @@ class Images(NamedTuple):
 
 @dataclass
 class State:
-    """Every field has one row a caption, so selecting rows leaves nothing behind."""
+    """What a decoder carries from word to word.
+
+    Every field has one row a caption, so that all of it follows a beam, or leaves with its caption.
+    """
 
     rows: Rows
+    """The image of each caption. Derive a dataclass from this one, and add your tensors."""
 
     def select(self, index: Tensor | slice) -> Self:
         return replace(self, **{f.name: getattr(self, f.name)[index] for f in fields(self)})
@@ -41,8 +45,12 @@ class State:
 
 @dataclass
 class LstmState(State):
+    """The state of one LSTM, made as `LstmState(rows, h, c)`."""
+
     h: Tensor
+    """The hidden vectors: [rows, width]."""
     c: Tensor
+    """The cells, likewise."""
 
 
 @dataclass
@@ -61,7 +69,9 @@ class Decoder(nn.Module, ABC):
     """A context, from the decoder's own `prepare`, holds all that is computed once an image."""
 
     dropout: nn.Module
+    """What `readout` applies to the hidden vectors."""
     output: nn.Linear
+    """From a hidden vector to the next word's logits."""
     fusable = False
     """Whether a GPU may keep its activations in bf16, and compile its `step`."""
 
@@ -75,24 +85,32 @@ class Decoder(nn.Module, ABC):
 
     @abstractmethod
     def step(self, context: Any, state: Any, embedded: Tensor) -> tuple[State, Tensor, Trace]:
-        """The next state, the hidden vectors [rows, width], and the trace."""
+        """The next state, the hidden vectors [rows, width], and a trace, which may be `{}`."""
 
     def readout(self, hidden: Tensor) -> Tensor:
         """The next word's logits."""
         return widened(self.output(self.dropout(hidden)))
 
     def zeros(self, rows: Rows) -> Tensor:
-        """A state's part that is as wide as the hidden vector."""
+        """Zeros [rows, the width of the hidden vector], to start a state with."""
         shape, dtype = (len(rows), self.output.in_features), activation_type(self.output)
         return self.output.weight.new_zeros(shape, dtype=dtype)
 
 
 class Drafter(Decoder):
+    """A captioning model, which writes the first caption. It is an `nn.Module`.
+
+    Its constructor gets the size of the vocabulary, the width of the features and `model.options`.
+    It must set the three attributes.
+    """
+
     refined_width: int
+    """The width of the vectors that `refined` returns."""
 
     @abstractmethod
-    def prepare(self, images: Images) -> Any: ...
+    def prepare(self, images: Images) -> Any:
+        """All that is computed once an image, in any form. Other methods get it as `context`."""
 
     @abstractmethod
     def refined(self, context: Any) -> Tensor:
-        """[images, regions, refined_width], for the deliberator."""
+        """The regions as the deliberator reads them: [images, regions, refined_width]."""
