@@ -1,6 +1,6 @@
 """Writes the reference of `cvlnm.parts`: `python docs/make_parts.py > docs/parts.md`.
 
-It shows each name's docstring, and those of its members. A member without one is internal.
+It shows each name's docstring, and those of its members. A member without one is left out.
 """
 
 import ast
@@ -16,6 +16,13 @@ From these you build [a drafter or a module of your own](own-ideas.md).
 A member that is not listed here is internal, and may change.
 This page is made from the docstrings by `python docs/make_parts.py > docs/parts.md`.
 """
+INTERNAL = {
+    "Linear": {"alike"},
+    "MultiHeadAttention": {"queries"},
+    "ParallelDrafter": {"follow", "opening"},
+    "Rows": {"full", "places", "with_seats"},
+    "Tokens": {"next_of", "of_captions"},
+}
 
 
 def reference() -> str:
@@ -49,11 +56,15 @@ def members(node: ast.ClassDef) -> Iterator[str]:
             case ast.AnnAssign(ast.Name(name), kind), ast.Expr(ast.Constant(str(text))):
                 heading = f"`{name}: {ast.unparse(kind)}`"
             case ast.FunctionDef(name), _ if text := ast.get_docstring(member):
-                abstract = "abstractmethod" in map(ast.unparse, member.decorator_list)
-                heading = f"`{signature(member)}`" + " (you define it)" * abstract
+                marks = set(map(ast.unparse, member.decorator_list))
+                heading = f"`{signature(member)}`" + " (you define it)" * (
+                    "abstractmethod" in marks
+                )
+                if "cached_property" in marks:
+                    heading = f"`{name}: {ast.unparse(member.returns)}`"
             case _:
                 continue
-        if not name.startswith("_"):
+        if not (name.startswith("_") or name in INTERNAL.get(node.name, ())):
             yield f"- {heading}: {' '.join(text.split())}"
 
 

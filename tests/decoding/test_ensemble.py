@@ -29,8 +29,8 @@ class PlainMean:
 
 @pytest.fixture
 def members():
-    drafters = ["cvlnm", "aoanet", "transformer"]
-    return [toy_model(drafter=name, seed=n) for n, name in enumerate(drafters)]
+    recurrent = [toy_model(drafter=name, seed=n) for n, name in enumerate(["cvlnm", "aoanet"])]
+    return [*recurrent, toy_model(drafter="transformer", encoder_layers=0)]
 
 
 @torch.no_grad()

@@ -1,7 +1,6 @@
 """The drafter `language-model`, against transformers itself."""
 
 from copy import deepcopy
-from functools import partial
 
 import pytest
 import torch
@@ -9,7 +8,6 @@ from torch.nn import functional as F
 
 from cvlnm.data.subwords import FIRST_PIECE, Subwords, pretrained_tokenizer
 from cvlnm.data.vocabulary import END, PAD, UNK, Vocabulary
-from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.explanation import explain
 from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
@@ -21,7 +19,6 @@ from cvlnm.models.language_model import check_logits
 from cvlnm.models.pretrained import bos_and_eos, load_pretrained
 from cvlnm.models.products import one_pass
 from cvlnm.settings import Settings
-from cvlnm.settings.model import DecodingSettings
 from cvlnm.training.learner import Learner
 from tests.language_models import (
     language_model,
@@ -30,8 +27,8 @@ from tests.language_models import (
     tokenizer,
     trained_a_little,
 )
+from tests.toy_training import CPU
 from tests.toys import PHOTOS, in_order, toy_batch, toy_images, toy_objective
-from tests.training.test_hardware import batch_on
 
 both_joins = pytest.mark.parametrize("join", ["prefix", "cross-attention"])
 
@@ -130,25 +127,13 @@ def test_its_gradients_are_those_of_transformers():
 def test_what_trains(join, tuning, stage):
     model = trained_a_little(language_model("gpt2", join, tuning, deliberate=True))
     before = deepcopy(model.state_dict())
-    learner = Learner(model, toy_objective(stage, model), torch.float32, 1)
-    learner.backpropagate(toy_batch(model, torch.float32))
-    learner.update(0.01)
+    learner = Learner(model, toy_objective(stage, model), CPU, 1)
+    learner.step(toy_batch(model, torch.float32), 0.01)
     still = {name for name, x in model.state_dict().items() if x.equal(before[name])}
     parts = ("drafter.layers.", "drafter.embedding.", "drafter.output.")
     pretrained = {name for name in before if name.startswith(parts) and "lora_" not in name}
     assert still == (set() if tuning == "whole" else pretrained)
     assert any("lora_" in name for name in before) == (tuning == "lora")
-
-
-@both_joins
-def test_fixed_shapes_never_wait_for_a_value(join):
-    model = language_model("llama", join).to("meta")
-    batch = batch_on("meta", model, fixed=True)
-    for stage in ("xe", "scst"):
-        learner = Learner(model, toy_objective(stage, model), torch.bfloat16, 0.1)
-        learner.forward(batch)["draft"].sum().backward()
-    search = partial(beam_search, settings=DecodingSettings(beam=2))
-    assert describe(model, batch.images, search).final.shape == (3, 5)
 
 
 @pytest.mark.parametrize(("kind", "join"), [("gpt2", "prefix"), ("llama", "cross-attention")])

@@ -25,8 +25,7 @@ VARIANTS = {
     "no memory": {"memory": False},
     "unscaled memory": {"scale_memory": False},
     "unrefined aoanet": {"drafter": "aoanet", "layers": 0},
-    "M2": {"drafter": "transformer", "memory_slots": 5, "meshed": True},
-    "no encoder layers": {"drafter": "transformer", "encoder_layers": 0, "deliberate": False},
+    "M2": {"drafter": "transformer", "memory_slots": 5, "meshed": True, "deliberate": False},
     **{
         f"{name} module": {"modules": name, "memory": False}
         for name in ("object", "attribute", "relation")

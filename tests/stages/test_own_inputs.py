@@ -107,6 +107,23 @@ def test_settings_that_cannot_work_are_refused(overrides, message):
         request(**overrides)
 
 
+def test_a_language_model_is_fetched_once_for_all_its_tunings_and_a_folder_counts_by_content():
+    def steps(**given):
+        return keys(model={"drafter": "language-model", "language_model": given})
+
+    assert "language_model" not in keys()
+    lora, whole, other = steps(), steps(tuning="whole"), steps(name="distilbert/distilgpt2")
+    assert {x for x in lora if lora[x] != whole[x]} == {"xe", "scst", "captions", "scores"}
+    assert {"language_model", "corpus"} < {x for x in lora if lora[x] != other[x]}
+    with pytest.raises(CvlnmError, match="there is no folder"):
+        steps(name="./mine")
+    fetched = []
+    for folder, content in (("mine", 1), ("moved", 1), ("other", 2)):
+        write_json(Path(folder, "config.json"), content)
+        fetched.append(steps(name=folder)["language_model"])
+    assert fetched[0] == fetched[1] != fetched[2]
+
+
 def test_a_model_to_tune_brings_its_settings_and_counts_by_content(trained):
     plan = tuning(model={"cvlnm": {"dropout": 0.1}}).plans["tuned"]
     assert plan.settings.model.cvlnm == trained.settings.cvlnm.model_copy(update={"dropout": 0.1})

@@ -42,7 +42,9 @@ def assert_identical(one, other):
     assert all(map(torch.equal, one[1], other[1]))
 
 
-@pytest.mark.parametrize("drafter", SIZES)
+@pytest.mark.parametrize(
+    "drafter", [pytest.param(x, marks=[pytest.mark.slow] * (x == "transformer")) for x in SIZES]
+)
 @pytest.mark.parametrize("stage", ["xe", "scst"])
 def test_a_step_is_one_graph_that_trains_to_the_same_bytes(store, tmp_path, graphs, stage, drafter):
     def run(hardware):

@@ -88,9 +88,8 @@ def test_a_gpu_takes_the_steps_of_the_cpu(drafter, path, caplog):
     """The first step warms up, the second is recorded, and the third only replayed."""
     losses = []
     for device in map(torch.device, ("cpu", "cuda")):
-        rates = {"gate_dropout": 0, "residual_dropout": 0} if drafter == "aoanet" else {}
         deliberates = path != "compiled" or drafter == "cvlnm"  # Which saves compiling it again.
-        model = toy_model(deliberates, drafter, deliberator={"dropout": 0}, dropout=0, **rates)
+        (model := toy_model(deliberates, drafter)).without_dropout()
         fixed, compiles = path != "plain", path == "compiled" and device.type == "cuda"
         hardware = Hardware(device, torch.float32, fixed, compiles)
         learner = Learner(model.float().to(device), toy_objective("xe", model), hardware, 0.1)

@@ -41,9 +41,10 @@ def roll_out_for_gradient(
 
     logits = forbid_(predicted.logits, 1)
     forbid_(logits[: len(rows)], 0)
-    words = sampled.tokens[predicted.caption, predicted.position]
+    places = predicted.caption, predicted.position
+    words = sampled.tokens[places]
     chosen = logits.log_softmax(1).gather(1, words[:, None])[:, 0].where(words != PAD, 0)
-    totals = chosen.new_zeros(len(rows)).index_add(0, predicted.caption, chosen)
+    totals = chosen.new_zeros(sampled.tokens.shape).index_put(places, chosen).sum(1)
     return Rollout(sampled.tokens, totals, predicted.traces, words)
 
 

@@ -5,15 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cvlnm.models.decoder import Images
-from cvlnm.models.layers import Dropout
+from cvlnm.models.layers import Dropout, LayerNorm
 from cvlnm.models.products import Linear
 from cvlnm.models.rows import Rows
 from cvlnm.settings.transformers import EncoderSettings
-
-
-class LayerNorm(nn.LayerNorm):
-    def forward(self, x: Tensor) -> Tensor:
-        return F.layer_norm(x, x.shape[-1:], self.weight.to(x.dtype), self.bias.to(x.dtype))
 
 
 class FeedForward(nn.Module):

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from cvlnm.models.decoder import Images
-from cvlnm.models.encoder import FeedForward, LayerNorm
-from cvlnm.models.layers import Attended, Dropout, MultiHeadAttention
+from cvlnm.models.encoder import FeedForward
+from cvlnm.models.layers import Attended, Dropout, LayerNorm, MultiHeadAttention
 from cvlnm.models.products import Linear
 from cvlnm.models.rows import Rows
 from cvlnm.settings.transformers import LanguageModelSettings
@@ -26,7 +26,7 @@ class Prefix(nn.Module):
     def forward(self, regions: Tensor, images: Images) -> Tensor:
         """[images, prefix_length, the width of a word]."""
         rows = images.rows(len(self.queries))
-        x = self.queries.to(regions.dtype).repeat(len(regions), 1)
+        x = self.queries.repeat(len(regions), 1)
         x = x + self.attention(x, self.attention.prepare(regions, images.mask), rows)
         return rows.group(self.projection(self.norm(self.feed_forward(x))))
 
@@ -44,5 +44,4 @@ class CrossAttention(nn.Module):
         self.dropout = Dropout(settings.dropout)
 
     def forward(self, x: Tensor, regions: Attended, rows: Rows) -> Tensor:
-        attended = self.attention(self.norm(x).to(regions.keys.dtype), regions, rows)
-        return x + self.dropout(self.output(attended))
+        return x + self.dropout(self.output(self.attention(self.norm(x), regions, rows)))

@@ -36,7 +36,10 @@ class Context(NamedTuple):
 
 
 class LanguageModel(ParallelDrafter):
-    """It reads its token for the beginning of a text, then any prefix, and then the caption."""
+    """It reads its token for the beginning of a text, then any prefix, and then the caption.
+
+    It is not `fusable`, since the norms of transformers take no bf16 beside fp32 weights.
+    """
 
     def __init__(
         self,
@@ -76,7 +79,7 @@ class LanguageModel(ParallelDrafter):
         regions = [each.attention.prepare(refined, images.mask) for each in self.cross_attentions]
         text, cache = self.embedding.weight[START].expand(len(refined), 1, -1), KeyValueCache()
         if self.prefix:
-            text = torch.cat([text, self.prefix(refined, images).to(text.dtype)], 1)
+            text = torch.cat([text, self.prefix(refined, images)], 1)
             seats = images.rows(self._prefix_length)
             image, position = seats.image, seats.places % seats.seats
             tokens = Tokens.of_captions(images.rows(), image, position, seats.seats, cache)
@@ -93,15 +96,13 @@ class LanguageModel(ParallelDrafter):
         return self.embedding(words)
 
     def transform(self, context: Context, embedded: Tensor, tokens: Tokens) -> Tensor:
-        # The layers keep the weights' dtype, since their norms would not cast theirs.
         x = tokens.rows.spread(context.last).where(tokens.position[:, None] == 0, embedded)
         joins = zip(self.layers.blocks, self.cross_attentions, context.regions, strict=False)
         with ExitStack() as hooks:
             for block, attention, regions in joins:
                 look = partial(_look_first, attention, regions, tokens.rows)
                 hooks.enter_context(block.register_forward_pre_hook(look))
-            hidden = self.layers(x, tokens.position + self._prefix_length, tokens)
-        return hidden.to(context.refined.dtype)
+            return self.layers(x, tokens.position + self._prefix_length, tokens)
 
 
 def _look_first(

@@ -38,6 +38,7 @@ class Lstm(nn.Module):
     def forward(
         self, inputs: Sequence[Tensor], h: Tensor, c: Tensor, known: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
+        """The next h and c. `inputs` are joined to `input_width`. `known` is [rows, 4 x width]."""
         gates = self.gates(torch.cat([*inputs, h], 1))
         i, f, g, o = (gates if known is None else gates + known).chunk(4, 1)
         c = torch.addcmul(f.sigmoid() * c, i.sigmoid(), g.tanh())
@@ -53,7 +54,7 @@ class Attended(NamedTuple):
 
 
 class AdditiveAttention(nn.Module):
-    """MS-ATT, equation 10 of CVLNM."""
+    """Attention with a hidden layer of `width` units: MS-ATT, equation 10 of CVLNM."""
 
     def __init__(self, value_width: int, query_width: int, width: int) -> None:
         super().__init__()
@@ -62,13 +63,15 @@ class AdditiveAttention(nn.Module):
         self.score = nn.Parameter(torch.empty(width).uniform_(-(width**-0.5), width**-0.5))
 
     def prepare(self, values: Tensor, mask: Tensor) -> Attended:
+        """Once an image, from [images, regions, value_width] and the regions' mask."""
         return Attended(2 * self.key(values), values, mask)
 
     def forward(self, query: Tensor, regions: Attended, rows: Rows) -> Tensor:
+        """[rows, value_width], from a query [rows, query_width] and what `prepare` gave."""
         return rows.ungroup(rows.group(self.weights(query, regions, rows)) @ regions.values)
 
     def weights(self, query: Tensor, regions: Attended, rows: Rows) -> Tensor:
-        """[rows, regions]."""
+        """The weights that `forward` applies: [rows, regions]."""
         scores = _matches(self.query(query), regions.keys, rows) @ (2 * self.score).to(regions.keys)
         return scores.where(rows.spread(regions.mask), -torch.inf).softmax(1)
 
@@ -117,7 +120,10 @@ def _matches(queries: Tensor, doubled_keys: Tensor, rows: Rows) -> Tensor:
 
 
 class MultiHeadAttention(nn.Module):
-    """MH-ATT, equations 6 and 7 of CVLNM, whose projections have no bias."""
+    """MH-ATT, equations 6 and 7 of CVLNM, whose projections have no bias.
+
+    Without `project`, it has no output projection.
+    """
 
     def __init__(self, width: int, heads: int, project: bool = True) -> None:
         super().__init__()
@@ -127,9 +133,11 @@ class MultiHeadAttention(nn.Module):
         self.output = Linear(width, width, bias=False) if project else nn.Identity()
 
     def prepare(self, items: Tensor, mask: Tensor) -> Attended:
+        """Once an image, from [images, items, width] and the items' mask."""
         return Attended(*self.keys_and_values(items), mask[:, None, None])
 
     def forward(self, query: Tensor, items: Attended, rows: Rows) -> Tensor:
+        """[rows, width], from a query of that shape and what `prepare` gave."""
         grid = self._split_heads(rows.group(self.query(query)))
         heads = F.scaled_dot_product_attention(grid, *items)
         return self.output(rows.ungroup(heads.transpose(1, 2).flatten(2)))
@@ -141,7 +149,7 @@ class MultiHeadAttention(nn.Module):
         return scores.where(mask, -torch.inf).softmax(-1).mean(1)[:, 0]
 
     def among(self, items: Tensor, mask: Tensor) -> Tensor:
-        """Self-attention."""
+        """Self-attention, from and to [images, items, width]."""
         prepared = self.prepare(items, mask)
         return self.join(F.scaled_dot_product_attention(self.queries(items), *prepared))
 
@@ -161,6 +169,7 @@ class MultiHeadAttention(nn.Module):
 
 
 def masked_mean(items: Tensor, mask: Tensor) -> Tensor:
+    """[images, width]: the mean of those of [images, items, width] for which `mask` is true."""
     shares = mask.to(items.dtype) / mask.sum(1, keepdim=True)
     return (shares[:, None] @ items)[:, 0]
 

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from cvlnm.models.decoder import Decoder, State
+from cvlnm.models.parallel import ParallelDrafter
 from cvlnm.models.shared_weights import Use, tapping, watching
 
 VARIANTS = 64
@@ -33,7 +34,8 @@ def compiling(enabled: bool) -> Iterator[None]:
 
 def loop_body[R](body: Callable[..., R], decoder: Decoder, context: Any) -> Callable[..., R]:
     """For one loop. `body` takes a decoder, a context and a state, and returns a state first."""
-    if _compiling.get() and decoder.fusable:
+    # A key-value cache changes in place, which compiled code cannot follow.
+    if _compiling.get() and decoder.fusable and not isinstance(decoder, ParallelDrafter):
         return _Compiled(body, decoder, context)
     return partial(body, decoder, context)
 

@@ -37,13 +37,13 @@ class ParallelDrafter(Drafter):
         """
 
     def opening(self, context: Any) -> KeyValueCache:
-        # A new cache, with whatever all captions of an image attend to before their start token.
+        """A new cache, with all that an image's captions attend to before their start token."""
         return KeyValueCache()
 
     def follow(
         self, context: Any, rows: Rows, words: Tensor, caption: Tensor, position: Tensor
     ) -> Tensor:
-        # The hidden vectors after these tokens of `words`, which is [rows, length].
+        """The hidden vectors after these tokens of `words`, which is [rows, length]."""
         tokens = Tokens.of_captions(rows, caption, position, words.shape[1], self.opening(context))
         return self.transform(context, self.embed(words[caption, position]), tokens)
 

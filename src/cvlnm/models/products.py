@@ -10,12 +10,15 @@ from cvlnm.models.shared_weights import SharedMatrix, SharedTable
 
 
 class Linear(nn.Linear):
-    """The papers' FC. Inside `one_pass` it is a `SharedMatrix`."""
+    """`nn.Linear`, in the run's precision and with one product for the gradient of all steps.
 
-    shared: SharedMatrix | None = None
+    It takes the same arguments. Its weights start so that it keeps its input's variance.
+    """
+
+    shared: SharedMatrix | None = None  # Inside `one_pass`.
 
     def reset_parameters(self) -> None:
-        """Keeps the input's variance. torch's default thirds it, which fades the image's signal."""
+        # torch's default thirds the variance, which fades the image's signal.
         nn.init.kaiming_uniform_(self.weight, nonlinearity="linear")
         if self.bias is not None:
             nn.init.zeros_(self.bias)
@@ -31,9 +34,9 @@ class Linear(nn.Linear):
 
 
 class Embedding(nn.Embedding):
-    """Inside `one_pass`, its gradient is one table for all steps, and not one for each."""
+    """`nn.Embedding`, whose gradient is one table for all steps, and not one for each."""
 
-    shared: SharedTable | None = None
+    shared: SharedTable | None = None  # Inside `one_pass`.
 
     @property
     def is_plain(self) -> bool:

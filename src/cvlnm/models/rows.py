@@ -31,6 +31,7 @@ class Rows:
 
     @cached_property
     def image(self) -> Tensor:
+        """[rows], each row's image."""
         return self.places // self.seats
 
     def with_seats(self, seats: int) -> "Rows":
@@ -52,5 +53,6 @@ class Rows:
         return x.view(self.images, self.seats, -1)
 
     def ungroup(self, grid: Tensor) -> Tensor:
+        """[images, seats, ...] to [rows, ...]."""
         x = grid.flatten(0, 1)
         return x if self.full else x.index_select(0, self.places)

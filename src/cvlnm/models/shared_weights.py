@@ -135,13 +135,14 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, link: Tensor, matrix: SharedMatrix) -> Tensor:
-        ctx.save_for_backward(x)
+        ctx.save_for_backward(x if link.requires_grad else None)  # A frozen weight needs no notes.
         ctx.transposed, ctx.notes = matrix.backward, matrix.notes
         return matrix.forward(x)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        ctx.notes.append((*ctx.saved_tensors, gradient))
+        if ctx.needs_input_grad[1]:
+            ctx.notes.append((*ctx.saved_tensors, gradient))
         of_x = ctx.transposed(gradient) if ctx.needs_input_grad[0] else None
         del ctx.transposed  # Its last product frees it, before the weights' gradients are made.
         return of_x, None, None

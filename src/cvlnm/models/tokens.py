@@ -78,7 +78,7 @@ class Tokens:
     def of_captions(
         cls, rows: Rows, caption: Tensor, position: Tensor, length: int, cache: KeyValueCache
     ) -> Self:
-        # Each caption's seat is split into one for each of its positions.
+        """Each caption's seat is split into one for each of its positions."""
         seats = rows.seats * length
         seat = torch.arange(seats, device=position.device)
         earlier = (seat[:, None] // length == seat // length) & (seat[:, None] >= seat)
@@ -91,7 +91,7 @@ class Tokens:
     def next_of(
         cls, rows: Rows, position: Tensor, past: Tensor, cache: KeyValueCache
     ) -> tuple[Self, Tensor]:
-        # `past` is [rows, slots]. It is also returned, with the slots of these tokens.
+        """`past` is [rows, slots]. It is also returned, with the slots of these tokens."""
         own = rows.places[:, None] % rows.seats == torch.arange(rows.seats, device=past.device)
         past = torch.cat([F.pad(past, (0, cache.slots - past.shape[1])), own], 1)
         cache.slots += rows.seats

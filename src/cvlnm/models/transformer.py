@@ -7,8 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from cvlnm.models.decoder import Images
-from cvlnm.models.encoder import Encoder, FeedForward, LayerNorm
-from cvlnm.models.layers import Attended, Dropout, MultiHeadAttention, positional_encoding
+from cvlnm.models.encoder import Encoder, FeedForward
+from cvlnm.models.layers import (
+    Attended,
+    Dropout,
+    LayerNorm,
+    MultiHeadAttention,
+    positional_encoding,
+)
 from cvlnm.models.parallel import ParallelDrafter
 from cvlnm.models.products import Embedding, Linear
 from cvlnm.models.rows import Rows
@@ -77,6 +83,8 @@ class DecoderLayer(nn.Module):
 
 
 class Transformer(ParallelDrafter):
+    fusable = True
+
     def __init__(
         self, settings: TransformerSettings, words: int, feature_width: int, max_words: int
     ) -> None:
@@ -98,7 +106,7 @@ class Transformer(ParallelDrafter):
         read = torch.stack(levels, 1) if len(levels) > 1 else levels[0]
         regions = [layer.attention.prepare(read, images.mask) for layer in self.layers]
         positions = positional_encoding(self._length, self.embedding.weight)
-        return Context(levels[-1], regions, positions.to(read.dtype))
+        return Context(levels[-1], regions, positions)
 
     def refined(self, context: Context) -> Tensor:
         return context.refined
@@ -107,7 +115,7 @@ class Transformer(ParallelDrafter):
         return self.embedding(words) * self.refined_width**0.5
 
     def transform(self, context: Context, embedded: Tensor, tokens: Tokens) -> Tensor:
-        x = self.input_dropout(embedded + context.positions[tokens.position])
+        x = self.input_dropout(embedded + context.positions[tokens.position]).to(context.refined)
         for layer, regions in zip(self.layers, context.regions, strict=True):
             x = layer(x, regions, tokens)
         return self.norm(x)
