@@ -138,7 +138,7 @@ def check_logits(pretrained: Any) -> None:
 
     settings = LanguageModelSettings(join="cross-attention", tuning="frozen", width=4)
     drafter = LanguageModel(settings, pretrained, pieces, 1, len(pieces)).eval()
-    images = Images(*torch.ones(2, 2, 1, 1), torch.ones(2, 1, dtype=torch.bool))
+    images = Images(torch.ones(2, 1, 1), torch.ones(2, 1, 1), torch.ones(2, 1, dtype=torch.bool))
     context = drafter.prepare(images)
     state = drafter.start(context, images.rows())
     words = nn.functional.pad(order + END + 1, (1, 0), value=START)

@@ -24,12 +24,12 @@ def class_and_config(content: dict[str, Any]) -> tuple[Any, Any]:
     """From a `config.json`, which can then name no code. A ValueError says why it will not do."""
     from transformers import CONFIG_MAPPING, MODEL_FOR_CAUSAL_LM_MAPPING
 
-    if (kind := content.get("model_type")) not in CONFIG_MAPPING:
+    if (kind := str(content.get("model_type"))) not in CONFIG_MAPPING:
         raise ValueError(f"transformers has no model of the type {kind}")
     config = CONFIG_MAPPING[kind].from_dict(without_sources(content))
     if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
         raise ValueError(f"{kind} is no causal language model")
-    network = MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+    network: Any = MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
     if not LAYER_TYPES.issuperset(getattr(config, "layer_types", None) or ()):
         raise ValueError(f"{kind} has layers that are recurrent, or attend in an unusual way")
     if not network.is_backend_compatible():
@@ -102,7 +102,7 @@ class Layers(nn.Module):
         self.blocks = [x for x in network.modules() if isinstance(x, GradientCheckpointingLayer)]
         self.train()
 
-    def add_lora(self, rank: int, alpha: float) -> None:
+    def add_lora(self, rank: int, alpha: int) -> None:
         """To every linear layer. Only the adapters then train."""
         from peft import LoraConfig, inject_adapter_in_model
 

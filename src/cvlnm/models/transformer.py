@@ -1,6 +1,6 @@
 """Vaswani et al.'s Transformer with its norms first, and Cornia et al.'s meshed decoder (M2)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -96,7 +96,9 @@ class Transformer(ParallelDrafter):
         self.embedding = Embedding(words, width)
         nn.init.normal_(self.embedding.weight, std=width**-0.5)
         self.input_dropout = Dropout(settings.dropout)
-        self.layers = nn.ModuleList(DecoderLayer(settings) for _ in range(settings.decoder_layers))
+        self.layers: Any = nn.ModuleList(
+            DecoderLayer(settings) for _ in range(settings.decoder_layers)
+        )
         self.norm = LayerNorm(width)
         self.dropout = nn.Identity()
         self.output = Linear(width, words)

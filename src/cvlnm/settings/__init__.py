@@ -154,12 +154,15 @@ class Settings(Section):
     @model_validator(mode="before")
     @classmethod
     def _a_language_model_brings_its_pieces(cls, values: Any) -> Any:
-        match {"corpus": {}} | values if isinstance(values, dict) else values:
-            case {"model": {"drafter": "language-model"} as model, "corpus": dict(corpus)}:
-                given = model.get("language_model")
-                name = given.get("name") if isinstance(given, dict) else None
-                pieces = name if name and isinstance(name, str) else LanguageModelSettings().name
-                return values | {"corpus": {"subwords": pieces, "seen_pieces": True} | corpus}
+        match values:
+            case {"model": {"drafter": "language-model", "language_model": {"name": str(name)}}}:
+                pass
+            case {"model": {"drafter": "language-model"}}:
+                name = LanguageModelSettings().name
+            case _:
+                return values
+        if name.strip() and isinstance(corpus := values.get("corpus", {}), dict):
+            return values | {"corpus": {"subwords": name, "seen_pieces": True} | corpus}
         return values
 
     @model_validator(mode="after")

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from cvlnm.settings.section import Dropout, Section
 
@@ -62,7 +62,7 @@ class LanguageModelSettings(EncoderSettings):
     """What of it trains: nothing, low-rank adapters on its linear layers, or all."""
     lora_rank: PositiveInt = 8
     """The adapters' rank."""
-    lora_alpha: PositiveFloat = 16.0
+    lora_alpha: PositiveInt = 16
     """Their output is scaled by this over their rank."""
     width: PositiveInt = 256
     heads: PositiveInt = 4

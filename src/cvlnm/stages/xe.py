@@ -18,8 +18,15 @@ from cvlnm.store.step import Step
 class Xe(CaptionerTraining):
     rule, target = "train_xe", "xe"
     sections, length = ("model", "xe", "seed", "training_captions"), "xe.epochs"
-    reads = ("photos", "corpus.vocabulary", "corpus.words", "modules", "features", "triplets")
-    reads += ("language_model",)
+    reads = (
+        "photos",
+        "corpus.vocabulary",
+        "corpus.words",
+        "modules",
+        "features",
+        "triplets",
+        "language_model",
+    )
 
     def plan(self, plan: Plan, view: str) -> Step:
         if file := plan.settings.captions:
