@@ -19,6 +19,7 @@ from cvlnm.models.language_model import check_logits
 from cvlnm.models.pretrained import bos_and_eos, load_pretrained
 from cvlnm.models.products import one_pass
 from cvlnm.settings import Settings
+from cvlnm.settings.model import ModelSettings
 from cvlnm.training.learner import Learner
 from tests.language_models import (
     language_model,
@@ -28,7 +29,7 @@ from tests.language_models import (
     trained_a_little,
 )
 from tests.toy_training import CPU
-from tests.toys import PHOTOS, in_order, toy_batch, toy_images, toy_objective
+from tests.toys import PHOTOS, WIDTH, in_order, toy_batch, toy_images, toy_objective
 
 both_joins = pytest.mark.parametrize("join", ["prefix", "cross-attention"])
 
@@ -104,6 +105,19 @@ def test_a_real_models_logits_are_those_of_transformers_and_survive_bf16(name):
 def test_the_other_types_that_the_manual_names(kind):
     check_logits(network(kind))
     assert_same_logits(network(kind), "prefix")
+
+
+@pytest.mark.slow
+def test_cross_attention_in_thirty_blocks_learns_steadily():
+    name = "HuggingFaceTB/SmolLM2-135M"
+    given = {"name": name, "join": "cross-attention", "tuning": "frozen"}
+    settings = ModelSettings(drafter="language-model", deliberate=False, language_model=given)
+    pieces = Subwords(pretrained_tokenizer(name), name).seen_in(PHOTOS)
+    torch.manual_seed(0)
+    model = CaptionModel(settings, pieces, [], WIDTH, 8, {}, None, load_pretrained(name))
+    learner = Learner(model, toy_objective("xe", model), CPU, 0.1)
+    losses = [learner.step(toy_batch(model, torch.float32), 1e-3)["loss"].item() for _ in range(6)]
+    assert losses == sorted(losses, reverse=True)
 
 
 def test_its_gradients_are_those_of_transformers():

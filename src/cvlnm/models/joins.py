@@ -34,8 +34,10 @@ class Prefix(nn.Module):
 class CrossAttention(nn.Module):
     """Goes before a block of the model. It adds nothing at first, so training starts from there."""
 
-    def __init__(self, settings: LanguageModelSettings, model_width: int) -> None:
+    def __init__(self, settings: LanguageModelSettings, model_width: int, blocks: int) -> None:
         super().__init__()
+        # Adam moves all blocks' additions alike, and in full they would swamp a deep model's words.
+        self._share = 1 / blocks
         self.norm = LayerNorm(model_width)
         self.attention = MultiHeadAttention(settings.width, settings.heads, project=False)
         self.attention.query = Linear(model_width, settings.width, bias=False)
@@ -44,4 +46,5 @@ class CrossAttention(nn.Module):
         self.dropout = Dropout(settings.dropout)
 
     def forward(self, x: Tensor, regions: Attended, rows: Rows) -> Tensor:
-        return x + self.dropout(self.output(self.attention(self.norm(x), regions, rows)))
+        attended = self.output(self.attention(self.norm(x), regions, rows))
+        return x.add(self.dropout(attended), alpha=self._share)

@@ -70,7 +70,7 @@ class LanguageModel(ParallelDrafter):
         self.encoder = Encoder(settings, feature_width)
         self.prefix = Prefix(settings, self.embedding.weight) if self._prefix_length else None
         self.cross_attentions: Any = nn.ModuleList(
-            CrossAttention(settings, config.hidden_size)
+            CrossAttention(settings, config.hidden_size, len(self.layers.blocks))
             for _ in (() if self.prefix else self.layers.blocks)
         )
 
