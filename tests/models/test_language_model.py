@@ -192,6 +192,7 @@ def test_a_model_that_would_be_computed_wrongly_is_refused(tmp_path):
     config = read_json(file := save_language_model(tmp_path) / "config.json")
     for changes, fault in (
         ({"num_hidden_layers": 3}, "lacks the weight"),
+        ({"model_type": None}, "gives a model_type"),
         ({"model_type": "t5"}, "no causal language model"),
         ({"model_type": "bloom"}, "does not use the attention interface"),
     ):

@@ -24,7 +24,9 @@ def class_and_config(content: dict[str, Any]) -> tuple[Any, Any]:
     """From a `config.json`, which can then name no code. A ValueError says why it will not do."""
     from transformers import CONFIG_MAPPING, MODEL_FOR_CAUSAL_LM_MAPPING
 
-    if (kind := str(content.get("model_type"))) not in CONFIG_MAPPING:
+    if not (kind := content.get("model_type")):
+        raise ValueError("it has no config.json that gives a model_type")
+    if kind not in CONFIG_MAPPING:
         raise ValueError(f"transformers has no model of the type {kind}")
     config = CONFIG_MAPPING[kind].from_dict(without_sources(content))
     if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
