@@ -36,6 +36,7 @@ TOY_MODELS = {
     "att2in": dict.fromkeys(("width", "attention_width"), TOY_WIDTH),
     "updown": dict.fromkeys(("width", "region_width", "attention_width"), TOY_WIDTH),
     "aoanet": {"width": TOY_WIDTH},
+    "transformer": dict.fromkeys(("width", "feed_forward_width"), TOY_WIDTH),
     "deliberator": {"width": TOY_WIDTH},
 }
 
