@@ -25,7 +25,7 @@ VARIANTS = {
     "no memory": {"memory": False},
     "unscaled memory": {"scale_memory": False},
     "unrefined aoanet": {"drafter": "aoanet", "layers": 0},
-    "M2": {"drafter": "transformer", "memory_slots": 5, "meshed": True, "deliberate": False},
+    "M2": {"drafter": "transformer", "memory_slots": 5, "meshed": True},
     **{
         f"{name} module": {"modules": name, "memory": False}
         for name in ("object", "attribute", "relation")
