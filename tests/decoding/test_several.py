@@ -201,3 +201,13 @@ def test_a_prefix_of_subwords_stays_as_written_and_its_last_word_ends():
 def test_constraints_that_no_caption_meets_are_refused(constraints, message):
     with pytest.raises(CvlnmError, match=message):
         search_for(MODEL, DecodingSettings(**constraints))
+
+
+@pytest.mark.parametrize("method", ["random", "beam", "diverse"])
+def test_a_cache_of_keys_and_values_gives_the_same_samples_in_any_batch(method):
+    model = toy_model(False, "transformer", sharpen=2)
+    decoding = {"beam": 2, "prefix": "a", "min_length": 3}
+    how = {"decoding": decoding, "model": model, "method": method, "count": 3}
+    together = samples(photos=[7, 8, 9], **how)
+    alone = samples(images=one_image(IMAGES, 1, 1)._replace(fixed=True), photos=[8], **how)
+    torch.testing.assert_close([x[0] for x in alone], [x[1] for x in together])

@@ -25,6 +25,7 @@ VARIANTS = {
     "no memory": {"memory": False},
     "unscaled memory": {"scale_memory": False},
     "unrefined aoanet": {"drafter": "aoanet", "layers": 0},
+    "M2": {"drafter": "transformer", "memory_slots": 5, "meshed": True},
     **{
         f"{name} module": {"modules": name, "memory": False}
         for name in ("object", "attribute", "relation")
@@ -36,7 +37,7 @@ VARIANTS = {
     "attention without Z": {"layout": False},
     "printed attention without Z": {"layout": False, "controller": "printed"},
     "one feature set": {"attribute_features": False},
-    "transformer": {"relation": "transformer", "module_width": 10},
+    "relation layers": {"relation": "transformer", "module_width": 10},
     "mean features": {"mean_features": True},
     "lstm residual": {"lstm_residual": True},
     **{
@@ -64,7 +65,7 @@ def repeatable_dropout(monkeypatch):
     """Scales each column by a fixed factor, so both sides must drop out in the same places."""
 
     def dropout(x, p, training, inplace=False):
-        return x * (1 + p * torch.arange(x.shape[-1]).cos()) if training else x
+        return x * (1 + p * torch.arange(x.shape[-1], dtype=x.dtype).cos()) if training else x
 
     monkeypatch.setattr(torch.nn.functional, "dropout", dropout)
     monkeypatch.setattr(Dropout, "forward", torch.nn.Dropout.forward)

@@ -35,6 +35,7 @@ from cvlnm.settings.model import (
 from cvlnm.settings.scoring import ScoringSettings
 from cvlnm.settings.section import Section
 from cvlnm.settings.text import TextSettings, has_tagger, without_english
+from cvlnm.settings.transformers import LanguageModelSettings
 from cvlnm.settings.vision import (
     AttributeBranchSettings,
     BranchSettings,
@@ -160,6 +161,30 @@ class Settings(Section):
                 if isinstance(own := values.get("samples", {}), dict):
                     return values | {"samples": {"count": count} | own}
         return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_language_model_brings_its_pieces(cls, values: Any) -> Any:
+        match values:
+            case {"model": {"drafter": "language-model", "language_model": {"name": str(name)}}}:
+                pass
+            case {"model": {"drafter": "language-model"}}:
+                name = LanguageModelSettings().name
+            case _:
+                return values
+        if name.strip() and isinstance(corpus := values.get("corpus", {}), dict):
+            return values | {"corpus": {"subwords": name, "seen_pieces": True} | corpus}
+        return values
+
+    @model_validator(mode="after")
+    def _a_language_model_writes_its_pieces(self) -> Self:
+        name, pieces = self.model.language_model.name, self.corpus.subwords
+        if self.model.is_pretrained and pieces != name:
+            raise ValueError(
+                f"a language model writes in its own pieces, but model.language_model.name is "
+                f"{name} and corpus.subwords is {pieces}. Make them the same"
+            )
+        return self
 
     @field_validator("downloads")
     @classmethod

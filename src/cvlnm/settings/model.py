@@ -16,8 +16,9 @@ from pydantic import (
 )
 
 from cvlnm.settings.section import Dropout, Section, Share
+from cvlnm.settings.transformers import LanguageModelSettings, TransformerSettings
 
-DRAFTERS = ("cvlnm", "att2in", "updown", "aoanet")
+DRAFTERS = ("cvlnm", "att2in", "updown", "aoanet", "transformer", "language-model")
 IMPORT_PATH = re.compile(r"(?!.*\.py:)\w+(\.\w+)*:\w+")
 AN_IMPORT_PATH = "an import path such as ideas:MyClass, for a class in ideas.py"
 
@@ -180,7 +181,7 @@ class ModelSettings(Section):
     """The captioner."""
 
     drafter: str = "cvlnm"
-    """What writes the first caption: `cvlnm`, `att2in`, `updown`, `aoanet`, or `file:Class`."""
+    """What writes the first caption: [a built-in drafter](../docs/drafters.md), or `file:Class`."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """Keyword arguments for a drafter or a module of your own."""
     deliberate: bool = True
@@ -189,6 +190,8 @@ class ModelSettings(Section):
     att2in: Att2inSettings = Att2inSettings()
     updown: UpDownSettings = UpDownSettings()
     aoanet: AoaNetSettings = AoaNetSettings()
+    transformer: TransformerSettings = TransformerSettings()
+    language_model: LanguageModelSettings = LanguageModelSettings()
     deliberator: DeliberatorSettings = DeliberatorSettings()
 
     @field_validator("drafter")
@@ -213,6 +216,10 @@ class ModelSettings(Section):
         return "" if self.drafter in DRAFTERS else self.drafter
 
     @property
+    def is_pretrained(self) -> bool:
+        return self.drafter == "language-model"
+
+    @property
     def has_memory(self) -> bool:
         return self.drafter == "cvlnm" and self.cvlnm.memory
 
@@ -223,7 +230,7 @@ class ModelSettings(Section):
     @property
     def unused_sections(self) -> set[str]:
         used = {self.drafter, self.deliberate and "deliberator", self.own_class and "options"}
-        return {*DRAFTERS, "deliberator", "options"} - used
+        return {name.replace("-", "_") for name in {*DRAFTERS, "deliberator", "options"} - used}
 
 
 class TrainingSettings(Section):
