@@ -79,7 +79,7 @@ def n_best(
     # One row a beam, like the state.
     tokens, totals = best_tokens[:, 0], best_scores.new_zeros(len(image))
     for position in range(max_words):
-        state, hidden, _ = decoder.step(context, state, decoder.embed(words))
+        state, hidden, _ = decoder.step(context, state, _embedded(decoder, words, rows))
         log_probabilities = forbid_(decoder.readout(hidden).log_softmax(1), position)
         if constraints:
             constraints.apply_(log_probabilities, tokens[:, :position])
@@ -106,6 +106,14 @@ def n_best(
         state = state.select(parents)
         state.rows = live
     return best_tokens, best_scores
+
+
+def _embedded(decoder: Decoder, words: Tensor, rows: Rows) -> Tensor:
+    """Most beams end in one of a few words, and a word's share of the gates is a large product."""
+    if rows.fixed:
+        return decoder.embed(words)
+    distinct, places = words.unique(return_inverse=True)
+    return decoder.embed(distinct)[places]
 
 
 def extend(

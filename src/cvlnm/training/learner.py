@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._dynamo.exc import FailOnRecompileLimitHit, TorchDynamoException
 
 from cvlnm.models.batches import Batch
 from cvlnm.models.caption_model import CaptionModel
@@ -84,9 +85,10 @@ class Learner:
             nn.utils.clip_grads_with_norm_(weights, settings.clip_norm, terms["gradient_norm"])
         else:
             nn.utils.clip_grad_value_(weights, settings.gradient_clip, foreach=False)  # One pass.
+        is_recorded = self.hardware.on_gpu and torch.cuda.is_current_stream_capturing()
         for group, factor in zip(self.optimiser.param_groups, self._factors, strict=True):
             # A checkpoint brings its own values of both, perhaps from another device.
-            group.update(lr=rate if factor == 1 else factor * rate, capturable=self.hardware.on_gpu)
+            group.update(lr=rate if factor == 1 else factor * rate, capturable=is_recorded)
         self.optimiser.step()
         if self.average:
             self.average.update(pull)
@@ -96,7 +98,7 @@ class Learner:
         try:
             with compiling(self.compiles):
                 return work()
-        except torch._dynamo.exc.TorchDynamoException as error:
+        except (TorchDynamoException, FailOnRecompileLimitHit) as error:
             self.compiles = False
             cause = str(error).partition("\n")[0]
             logger.warning("Could not compile the step, and going on more slowly: %s", cause)
