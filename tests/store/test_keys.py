@@ -310,6 +310,8 @@ def test_the_detectors_rate_and_decay_suit_its_optimiser_unless_they_are_given()
 
     assert (chosen(), chosen(optimiser="sgd")) == ((1e-4, 0.05), (1e-3, 5e-4))
     assert chosen(optimiser="sgd", learning_rate=0.02) == (0.02, 5e-4)
+    assert chosen(learning_rate=0.01) == (0.01, 5e-4), "as the first release read it, for SGD"
+    assert chosen(learning_rate=2e-4) == (2e-4, 0.05)
 
 
 def test_an_unknown_stage_or_term_of_the_loss_is_refused():

@@ -213,7 +213,7 @@ class Catalogue:
                     f"{entry.origin}: {each} has `captions` or `trained_model`, but an ensemble "
                     "joins models that are trained here. Remove the one or the other."
                 )
-            trained = own.keys() - {"decoding", "scoring", "compare_with"}
+            trained = own.keys() - {"decoding", "samples", "scoring", "compare_with"}
             unused |= dict.fromkeys(sorted(trained), "an ensemble takes its members as they are")
         if unused:
             key, reason = next(iter(unused.items()))

@@ -83,6 +83,8 @@ def _read(folder: Path, is_tuned: bool) -> tuple[ModelDescription, dict[str, Any
     changeable: dict[str, Any] = {"corpus.max_words": stored.max_words}
     vocabulary = VocabularyDescription.read(first / VOCABULARY)
     fixed["corpus.subwords"] = vocabulary.subwords and vocabulary.subwords.source
+    if stored.settings.is_pretrained:  # Its vocabulary may have been made under another name.
+        fixed["corpus.subwords"] = stored.settings.language_model.name
     if vocabulary.subwords:
         fixed["corpus.seen_pieces"] = vocabulary.subwords.pieces is not None
         changeable["corpus.as_written"] = vocabulary.subwords.as_written

@@ -16,6 +16,10 @@ CAPTION = 3_000
 """Of training a one-pass model on a caption, for each square of its width."""
 CVLNM_PASSES = 3
 """Its modules, controller and memory cost as much as two more such models."""
+LAYERS_IN_A_PASS = 3
+"""Of a Transformer, which cost as much as a recurrent model of their width."""
+LANGUAGE_MODEL_SQUARES = 2_000**2
+"""Its size is not known before it is fetched, so it counts as a small one."""
 
 
 def trunk_flops(detector: DetectorSettings) -> float:
@@ -33,6 +37,11 @@ def captioner_flops(model: ModelSettings, training: TrainingSettings, photos: in
     """A drafter of the user's own has no known size, and counts as nothing."""
     if model.drafter == "cvlnm":
         squares = CVLNM_PASSES * model.cvlnm.hidden_width**2
+    elif model.drafter == "transformer":
+        own = model.transformer
+        squares = (own.encoder_layers + own.decoder_layers) * own.width**2 // LAYERS_IN_A_PASS
+    elif model.is_pretrained:
+        squares = LANGUAGE_MODEL_SQUARES
     else:
         squares = getattr(getattr(model, model.drafter, None), "width", 0) ** 2
     squares += model.deliberate * model.deliberator.width**2
