@@ -39,8 +39,46 @@ experiments:
       average_over: 2
       baseline: mean
       dropout: false
+  # The whole model on a stronger backbone, and an Up-Down with as many weights.
+  large:
+    base: large-alike
+    triplets: {both_ends: true}
+    model:
+      deliberate: true
+      cvlnm:
+        hidden_width: 256
+        relation: transformer
+        relation_heads: 4
+        mean_features: true
+        lstm_residual: true
+      deliberator: {width: 256, with_drafter: true}
+    xe: {syntax_weight: 0.2, trade_off: 1, drafts: sampled}
+    scst: {syntax_weight: 0.02, trade_off: 1, drafts: sampled}
+  large-updown:
+    base: large-alike
+    model: {drafter: updown, updown: {width: 464, region_width: 512}}
+  large-consensus: {base: large, decoding: {consensus: 64}}
+  large-updown-consensus: {base: large-updown, decoding: {consensus: 64}}
+  large-alike:
+    base: tuned-alike
+    grid: {backbone: facebook/dinov2-base}
+    xe: {epochs: 8}
+    scst: {epochs: 4}
 
 tables:
+  large:
+    title: The whole model against Up-Down, on DINOv2-base
+    validation_only: true
+    columns: [Bleu_4, METEOR, CIDEr]
+    rows:
+      Drafts after XE: {run: large/xe, draft: true, against: large/xe}
+      Final captions after XE: large/xe
+      Drafts after SCST: {run: large, draft: true, against: large}
+      Final captions after SCST: {run: large, against: large/xe}
+      Up-Down after XE: {run: large-updown/xe, against: large/xe}
+      Up-Down after SCST: {run: large-updown, against: large}
+      Final captions after SCST, by consensus: {run: large-consensus, against: large}
+      Up-Down after SCST, by consensus: {run: large-updown-consensus, against: large-consensus}
   tuned:
     title: The tuned recipe on Flickr8k
     validation_only: true
