@@ -27,6 +27,16 @@ experiments:
     base: tuned-alike
     model: {drafter: updown, updown: {width: 256, region_width: 384}}
   tuned-consensus: {base: tuned, decoding: {consensus: 64}}
+  tuned-deliberated:
+    base: tuned
+    model:
+      deliberate: true
+      deliberator: {width: 256, with_drafter: true}
+    xe: {trade_off: 1, drafts: sampled}
+    scst: {trade_off: 1, drafts: sampled}
+  tuned-att2in: {base: tuned-alike, model: {drafter: att2in, att2in: {width: 384}}}
+  tuned-aoanet: {base: tuned-alike, model: {drafter: aoanet}}
+  tuned-transformer: {base: tuned-alike, model: {drafter: transformer}}
   tuned-alike:
     model: {deliberate: false}
     xe: {batch_images: 40, learning_rate: 3.0e-3, warm_up: 50, average_share: 0.3}
