@@ -32,6 +32,27 @@ def deliberator_of(model: Any, drafter: Any, draft: Tensor) -> Any:
     return PlainDeliberator(model, drafter, draft, draft != PAD)
 
 
+class PlainMean:
+    """Several decoders as one, by the mean of their word probabilities."""
+
+    def __init__(self, members: list[Any]) -> None:
+        self.members, self.h = members, members[0].h
+
+    def __call__(self, words: Tensor) -> tuple[Tensor, None]:
+        return torch.stack([m(words)[0].softmax(1) for m in self.members]).mean(0).log(), None
+
+    def reorder(self, parents: Tensor) -> None:
+        for member in self.members:
+            member.reorder(parents)
+
+
+def second_pass(model: Any, images: Any, copies: int, drafter: Any, draft: Tensor) -> Any:
+    deliberator = deliberator_of(model, drafter, draft)
+    if model.settings.deliberator.with_drafter:
+        return PlainMean([drafter_of(model, images, copies, drafter.training), deliberator])
+    return deliberator
+
+
 def stacked(steps: list[Any]) -> Any:
     return None if steps[0] is None else torch.stack(steps, 1)
 
@@ -112,7 +133,6 @@ def describe(
     drafter = drafter_of(model, images, copies, training=False)
     captions = [search(drafter, model.max_words, copies)]
     if revise and model.deliberator:
-        captions.append(
-            search(deliberator_of(model, drafter, captions[0]), model.max_words, copies)
-        )
+        reviser = second_pass(model, images, copies, drafter, captions[0])
+        captions.append(search(reviser, model.max_words, copies))
     return captions

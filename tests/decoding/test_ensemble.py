@@ -11,20 +11,9 @@ from cvlnm.decoding.teacher_forcing import teacher_force
 from cvlnm.settings.model import DecodingSettings
 from tests.toys import in_order, toy_batch, toy_images, toy_model
 from transcription import decoding
+from transcription.decoding import PlainMean
 
 BEAM = partial(beam_search, settings=DecodingSettings(beam=3))
-
-
-class PlainMean:
-    def __init__(self, members):
-        self.members, self.h = members, members[0].h
-
-    def __call__(self, words):
-        return torch.stack([m(words)[0].softmax(1) for m in self.members]).mean(0).log(), None
-
-    def reorder(self, parents):
-        for member in self.members:
-            member.reorder(parents)
 
 
 @pytest.fixture
@@ -75,8 +64,5 @@ def test_its_folder_holds_all_members(members, tmp_path):
 def test_a_deliberator_can_decode_together_with_its_drafter():
     model, images = toy_model(deliberator={"with_drafter": True}), toy_images((3, 1, 4, 2, 4, 3))
     captions, alone = (describe(m, images, BEAM) for m in (model, toy_model()))
-    drafter = decoding.drafter_of(model, images, 3, training=False)
-    both = PlainMean([drafter, decoding.deliberator_of(model, drafter, captions.draft)])
-    assert torch.equal(captions.final, decoding.beam_search(both, 5, 3))
     assert torch.equal(captions.draft, alone.draft)
     assert not torch.equal(captions.final, alone.final)

@@ -20,6 +20,10 @@ from transcription import decoding, losses
 VARIANTS = {
     **{f"{name} alone": {"drafter": name, "deliberate": False} for name in SIZES},
     **{f"{name} deliberated": {"drafter": name} for name in SIZES},
+    **{
+        f"{name} in both passes": {"drafter": name, "deliberator": {"with_drafter": True}}
+        for name in ("cvlnm", "transformer")
+    },
     "printed controller": {"controller": "printed"},
     "context of the first release": {"context": "h2"},
     "no memory": {"memory": False},

@@ -166,7 +166,7 @@ class DeliberatorSettings(MultiHeadSettings):
     positions: bool = False
     """Add positions to the draft's words."""
     with_drafter: bool = False
-    """Decode the final caption by the mean of both passes' word probabilities."""
+    """Write the final caption by the mean of both passes' word probabilities, in SCST too."""
 
     @model_validator(mode="after")
     def _switches_agree(self) -> Self:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cvlnm.data.vocabulary import PAD
-from cvlnm.decoding.passes import describe
+from cvlnm.decoding.passes import describe, second_pass
 from cvlnm.decoding.replay import roll_out_for_gradient
 from cvlnm.decoding.sampling import Rollout, at_random, greedy, sampled
 from cvlnm.decoding.teacher_forcing import teacher_force
@@ -114,8 +114,7 @@ class SelfCritical:
         if model.deliberator:
             if draft is None:
                 draft = draft_to_revise(model, batch, self.settings)
-            deliberation = model.prepare_deliberation(batch.images, drafting, draft)
-            revised = self._sample(model, model.deliberator, deliberation, batch)
+            revised = self._sample(model, *second_pass(model, batch.images, drafting, draft), batch)
             computed["deliberation_tokens"] = revised.tokens
         passes = Passes(self, model, batch, drafting, drafted, revised)
         return computed | present({x: LOSSES[x].scst(passes) for x in weights_of(self.settings)})
