@@ -107,7 +107,7 @@ def test_fine_tuning_on_a_spreadsheet_learns_new_words(installed):
         "seed": 5,  # Or else a fresh model would start like the old one.
         "features": {"shards": 1},
         "tags": {"tagger": "conllu"},
-        "xe": {"epochs": 2, "batch_images": 4, "learning_rate": 0.01},
+        "xe": {"epochs": 3, "batch_images": 4, "learning_rate": 0.003, "keep": "last"},
         "scst": {"epochs": 0},
     }
     installed.snakemake("results/tuned/model", preset)
