@@ -7,3 +7,6 @@ data:
   val_list: flickr8k/Flickr_8k.devImages.txt
   test_list: flickr8k/Flickr_8k.testImages.txt
 text: {language: zh}
+
+experiments:
+  chinese: {base: tuned}
