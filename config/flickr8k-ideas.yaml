@@ -34,9 +34,18 @@ experiments:
       deliberator: {width: 256, with_drafter: true}
     xe: {trade_off: 1, drafts: sampled}
     scst: {trade_off: 1, drafts: sampled}
-  tuned-att2in: {base: tuned-alike, model: {drafter: att2in, att2in: {width: 384}}}
-  tuned-aoanet: {base: tuned-alike, model: {drafter: aoanet}}
-  tuned-transformer: {base: tuned-alike, model: {drafter: transformer}}
+  # Every drafter that trains from scratch, alone and deliberated, by beam search and by consensus.
+  drafters:
+    base: tuned-deliberated
+    model:
+      att2in: {width: 384}
+      updown: {width: 256, region_width: 384}
+    scst: {epochs: 0}
+    sweep:
+      model:
+        drafter: [cvlnm, att2in, updown, aoanet, transformer]
+        deliberate: [false, true]
+      decoding: {consensus: [0, 64]}
   tuned-alike:
     model: {deliberate: false}
     xe: {batch_images: 40, learning_rate: 3.0e-3, warm_up: 50, average_share: 0.3}
