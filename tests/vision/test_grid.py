@@ -23,6 +23,7 @@ CONFIGS = {
     "vit": lambda: transformers.ViTConfig(**PATCHES),
     "registers": lambda: transformers.Dinov2WithRegistersConfig(**PATCHES),
     "clip": lambda: transformers.CLIPConfig(text_config=SMALL, vision_config=PATCHES),
+    "siglip": lambda: transformers.SiglipConfig(text_config=SMALL, vision_config=PATCHES),
     "resnet": lambda: transformers.ResNetConfig(hidden_sizes=[8, 16], depths=[1, 1]),
 }
 PHOTO = Image.merge("RGB", [Image.linear_gradient("L").rotate(90 * n) for n in range(3)])
@@ -130,6 +131,28 @@ def test_the_class_token_is_a_region_of_the_whole_photo(tmp_path, kind):
     token = network(pixels(32, 0.5, 0.5)).last_hidden_state[0, 0].detach()
     np.testing.assert_allclose(regions.columns["object"][4], token, atol=3e-3, rtol=2e-3)
     assert regions.columns["boxes"][3:].tolist() == [[128, 128, 256, 256], [0, 0, 256, 256]]
+
+
+def test_siglips_pooled_vector_serves_as_its_class_token(tmp_path):
+    network = transformers.AutoModel.from_config(CONFIGS["siglip"]()).eval()
+    network.save_pretrained(own := tmp_path / "own")
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(own)
+    store_backbone(GridSettings(backbone="own", side=2, class_token=True), own, tmp_path / "stored")
+    (regions,) = extract(tmp_path / "stored", PHOTO)
+    pooled = network.vision_model(pixels(32, 0.5, 0.5)).pooler_output[0].detach()
+    np.testing.assert_allclose(regions.columns["object"][4], pooled, atol=3e-3, rtol=2e-3)
+
+
+def test_so_does_that_of_a_timm_model_which_pools_by_attention(tmp_path):
+    arguments = {"class_token": False, "global_pool": "map", "num_classes": 0}
+    network = timm.create_model("test_vit", **arguments).eval()
+    save_for_hf(network, own := tmp_path / "own", model_args=arguments, safe_serialization=True)
+    store_backbone(GridSettings(backbone="x", side=99, class_token=True), own, tmp_path / "stored")
+    (regions,) = extract(tmp_path / "stored", PHOTO)
+    config = network.pretrained_cfg
+    given = pixels(160, config["mean"], config["std"], Image.Resampling.BICUBIC)
+    expected = torch.cat([network.forward_features(given)[0], network(given)]).detach()
+    np.testing.assert_allclose(regions.columns["object"], expected, atol=3e-3, rtol=2e-3)
 
 
 def test_a_convolutional_backbone_has_no_class_token(tmp_path):

@@ -130,7 +130,7 @@ class GridSettings(Section):
     side: PositiveInt = 8
     """A larger map is averaged down to this many cells a side."""
     class_token: bool = False
-    """A transformer's class token is one more region, which covers the whole photo."""
+    """A transformer's class token, or SigLIP's pooled vector, is a region of the whole photo."""
 
 
 class FeatureSettings(Section):

@@ -1,4 +1,7 @@
-"""Vision backbones of timm and of transformers, behind one interface."""
+"""Vision backbones of timm and of transformers, behind one interface.
+
+One that pools its patches by attention, such as SigLIP, gives that vector as its class token.
+"""
 
 import inspect
 from pathlib import Path
@@ -29,6 +32,8 @@ class TimmBackbone(nn.Module):
     def __init__(self, network: Any, arguments: dict[str, Any]) -> None:
         super().__init__()
         self.network, self._arguments = network, arguments
+        has_only_patches = getattr(network, "num_prefix_tokens", None) == 0
+        self.pools_by_attention = has_only_patches and "attn_pool.latent" in network.state_dict()
 
     @classmethod
     def fetch(
@@ -59,6 +64,8 @@ class TimmBackbone(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         """Tokens [images, tokens, width], or maps [images, width, height, breadth]."""
         features = self.network.forward_features(pixels)
+        if self.pools_by_attention:
+            return torch.cat([self.network.attn_pool(features)[:, None], features], 1)
         channels_last = features.dim() == 4 and features.shape[1] != self.network.num_features
         return features.permute(0, 3, 1, 2) if channels_last else features
 
@@ -72,6 +79,7 @@ class TransformersBackbone(nn.Module):
         accepted = inspect.signature(network.forward).parameters
         self.network = network
         self._options = dict.fromkeys({"interpolate_pos_encoding"} & accepted.keys(), True)
+        self.pools_by_attention = any(name.endswith("head.probe") for name in network.state_dict())
 
     @classmethod
     def fetch(cls, name: str, settings: GridSettings) -> tuple["TransformersBackbone", Preparation]:
@@ -113,7 +121,10 @@ class TransformersBackbone(nn.Module):
         self.network.save_pretrained(folder)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.network(pixel_values=pixels, **self._options).last_hidden_state
+        output = self.network(pixel_values=pixels, **self._options)
+        if self.pools_by_attention:
+            return torch.cat([output.pooler_output[:, None], output.last_hidden_state], 1)
+        return output.last_hidden_state
 
 
 type Backbone = TimmBackbone | TransformersBackbone

@@ -62,7 +62,7 @@ def store_backbone(settings: GridSettings, own_folder: Path | None, folder: Path
 
 def check_tokens(backbone: Backbone, features: Tensor, settings: GridSettings) -> None:
     """`as_regions` goes by the number of tokens, and only the weights tell what they are."""
-    if features.dim() == 4:
+    if features.dim() == 4 or backbone.pools_by_attention:
         return
     weights = dict(backbone.named_parameters())
     others = sum(x.shape[:-1].numel() for name, x in weights.items() if ANY_TOKEN.search(name))
