@@ -64,7 +64,8 @@ def assert_same_logits(original, join, vocabulary=None, atol=1e-4):
     eos = bos_and_eos(original.config)[1]
     written = [END] + [i for i, x in enumerate(model.vocabulary.pieces, FIRST_PIECE) if x != eos]
     torch.testing.assert_close(ours[:, written], theirs[:, written], atol=atol, rtol=0)
-    torch.testing.assert_close(ours.softmax(1)[:, written].sum(1), torch.ones(len(ours)))
+    mass = ours.double().softmax(1)[:, written].sum(1)  # fp32 would round 50,000 shares.
+    torch.testing.assert_close(mass.float(), torch.ones(len(ours)))
     return model, batch, ours
 
 
