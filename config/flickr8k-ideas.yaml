@@ -37,6 +37,7 @@ experiments:
   # Every drafter that trains from scratch, alone and deliberated, by beam search and by consensus.
   drafters:
     base: tuned-deliberated
+    grid: {backbone: google/siglip2-base-patch16-224}
     model:
       att2in: {width: 384}
       updown: {width: 256, region_width: 384}
