@@ -34,6 +34,9 @@ experiments:
       deliberator: {width: 256, with_drafter: true}
     xe: {trade_off: 1, drafts: sampled}
     scst: {trade_off: 1, drafts: sampled}
+  # The tuned recipe on a backbone that has seen web text.
+  siglip: {base: tuned, seeds: [0, 1], grid: {backbone: google/siglip2-base-patch16-224}}
+  siglip-consensus: {base: siglip, seeds: [0, 1], decoding: {consensus: 64}}
   # Every drafter that trains from scratch, alone and deliberated, by beam search and by consensus.
   drafters:
     base: tuned-deliberated
@@ -99,6 +102,13 @@ tables:
       Up-Down after SCST: {run: large-updown, against: large}
       Final captions after SCST, by consensus: {run: large-consensus, against: large}
       Up-Down after SCST, by consensus: {run: large-updown-consensus, against: large-consensus}
+  siglip:
+    title: The tuned recipe on SigLIP 2
+    columns: [Bleu_4, METEOR, CIDEr]
+    rows:
+      After XE: siglip/xe
+      After SCST: {run: siglip, against: siglip/xe}
+      After SCST, by consensus: {run: siglip-consensus, against: siglip}
   tuned:
     title: The tuned recipe on Flickr8k
     validation_only: true
