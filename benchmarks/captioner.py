@@ -18,7 +18,8 @@ from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Images
 from cvlnm.models.products import one_pass
 from cvlnm.runtime.graphs import replayed
-from cvlnm.settings.model import DecodingSettings, ScstSettings, XeSettings
+from cvlnm.settings.decoding import DecodingSettings
+from cvlnm.settings.training import ScstSettings, XeSettings
 from cvlnm.training.learner import Learner
 from cvlnm.training.objectives import CrossEntropy, Objective, SelfCritical
 from transcription import decoding, losses

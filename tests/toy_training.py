@@ -8,7 +8,7 @@ from cvlnm.data.vocabulary import END
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.models.batches import PhotoSplit, Targets
 from cvlnm.runtime.hardware import Hardware
-from cvlnm.settings.model import ScstSettings, XeSettings
+from cvlnm.settings.training import ScstSettings, XeSettings
 from cvlnm.training.loop import Trainer
 from cvlnm.training.objectives import CrossEntropy, SelfCritical
 from tests.toys import toy_model

@@ -10,7 +10,8 @@ from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.models.batches import Batch, stack_padded
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Images
-from cvlnm.settings.model import ModelSettings, ScstSettings, XeSettings
+from cvlnm.settings.model import ModelSettings
+from cvlnm.settings.training import ScstSettings, XeSettings
 from cvlnm.training.objectives import CrossEntropy, SelfCritical
 
 WORDS = ("a", "dog", "runs", "red", "ball", "on")

@@ -28,9 +28,9 @@ from cvlnm.models.decoder import Images
 from cvlnm.models.products import one_pass
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings import RuntimeSettings
+from cvlnm.settings.decoding import CONSTRAINTS, DecodingSettings, SampleSettings
 from cvlnm.settings.messages import explain as explain_fault
 from cvlnm.settings.messages import suggest
-from cvlnm.settings.model import CONSTRAINTS, DecodingSettings, SampleSettings
 from cvlnm.settings.section import Section
 from cvlnm.settings.stored import GRID, MODEL
 from cvlnm.settings.vision import FeatureSettings

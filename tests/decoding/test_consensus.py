@@ -14,7 +14,7 @@ from cvlnm.evaluation.cider import CiderD
 from cvlnm.language.ngrams import NgramIdf
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Images
-from cvlnm.settings.model import DecodingSettings, SampleSettings
+from cvlnm.settings.decoding import DecodingSettings, SampleSettings
 from tests.toys import toy_images, toy_model
 
 CONSENSUS = DecodingSettings(beam=2, consensus=19)

@@ -15,7 +15,7 @@ from cvlnm.decoding.passes import describe, search_for
 from cvlnm.decoding.several import Sampler
 from cvlnm.errors import CvlnmError
 from cvlnm.language.ngrams import NgramIdf
-from cvlnm.settings.model import DecodingSettings, SampleSettings
+from cvlnm.settings.decoding import DecodingSettings, SampleSettings
 from tests.decoding.test_search import every_caption, one_image
 from tests.toys import toy_images, toy_model
 from transcription import decoding as plain

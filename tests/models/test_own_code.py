@@ -8,7 +8,8 @@ from cvlnm.decoding.explanation import explain
 from cvlnm.decoding.passes import describe, search_for
 from cvlnm.errors import CvlnmError
 from cvlnm.models.caption_model import CaptionModel
-from cvlnm.settings.model import DecodingSettings, ModelSettings
+from cvlnm.settings.decoding import DecodingSettings
+from cvlnm.settings.model import ModelSettings
 from cvlnm.training.learner import Learner
 from tests.toy_training import CPU
 from tests.toys import FACTS, SIZES, WIDTH, WORDS, toy_batch, toy_images, toy_objective

@@ -13,7 +13,7 @@ from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
 from cvlnm.models.layers import Dropout
 from cvlnm.models.products import one_pass
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.decoding import DecodingSettings
 from tests.toys import SIZES, gradients, toy_batch, toy_images, toy_model, toy_objective
 from transcription import decoding, losses
 

@@ -13,7 +13,7 @@ from cvlnm.language.ngrams import NgramIdf
 from cvlnm.models.products import one_pass
 from cvlnm.runtime.checkpoints import read_checkpoint
 from cvlnm.runtime.hardware import Hardware
-from cvlnm.settings.model import DecodingSettings, SampleSettings
+from cvlnm.settings.decoding import DecodingSettings, SampleSettings
 from cvlnm.training.loss_term import LossTerm
 from cvlnm.training.losses import LOSSES
 from tests.simulated_graphs import SimulatedGpu, simulated_graphs

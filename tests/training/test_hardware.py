@@ -12,7 +12,7 @@ from cvlnm.models.products import one_pass
 from cvlnm.runtime.graphs import replayed
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings import RuntimeSettings
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.training.learner import Learner
 from tests.gpu import needs_gpu
 from tests.toy_training import CPU, PERFECT_CIDER, make_trainer

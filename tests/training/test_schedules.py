@@ -3,7 +3,7 @@ import torch
 
 from cvlnm.data.photos import Photo
 from cvlnm.models.batches import PhotoSplit
-from cvlnm.settings.model import ScstSettings, XeSettings
+from cvlnm.settings.training import ScstSettings, XeSettings
 from cvlnm.training.schedules import epoch_rate, sampled_share, step_rate
 from tests.toy_training import CPU, make_trainer
 

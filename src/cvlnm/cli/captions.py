@@ -59,7 +59,7 @@ def caption(
         with_progress,
     )
     from cvlnm.data.images import UnreadablePhoto, read_image
-    from cvlnm.settings.model import SampleSettings
+    from cvlnm.settings.decoding import SampleSettings
 
     paths, faults = _photos_in(images)
 

@@ -12,7 +12,7 @@ from cvlnm.decoding.constraints import Constraints
 from cvlnm.decoding.sampling import forbid_
 from cvlnm.models.decoder import Decoder
 from cvlnm.models.rows import Rows
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.decoding import DecodingSettings
 
 type Penalty = Callable[[Tensor, Rows, int], None]
 """Lowers the scores [rows, words] of a position, in place."""

@@ -16,7 +16,7 @@ from cvlnm.language import LONGEST_NGRAM
 from cvlnm.language.ngrams import NgramIdf, ngrams
 from cvlnm.models.decoder import Decoder
 from cvlnm.models.rows import Rows
-from cvlnm.settings.model import DecodingSettings, SampleSettings
+from cvlnm.settings.decoding import DecodingSettings, SampleSettings
 
 PASSES = 2
 REFERENCES, CANDIDATES = SampleSettings(), SampleSettings(temperature=0.7)

@@ -10,7 +10,7 @@ from cvlnm.data.prefix import encode_prefix, word_continuations
 from cvlnm.data.vocabulary import END, PAD
 from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.errors import CvlnmError
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.decoding import DecodingSettings
 
 
 @dataclass(frozen=True)

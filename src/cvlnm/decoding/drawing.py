@@ -10,7 +10,7 @@ from cvlnm.decoding.constraints import Constraints
 from cvlnm.decoding.sampling import by_draws, roll_out
 from cvlnm.models.decoder import Decoder
 from cvlnm.models.rows import Rows
-from cvlnm.settings.model import SampleSettings
+from cvlnm.settings.decoding import SampleSettings
 
 SAMPLES_AT_ONCE = 8
 """Of each image, so that sampling needs about the memory of a beam."""

@@ -17,7 +17,7 @@ from cvlnm.language.modules import MODULES
 from cvlnm.models.cvlnm import Cvlnm
 from cvlnm.models.decoder import Decoder, Images
 from cvlnm.models.rows import Rows
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.decoding import DecodingSettings
 
 type Search = Callable[[Decoder, Any, Rows, int], Tensor]
 

@@ -16,7 +16,7 @@ from cvlnm.decoding.passes import cut_off_module, evaluating, second_pass
 from cvlnm.decoding.teacher_forcing import teacher_force
 from cvlnm.models.decoder import Decoder, Images
 from cvlnm.models.rows import Rows
-from cvlnm.settings.model import DecodingSettings, SampleSettings
+from cvlnm.settings.decoding import DecodingSettings, SampleSettings
 
 PASSES = 2
 

@@ -23,7 +23,7 @@ from cvlnm.export.graph import build_graph
 from cvlnm.export.steps import Steps
 from cvlnm.files.atomic import replacing
 from cvlnm.models.parallel import ParallelDrafter
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.vision.grid import GridExtractor
 
 FORMAT = 1

@@ -19,7 +19,7 @@ from cvlnm.decoding.passes import second_pass
 from cvlnm.decoding.sampling import forbid_
 from cvlnm.models.decoder import Decoder, Images, State
 from cvlnm.models.memory import Memory, Reason
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.vision.grid import GridExtractor
 
 

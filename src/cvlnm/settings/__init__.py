@@ -25,16 +25,12 @@ from cvlnm.settings.data import (
     TagSettings,
     TripletSettings,
 )
-from cvlnm.settings.model import (
-    DecodingSettings,
-    ModelSettings,
-    SampleSettings,
-    ScstSettings,
-    XeSettings,
-)
+from cvlnm.settings.decoding import DecodingSettings, SampleSettings
+from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.scoring import ScoringSettings
 from cvlnm.settings.section import Section
 from cvlnm.settings.text import TextSettings, has_tagger, without_english
+from cvlnm.settings.training import ScstSettings, XeSettings
 from cvlnm.settings.transformers import LanguageModelSettings
 from cvlnm.settings.vision import (
     AttributeBranchSettings,

@@ -1,21 +1,18 @@
-"""Settings of the captioner, its training and decoding."""
+"""Settings of the captioner's architecture."""
 
 import re
-from collections.abc import Iterator
-from typing import Any, ClassVar, Literal, Self
+from typing import Literal, Self
 
 from pydantic import (
     Field,
     JsonValue,
-    NonNegativeFloat,
     NonNegativeInt,
-    PositiveFloat,
     PositiveInt,
     field_validator,
     model_validator,
 )
 
-from cvlnm.settings.section import Dropout, Section, Share
+from cvlnm.settings.section import Dropout, Section
 from cvlnm.settings.transformers import LanguageModelSettings, TransformerSettings
 
 DRAFTERS = ("cvlnm", "att2in", "updown", "aoanet", "transformer", "language-model")
@@ -231,195 +228,3 @@ class ModelSettings(Section):
     def unused_sections(self) -> set[str]:
         used = {self.drafter, self.deliberate and "deliberator", self.own_class and "options"}
         return {name.replace("-", "_") for name in {*DRAFTERS, "deliberator", "options"} - used}
-
-
-class TrainingSettings(Section):
-    """What XE and SCST have in common."""
-
-    stage: ClassVar[str]
-    epochs: NonNegativeInt
-    learning_rate: PositiveFloat
-    syntax_weight: NonNegativeFloat
-    trade_off: NonNegativeFloat
-    loss_weights: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """The weights of further terms of the loss, by the names of their files."""
-    drafts: Literal["greedy", "sampled"] = "greedy"
-    """What the deliberator learns to revise. Greedy drafts of training photos are too good."""
-    batch_images: PositiveInt = 100
-    """Photos in a step."""
-    captions_per_image: PositiveInt = 5
-    """References (XE) or samples (SCST) of each photo in a step."""
-    micro_batches: PositiveInt = 1
-    """Gradient accumulation: each step takes its photos in this many parts, to save memory."""
-    part_rates: dict[str, NonNegativeFloat] = Field(default_factory=dict)
-    """Other initial rates for parts of the model, as in `{deliberator: 1e-4}`. 0 freezes a part."""
-    weight_decay: NonNegativeFloat = 0.0
-    """If above 0, the optimiser is AdamW. Biases and norms do not decay."""
-    warm_up: NonNegativeInt = 0
-    """Steps over which the rate rises linearly."""
-    schedule: Literal["steps", "cosine", "inverse-root"] = "steps"
-    """How the rate then falls: by `decay`, to 0 at the end, or as one over the step's root."""
-    decay: Share = 0.8
-    """A factor on the rate."""
-    decay_every: PositiveInt = 5
-    """Epochs between applications of `decay`."""
-    patience: PositiveInt | None = None
-    """If given, `decay` applies only after this many epochs without a better validation CIDEr."""
-    gradient_clip: PositiveFloat = 0.1
-    """The limit of each gradient value."""
-    clip_norm: PositiveFloat | None = None
-    """If given, the limit of the whole gradient's norm, in place of `gradient_clip`."""
-    average_over: NonNegativeFloat = 0.0
-    """Validate and keep a moving average of the weights, over about this many epochs."""
-    average_share: float = Field(default=0.1, gt=0, le=1)
-    """That average spans at most this share of the steps so far, so that the start fades."""
-    stop_after: PositiveInt | None = None
-    """If given, training stops after this many epochs without a better validation CIDEr."""
-    keep: Literal["best", "last"] = "best"
-    """The epoch that gives the model. Changing it trains nothing again."""
-
-    @field_validator("part_rates", mode="before")
-    @classmethod
-    def _names_are_dotted(cls, given: object) -> object:
-        """A sweep nests them. Null takes back a rate that a preset gave."""
-
-        def flat(values: dict, prefix: str) -> Iterator[tuple[str, object]]:
-            for name, value in values.items():
-                is_nested, path = isinstance(value, dict), f"{prefix}{name}"
-                yield from flat(value, f"{path}.") if is_nested else [(path, value)]
-
-        if not isinstance(given, dict):
-            return given
-        return {name: rate for name, rate in dict(flat(given, "")).items() if rate is not None}
-
-    @model_validator(mode="after")
-    def _inverse_root_has_its_scale(self) -> Self:
-        if self.schedule == "inverse-root" and not self.warm_up:
-            raise ValueError("inverse-root halves the rate at 4 times warm_up. Set warm_up too")
-        return self
-
-
-class XeSettings(TrainingSettings):
-    """Cross-entropy training."""
-
-    stage = "xe"
-    epochs: PositiveInt = 35
-    """Passes over the training photos. Raising it continues a run whose schedule is no cosine."""
-    learning_rate: PositiveFloat = 5e-4
-    """Adam's initial rate."""
-    syntax_weight: NonNegativeFloat = 1.0
-    """Lambda, the weight of the syntax loss."""
-    trade_off: NonNegativeFloat = 0.2
-    """The weight of the deliberator's loss."""
-    label_smoothing: Share = 0.0
-    """The probability spread evenly over the vocabulary."""
-    sampling_rise: Share = 0.0
-    """Scheduled sampling: each rise in the share of input words that are the model's own."""
-    sampling_every: PositiveInt = 5
-    """Epochs between those rises."""
-    sampling_limit: Share = 0.5
-    """The share at which they stop."""
-
-
-class ScstSettings(TrainingSettings):
-    """Self-critical training, which starts from the best XE model."""
-
-    stage = "scst"
-    epochs: NonNegativeInt = 65
-    """Passes over the training photos. With 0, the XE model is the final one."""
-    learning_rate: PositiveFloat = 1.05e-4
-    """Adam's initial rate."""
-    syntax_weight: NonNegativeFloat = 0.5
-    """Lambda, the weight of the syntax loss."""
-    trade_off: NonNegativeFloat = 0.1
-    """The weight of the deliberator's loss."""
-    average_over: NonNegativeFloat = 0.0
-    """The epochs that a moving average of the weights spans. Unless given, it is XE's value."""
-    average_share: float = Field(default=1.0, gt=0, le=1)
-    baseline: Literal["greedy", "mean"] = "greedy"
-    """A sample's reward is compared with the greedy caption's, or with the other samples' mean."""
-    reward: dict[str, float] = Field(default_factory=lambda: {"CIDEr": 1.0})
-    """A metric of one caption, or several with their weights, as in `{CIDEr: 1, CLIPScore: 2}`."""
-
-    @field_validator("reward", mode="before")
-    @classmethod
-    def _one_needs_no_weight(cls, given: object) -> object:
-        return {given: 1.0} if isinstance(given, str) else given
-
-    @field_validator("reward")
-    @classmethod
-    def _rewards_something(cls, weights: dict[str, float]) -> dict[str, float]:
-        """A weight of 0 takes back a metric that a preset gave."""
-        if not any(weights.values()):
-            raise ValueError("the reward needs a metric whose weight is not 0")
-        return {name: weight for name, weight in sorted(weights.items()) if weight}
-
-    dropout: bool = True
-    """Keep dropout on. Without it, the samples come from the model that is later decoded."""
-
-    @model_validator(mode="after")
-    def _has_other_samples(self) -> Self:
-        if self.baseline == "mean" and self.captions_per_image < 2:
-            raise ValueError("the mean baseline needs captions_per_image of 2 or more")
-        return self
-
-
-CONSTRAINTS = ("prefix", "min_length", "no_repeat")
-
-
-class DecodingSettings(Section):
-    """How both passes find their caption."""
-
-    beam: PositiveInt = 5
-    """Captions kept at each step."""
-    length_penalty: NonNegativeFloat = 0.0
-    """Finished captions are ranked by log-probability over length to this power."""
-    consensus: NonNegativeInt = 0
-    """If above 0, choose the caption with the best CIDEr-D against this many samples."""
-    without_module: Literal["object", "attribute", "relation", "function"] | None = None
-    """A module of CVLNM that is cut off, after training with it."""
-    prefix: str = Field(default="", coerce_numbers_to_str=True)
-    """Words with which every caption begins."""
-    min_length: NonNegativeInt = 0
-    """The fewest words in a caption, or pieces of words, as `corpus.max_words` counts."""
-    no_repeat: NonNegativeInt = 0
-    """If above 0, no run of this many words, or pieces, comes twice in a caption."""
-
-    @property
-    def constraints(self) -> dict[str, Any]:
-        """Those that are in use."""
-        return {name: value for name in CONSTRAINTS if (value := getattr(self, name))}
-
-    def record(self) -> dict[str, Any]:
-        """What `decoding.json` holds. Without constraints, the first release can read it."""
-        return self.model_dump(exclude=set(CONSTRAINTS)) | self.constraints
-
-
-class SampleSettings(Section):
-    """Several captions of each photo, for `samples.json` and the metrics of diversity."""
-
-    count: PositiveInt = 5
-    """Captions of each photo. Unless given, it is `scoring.samples`."""
-    method: Literal["random", "beam", "diverse"] = "random"
-    """Draws from the model, the n best of a beam search, or diverse beam search."""
-    temperature: float = Field(default=1.0, ge=0.01)
-    """For `random`. Below 1, likely words become likelier."""
-    top_k: PositiveInt | None = None
-    """For `random`: if given, only this many of the likeliest words are drawn from."""
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    """For `random`: only the fewest words that have this probability together are drawn from."""
-    seed: NonNegativeInt = 0
-    """For `random`. Each photo's draws depend only on this and on the photo."""
-    diversity: PositiveFloat = 0.5
-    """For `diverse`: a word's penalty for each earlier caption that has it in the same place."""
-
-    @model_validator(mode="after")
-    def _suit_the_method(self) -> Self:
-        owners = dict.fromkeys(("temperature", "top_k", "top_p", "seed"), "random")
-        for name, method in (owners | {"diversity": "diverse"}).items():
-            if (
-                method != self.method
-                and getattr(self, name) != SampleSettings.model_fields[name].default
-            ):
-                raise ValueError(f"{name} is for the method {method}, not {self.method}. Remove it")
-        return self

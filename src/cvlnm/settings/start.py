@@ -8,8 +8,9 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.folders import COPY_AGAIN, blaming, check_self_contained
 from cvlnm.files.records import read_record
 from cvlnm.settings import Settings
+from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.settings.layers import Contradiction, Layer, leaves, nested
-from cvlnm.settings.model import DecodingSettings, ModelSettings
+from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.stored import (
     GRID,
     MODEL,

@@ -19,7 +19,7 @@ from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.products import one_pass
 from cvlnm.runtime import distributed
 from cvlnm.runtime.training_run import TrainingRun, open_run, progress_bar
-from cvlnm.settings.model import TrainingSettings
+from cvlnm.settings.training import TrainingSettings
 from cvlnm.training.averaging import Average
 from cvlnm.training.learner import Learner
 from cvlnm.training.objectives import Objective, Terms

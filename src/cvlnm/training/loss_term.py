@@ -11,7 +11,7 @@ from cvlnm.decoding.sampling import Rollout
 from cvlnm.decoding.teacher_forcing import Predictions
 from cvlnm.models.batches import Batch
 from cvlnm.models.caption_model import CaptionModel
-from cvlnm.settings.model import TrainingSettings
+from cvlnm.settings.training import TrainingSettings
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Decoder
 from cvlnm.runtime import distributed
 from cvlnm.runtime.graphs import between_graphs
-from cvlnm.settings.model import ScstSettings, TrainingSettings, XeSettings
+from cvlnm.settings.training import ScstSettings, TrainingSettings, XeSettings
 from cvlnm.training.accumulation import Whole, rehearsal
 from cvlnm.training.loss_term import Passes
 from cvlnm.training.losses import LOSSES

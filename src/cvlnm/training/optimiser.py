@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from cvlnm.errors import CvlnmError
 from cvlnm.settings.messages import suggest
-from cvlnm.settings.model import TrainingSettings
+from cvlnm.settings.training import TrainingSettings
 
 
 def build_optimiser(

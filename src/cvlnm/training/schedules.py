@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from cvlnm.settings.model import TrainingSettings, XeSettings
+from cvlnm.settings.training import TrainingSettings, XeSettings
 
 
 def step_rate(settings: TrainingSettings, step: int, steps: int, ciders: Sequence[float]) -> float:

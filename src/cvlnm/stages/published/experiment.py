@@ -9,7 +9,7 @@ from cvlnm.evaluation.experiments import METRICS_FORMAT, REFERENCES_FORMAT
 from cvlnm.evaluation.image_scores import FILE_NAME, join_image_scores
 from cvlnm.evaluation.seeds import over_seeds
 from cvlnm.files.text import read_json, write_json
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.stages.published.model_card import write_model_card
 from cvlnm.stages.shared.inputs import MODEL_FILES
 from cvlnm.store.job import Job

@@ -9,7 +9,7 @@ import ijson
 from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.files.text import read_json
 from cvlnm.reporting.escaping import for_markdown
-from cvlnm.settings.model import DecodingSettings
+from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.settings.stored import GRID, VOCABULARY, GridDescription, ModelDescription
 from cvlnm.store.step import Step
 

@@ -2,7 +2,8 @@
 
 from cvlnm.data.captions import read_entries
 from cvlnm.data.coco import read_photo_list
-from cvlnm.settings.model import ModelSettings, TrainingSettings
+from cvlnm.settings.model import ModelSettings
+from cvlnm.settings.training import TrainingSettings
 from cvlnm.settings.vision import DetectorSettings
 from cvlnm.store.sources import remembered
 from cvlnm.store.step import Step
