@@ -99,6 +99,26 @@ def test_regions_are_the_confident_survivors_within_limits(least, most, kept):
     assert (both.kept.tolist(), both.counts) == ([0, *(1 + x for x in kept)], [1, len(kept)])
 
 
+def test_the_whole_photo_comes_first_whatever_it_scores():
+    boxes = torch.tensor([[0.0, 0, 50, 9], [0, 0, 9, 8], [20, 0, 29, 9], [40, 0, 49, 9]])
+    scores = torch.tensor([[0.0, 0.125], [0.5, 0.0], [0.0, 0.75], [0.25, 0.0]])
+    settings = FeatureSettings(min_regions=1, max_regions=3, whole_photo=True)
+    chosen = choose_regions(boxes, scores, [4], settings)
+    assert (chosen.kept.tolist(), chosen.labels.tolist()) == ([0, 2, 1], [1, 1, 0])
+    assert chosen.confidence.tolist() == [0.125, 0.75, 0.5]
+
+
+def test_the_whole_photos_region_has_its_box_and_another_identity():
+    plain, whole = (
+        FeatureSettings(min_regions=4, max_regions=4, whole_photo=x) for x in (False, True)
+    )
+    for regions in extract_regions(thin_detector(), [noise((200, 150)), noise((64, 48))], whole):
+        np.testing.assert_allclose(regions.columns["boxes"][0], [0, 0, *regions.size], rtol=1e-6)
+        assert len(regions.columns["object"]) == len(regions.columns["attribute"]) == 4
+    assert FeatureSettings(**whole.regions) == whole
+    assert plain.regions.keys() == {"nms", "confidence", "min_regions", "max_regions"}
+
+
 def test_alike_items_are_batched_unless_they_would_wait_too_long():
     batches = []
 

@@ -103,7 +103,7 @@ def _architecture(model: ModelSettings) -> dict[str, Any]:
 def _extractor(identity: dict[str, Any], folder: Path) -> dict[str, Any]:
     match identity["kind"]:
         case "detector":
-            regions = FeatureSettings(**identity["regions"]).regions
+            regions = {"whole_photo": False} | FeatureSettings(**identity["regions"]).regions
             return {"grid.backbone": "", **dict(leaves(regions, "features."))}
         case "grid":
             grid = GridDescription.read(folder / "extractor").settings

@@ -144,6 +144,8 @@ class FeatureSettings(Section):
     """The fewest regions of a photo, where it has that many proposals."""
     max_regions: PositiveInt = 100
     """The most regions of a photo."""
+    whole_photo: bool = False
+    """The first of those regions is the whole photo, which shows the scene."""
     shards: PositiveInt = 32
     """Files of the store. Each is a job."""
     skip_damaged: bool = False
@@ -153,7 +155,9 @@ class FeatureSettings(Section):
 
     @property
     def regions(self) -> dict[str, float]:
-        return self.model_dump(include={"nms", "confidence", "min_regions", "max_regions"})
+        """They identify a detector's features, and the first release had no `whole_photo`."""
+        names = {"nms", "confidence", "min_regions", "max_regions"}
+        return self.model_dump(include=(names | {"whole_photo"}) if self.whole_photo else names)
 
     @model_validator(mode="after")
     def _limits_are_ordered(self) -> Self:

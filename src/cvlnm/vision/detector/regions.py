@@ -67,7 +67,7 @@ def regions_of(
 ) -> list[Regions]:
     """They must have one scaled size: padding would make each depend on the others."""
     batch, maps = detector.see([photo.pixels for photo in photos])
-    proposals = [boxes_of(image) for image in detector.propose(batch, maps)]
+    proposals = [boxes_of(image, settings.whole_photo) for image in detector.propose(batch, maps)]
     objects, offered = detector.object_features(maps, proposals), list(map(len, proposals))
     scores = detector.object_output.cls_score(objects).softmax(1)[:, :-1]
     boxes = Boxes.cat(proposals).tensor
@@ -92,9 +92,9 @@ def regions_of(
     return regions
 
 
-def boxes_of(proposals: Instances) -> Boxes:
-    """The whole image stands in where the RPN proposes nothing."""
-    if len(proposals):
-        return proposals.proposal_boxes
-    height, width = proposals.image_size
-    return Boxes(proposals.proposal_boxes.tensor.new_tensor([[0, 0, width, height]]))
+def boxes_of(proposals: Instances, whole_photo: bool = False) -> Boxes:
+    """The whole photo also stands in where the RPN proposes nothing."""
+    boxes, (height, width) = proposals.proposal_boxes, proposals.image_size
+    if len(boxes) and not whole_photo:
+        return boxes
+    return Boxes.cat([Boxes(boxes.tensor.new_tensor([[0, 0, width, height]])), boxes])

@@ -12,7 +12,7 @@ from cvlnm.settings.vision import FeatureSettings
 
 
 class Choice(NamedTuple):
-    """The photos' regions end to end, each photo's best first."""
+    """The photos' regions end to end, each photo's best first, after any of the whole photo."""
 
     kept: Tensor
     """Their places among all boxes."""
@@ -25,7 +25,10 @@ class Choice(NamedTuple):
 def choose_regions(
     boxes: Tensor, scores: Tensor, offered: list[int], settings: FeatureSettings
 ) -> Choice:
-    """From `boxes` [all, 4] and `scores` [all, classes], of which each photo has `offered`."""
+    """From `boxes` [all, 4] and `scores` [all, classes], of which each photo has `offered`.
+
+    Under `whole_photo`, each photo's first box is kept whatever it scores.
+    """
     # Padding overlaps nothing, and sorts last.
     boxes, scores = (pad_sequence(list(x.split(offered)), True) for x in (boxes, scores))
     confidence, labels = (scores * survivors(boxes, scores, settings.nms)).max(2)
@@ -33,16 +36,18 @@ def choose_regions(
     confident = (confidence >= settings.confidence).sum(1)
     wanted = confident.clamp(settings.min_regions, settings.max_regions).tolist()
     counts = list(map(min, wanted, offered))
-    confidence, order = confidence.sort(dim=1, descending=True, stable=True)
+    rank = confidence.clone()
+    if settings.whole_photo:
+        rank[:, 0] = torch.inf
+    order = rank.argsort(dim=1, descending=True, stable=True)
 
     def best(values: Tensor) -> list[Tensor]:
         return [own[:count] for own, count in zip(values, counts, strict=True)]
 
     starts = accumulate(offered, initial=0)
     kept = torch.cat([own + start for own, start in zip(best(order), starts, strict=False)])
-    return Choice(
-        kept, counts, *(torch.cat(best(x)) for x in (confidence, labels.gather(1, order)))
-    )
+    ranked = (torch.cat(best(x.gather(1, order))) for x in (confidence, labels))
+    return Choice(kept, counts, *ranked)
 
 
 def survivors(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
