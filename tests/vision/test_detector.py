@@ -119,6 +119,32 @@ def test_the_whole_photos_region_has_its_box_and_another_identity():
     assert plain.regions.keys() == {"nms", "confidence", "min_regions", "max_regions"}
 
 
+def test_the_whole_photo_is_pooled_as_in_imagenet_and_changes_no_other_region():
+    detector, photos = thin_detector(), [noise((128, 96)), noise((128, 96)).rotate(180)]
+    settings = FeatureSettings(min_regions=100, whole_photo=True)
+    plain = extract_regions(detector, photos, FeatureSettings(min_regions=100))
+    _, maps = detector.see([detector.scale(photo)[0] for photo in photos])
+    size = torch.tensor([[0.0, 0, *detector.scale(photos[0])[0].shape[:0:-1]]])
+    pooled = align_regions(maps, [Boxes(size)] * 2, 14)
+    heads = {"object": detector.object_head, "attribute": detector.attribute_head}
+    wanted = {name: head(pooled).mean((2, 3)).detach() for name, head in heads.items()}
+    fused = fuse(detector, Hardware(torch.device("cpu"), torch.float32))
+    for n, regions in enumerate(extract_regions(fused, photos, settings)):
+        for name in heads:
+            first, *others = regions.columns[name]
+            np.testing.assert_allclose(first, wanted[name][n], rtol=2e-3, atol=1e-4)
+            ours, theirs = np.sort(others, 0), np.sort(plain[n].columns[name], 0)
+            np.testing.assert_allclose(ours, theirs, rtol=2e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (900, 2), (128, 96)])
+def test_the_whole_photo_may_be_the_only_region(size):
+    detector = fuse(thin_detector(), Hardware(torch.device("cpu"), torch.float32))
+    settings = FeatureSettings(min_regions=1, max_regions=1, whole_photo=True)
+    (regions,) = extract_regions(detector, [noise(size)], settings)
+    np.testing.assert_allclose(regions.columns["boxes"], [[0, 0, *size]], rtol=1e-6)
+
+
 def test_alike_items_are_batched_unless_they_would_wait_too_long():
     batches = []
 

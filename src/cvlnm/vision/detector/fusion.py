@@ -22,7 +22,7 @@ def fuse(detector: Detector, hardware: Hardware) -> Detector:
     (conv, norm, _, pool), *layers = trunk
     stem = FusedConv(conv, norm, dtype), pool
     detector.trunk = Stages(*stem, *(FusedBlock(x, dtype) for layer in layers for x in layer))
-    average = nn.AvgPool2d((detector.settings.pooling + 1) // 2)  # So less is cast to fp32.
+    average = nn.AdaptiveAvgPool2d(1)  # So less is cast to fp32.
     detector.object_head, detector.attribute_head = (
         Stages(*(FusedBlock(x, dtype) for x in head), average)
         for head in (detector.object_head, detector.attribute_head)
@@ -64,9 +64,9 @@ class FusedConv(nn.Module):
         self.weight, self.bias, self.relu = weight.to(dtype), bias.to(dtype), relu
         self.padding, self.stride = conv.padding, conv.stride
         self.geometry = conv.padding, conv.stride, conv.dilation, conv.groups
-        # oneDNN's layout depends on the maps' shape. A head sees full chunks, and then the rest.
+        # oneDNN's layout depends on the maps' shape. A head sees chunks, the rest, whole photos.
         lay_out = partial(torch.ops.mkldnn._reorder_convolution_weight, self.weight, *self.geometry)
-        self._weight_for = lru_cache(2)(lay_out)
+        self._weight_for = lru_cache(3)(lay_out)
 
     def forward(self, maps: Tensor, added: Tensor | None = None) -> Tensor:
         maps = maps.to(self.weight.dtype)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,8 @@ from cvlnm.vision.detector.resnet import STRIDE, Stages, build_resnet
 FORMAT = 1
 ASPECT_RATIOS = (0.5, 1.0, 2.0)
 CELLS_IN_THE_CACHE = 4_000_000
+IMAGENET_POOLING = 14
+"""The side of `res4` at which the ResNet learnt whole photos. A smaller one tells less of them."""
 
 
 class Description(BaseModel):
@@ -113,18 +116,22 @@ class Detector(nn.Module):
     def propose(self, images: ImageList, maps: Tensor) -> list[Instances]:
         return self.rpn(images, {"res4": maps})[0]
 
-    def object_features(self, maps: Tensor, boxes: list[Boxes]) -> Tensor:
-        """R_O: [all boxes, width]."""
-        return self._features(self.object_head, maps, boxes)
+    def object_features(self, maps: Tensor, boxes: list[Boxes], whole: bool = False) -> Tensor:
+        """R_O: [all boxes, width]. With `whole`, each photo's first box is all of it."""
+        return self._features(self.object_head, maps, boxes, whole)
 
-    def attribute_features(self, maps: Tensor, boxes: list[Boxes]) -> Tensor:
-        """R_A: [all boxes, width]."""
-        return self._features(self.attribute_head, maps, boxes)
+    def attribute_features(self, maps: Tensor, boxes: list[Boxes], whole: bool = False) -> Tensor:
+        """R_A, likewise."""
+        return self._features(self.attribute_head, maps, boxes, whole)
 
-    def _features(self, head: Stages, maps: Tensor, boxes: list[Boxes]) -> Tensor:
-        pooled = align_regions(maps.to(head.precision), boxes, self.settings.pooling)
-        at_once = len(pooled) if maps.is_cuda else CELLS_IN_THE_CACHE // pooled.shape[1:].numel()
-        return torch.cat([head(some).mean((2, 3)) for some in pooled.split(max(at_once, 1))])
+    def _features(self, head: Stages, maps: Tensor, boxes: list[Boxes], whole: bool) -> Tensor:
+        if not whole:
+            return through_head(head, maps, boxes, self.settings.pooling)
+        photos = through_head(head, maps, [own[:1] for own in boxes], IMAGENET_POOLING)
+        if not any(counts := [len(own) - 1 for own in boxes]):
+            return photos
+        parts = through_head(head, maps, [own[1:] for own in boxes], self.settings.pooling)
+        return torch.cat([*chain(*zip(photos.split(1), parts.split(counts), strict=True))])
 
     def object_losses(self, pixels: Sequence[Tensor], truth: list[Instances]) -> dict[str, Tensor]:
         """Equation 1, with Faster R-CNN's losses for proposals and boxes."""
@@ -169,6 +176,12 @@ class Detector(nn.Module):
             detector = cls(stored.settings, stored.objects, stored.attributes)
         load_weights(detector, folder, file.name)
         return detector.eval()
+
+
+def through_head(head: Stages, maps: Tensor, boxes: list[Boxes], side: int) -> Tensor:
+    pooled = align_regions(maps.to(head.precision), boxes, side)
+    at_once = len(pooled) if maps.is_cuda else CELLS_IN_THE_CACHE // pooled.shape[1:].numel()
+    return torch.cat([head(some).mean((2, 3)) for some in pooled.split(max(at_once, 1))])
 
 
 def build_rpn(settings: DetectorSettings, channels: int) -> RPN:

@@ -67,13 +67,15 @@ def regions_of(
 ) -> list[Regions]:
     """They must have one scaled size: padding would make each depend on the others."""
     batch, maps = detector.see([photo.pixels for photo in photos])
-    proposals = [boxes_of(image, settings.whole_photo) for image in detector.propose(batch, maps)]
-    objects, offered = detector.object_features(maps, proposals), list(map(len, proposals))
+    whole = settings.whole_photo
+    proposals = [boxes_of(image, whole) for image in detector.propose(batch, maps)]
+    objects, offered = detector.object_features(maps, proposals, whole), list(map(len, proposals))
     scores = detector.object_output.cls_score(objects).softmax(1)[:, :-1]
     boxes = Boxes.cat(proposals).tensor
     kept, counts, confidence, labels = choose_regions(boxes, scores, offered, settings)
 
-    attributes = detector.attribute_features(maps, list(map(Boxes, boxes[kept].split(counts))))
+    chosen = list(map(Boxes, boxes[kept].split(counts)))
+    attributes = detector.attribute_features(maps, chosen, whole)
     columns = {
         "object": objects[kept].half(),
         "attribute": attributes.half(),
