@@ -6,11 +6,12 @@ from cvlnm.data.corpus import target_rows
 from cvlnm.data.photos import Photo, all_captions
 from cvlnm.data.vocabulary import END
 from cvlnm.evaluation.token_scores import TokenScorer
+from cvlnm.language.ngrams import NgramIdf
 from cvlnm.models.batches import PhotoSplit, Targets
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings.training import ScstSettings, XeSettings
 from cvlnm.training.loop import Trainer
-from cvlnm.training.objectives import CrossEntropy, SelfCritical
+from cvlnm.training.objectives import CrossEntropy, DeliberatorCrossEntropy, SelfCritical
 from tests.toys import toy_model
 
 CAPTIONS = ["a dog runs", "a red ball", "dog on a ball"]
@@ -46,6 +47,11 @@ def make_trainer(store, stage="xe", model=None, hardware=CPU, **settings):
     settings = {"epochs": 3, "batch_images": 4, "learning_rate": 0.02, "decay_every": 2} | settings
     if stage == "xe":
         objective = CrossEntropy(XeSettings(**settings))
+    elif stage == "deliberator":
+        model.add_deliberator(model.settings.deliberator, words)
+        model.drafter.requires_grad_(False)
+        model.idf = NgramIdf.among(words, [len(x.tokens) for x in PHOTOS]).to(hardware.device)
+        objective = DeliberatorCrossEntropy(XeSettings(**settings))
     else:
         reward = TokenScorer(train.photos, model.vocabulary, count_end=True).as_reward(hardware)
         modules = torch.arange(len(model.vocabulary), device=hardware.device) % 4

@@ -85,6 +85,23 @@ def test_a_run_serves_other_lengths_unless_a_cosine_spans_it_and_either_kept_epo
     assert changed(keys(request()), keys(request(xe={"keep": "last"}))) == TRAINING
 
 
+def test_a_drafter_that_trains_first_is_the_single_pass_model():
+    single_pass = keys(request(), "cvlnm-single-pass")["xe"]
+    own = {"drafts": "sampled", "agreement": 1, "part_rates": {"deliberator": 1e-3}}
+    before = keys(request(xe={"deliberator_epochs": 2}))
+    after = keys(request(xe={"deliberator_epochs": 2, **own}, model={"deliberator": {"heads": 2}}))
+    assert before["xe"] == after["xe"] == single_pass
+    assert changed(before, after) == {"deliberator", "scst", *SCORING}
+    assert keys(request(xe={"deliberator_epochs": 2}), "cvlnm-single-pass")["xe"] == single_pass
+    assert checkpoints(deliberator_epochs=2) == checkpoints(deliberator_epochs=5) != checkpoints()
+
+
+@pytest.mark.parametrize(("name", "more"), [("deliberator", set()), ("xe", {"xe"})])
+def test_the_deliberator_can_be_redone_with_or_without_its_drafter(name, more):
+    before, after = (keys(request(xe={"deliberator_epochs": 2}, **x)) for x in ({}, {"redo": name}))
+    assert changed(before, after) == {"deliberator", "scst", *SCORING, *more}
+
+
 def test_samples_have_only_what_shapes_them_in_their_key():
     def key(**overrides):
         return request("results/cvlnm/samples.json", **overrides).plans["cvlnm"]["samples"].key

@@ -71,6 +71,17 @@ def test_accumulation_adamw_and_a_schedule_are_replayed(store, tmp_path, graphs,
     assert max(graph.replays for graph in updates) > 1
 
 
+def test_the_deliberators_own_step_is_one_graph(store, tmp_path, graphs):
+    def run(hardware):
+        model, own = toy_model(False, sharpen=1).float(), {"drafts": "sampled", "agreement": 1}
+        trainer = make_trainer(store, "deliberator", model, hardware, **SHORT, **own)
+        return trained(tmp_path / type(hardware).__name__, trainer)
+
+    assert_identical(run(GRAPHS), run(FIXED))
+    assert max(graph.replays for graph in graphs) > 1
+    assert all("_fused_adam_" in str([call[0] for call in graph.calls]) for graph in graphs)
+
+
 def test_a_reward_on_the_host_lies_between_two_graphs(store, tmp_path, graphs):
     def run(hardware):
         model = toy_model(False, "att2in", sharpen=1).float()

@@ -251,3 +251,16 @@ def test_the_environment_may_have_a_space_in_its_path(fresh):
     (prefix := fresh.folder / "my env").symlink_to(sys.prefix)
     fresh.launcher = [prefix / "bin/python", "-m", "snakemake"]
     assert "encode_corpus" in fresh.rules_run("corpus")
+
+
+def test_a_deliberator_trains_on_the_single_pass_model_and_the_report_shows_both(finished):
+    config = ["xe={deliberator_epochs: 1, agreement: 1}", "scst={epochs: 0}"]
+    targets = ["results/cvlnm/report.html", "results/cvlnm/model"]
+    alone = "results/cvlnm-single-pass"
+    output = finished.snakemake(*targets, f"{alone}/captions.json", config=config)
+    assert [output.count(f"rule train_{x}:") for x in ("xe", "deliberator")] == [1, 1]
+    drafts = [x["draft"] for x in finished.read("results/cvlnm/captions.json")]
+    assert drafts == [x["caption"] for x in finished.read(f"{alone}/captions.json")]
+    assert "Deliberator epoch 1" in (finished.folder / targets[0]).read_text()
+    card = (finished.folder / targets[1] / "README.md").read_text()
+    assert card.index("| XE |") < card.index("| Deliberator | 1 of 1 |")

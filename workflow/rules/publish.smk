@@ -5,6 +5,7 @@ from collections import UserList
 from cvlnm.command.targets import compared_files
 from cvlnm.data.coco import SERVER_SETS
 from cvlnm.stages.extractor import extractor_folder
+from cvlnm.stages.shared.training import trainings_behind
 
 # Snakemake notices a switch of settings only through its own records. Whatever was published
 # before those began, as in a copied results folder, is older than this file and is published again.
@@ -118,10 +119,7 @@ rule publish_diagnostics:
 
 
 def training_records(wildcards):
-    """XE's and then SCST's, as far as the model had them in this run."""
-    model = planned("gallery")(wildcards).upstream.get("model")
-    stages = [model.upstream.get("model"), model] if model else []
-    return [x.file("record") for x in stages if x and "record" in x.stage.outputs]
+    return [x.file("record") for x in trainings_behind(planned("gallery")(wildcards))]
 
 
 def compared(wildcards):

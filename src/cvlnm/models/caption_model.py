@@ -18,7 +18,7 @@ from cvlnm.language.ngrams import NgramIdf
 from cvlnm.models.aoanet import AoaNet
 from cvlnm.models.att2in import Att2in
 from cvlnm.models.cvlnm import Cvlnm
-from cvlnm.models.decoder import Drafter, Images
+from cvlnm.models.decoder import Decoder, Drafter, Images
 from cvlnm.models.deliberator import Context, Deliberator
 from cvlnm.models.language_model import LanguageModel
 from cvlnm.models.memory import Fact
@@ -26,7 +26,7 @@ from cvlnm.models.own_code import HELPERS, OWN_CODE, OwnCode
 from cvlnm.models.pretrained import without_weights
 from cvlnm.models.transformer import Transformer
 from cvlnm.models.updown import UpDown
-from cvlnm.settings.model import ModelSettings
+from cvlnm.settings.model import DeliberatorSettings, ModelSettings
 from cvlnm.settings.stored import MODEL, MODEL_FORMAT, ModelDescription
 
 LANGUAGE_MODEL = "language_model.json"
@@ -85,15 +85,16 @@ class CaptionModel(nn.Module):
         return own.build(Drafter, *sizes)  # type: ignore[type-abstract]
 
     def start_from_frequencies(self, targets: Tensor) -> None:
-        """Makes the untrained model predict each word as often as `targets` has it.
-
-        Left to learn that itself, the deliberator can do it by saturating its second LSTM, after
-        which it learns nothing more.
-        """
-        counts = 1 + targets[targets != PAD].bincount(minlength=len(self.vocabulary))
         for decoder in filter(None, (self.drafter, self.deliberator)):
-            if decoder.output.bias is not None and not isinstance(decoder, LanguageModel):
-                decoder.output.bias.data.copy_((counts / counts.sum()).log())
+            if not isinstance(decoder, LanguageModel):
+                start_from_frequencies(decoder, targets, len(self.vocabulary))
+
+    def add_deliberator(self, settings: DeliberatorSettings, targets: Tensor) -> None:
+        """An untrained one, which starts from the frequencies of these words."""
+        both = {"deliberate": True, "deliberator": settings}
+        self.settings, words = self.settings.model_copy(update=both), len(self.vocabulary)
+        self.deliberator = Deliberator(settings, words, self.drafter.refined_width)
+        start_from_frequencies(self.deliberator, targets, words)
 
     def without_dropout(self) -> None:
         """Unlike `eval`, this leaves hard fusion its draws."""
@@ -168,3 +169,14 @@ class CaptionModel(nn.Module):
         load_weights(model, folder, f"{MODEL}, vocabulary.json or triplets.json")
         model.idf = NgramIdf.load(folder)
         return model.eval()
+
+
+def start_from_frequencies(decoder: Decoder, targets: Tensor, words: int) -> None:
+    """Makes an untrained decoder predict each word as often as `targets` has it.
+
+    Left to learn that itself, the deliberator can do it by saturating its second LSTM, after
+    which it learns nothing more.
+    """
+    counts = 1 + targets[targets != PAD].bincount(minlength=words)
+    if decoder.output.bias is not None:
+        decoder.output.bias.data.copy_((counts / counts.sum()).log())

@@ -23,7 +23,7 @@ PANELS = {
 
 
 def training_curves(stages: Mapping[str, Mapping[str, Any]]) -> str:
-    """A data URL, from the records of XE and then SCST."""
+    """A data URL, from the records of the stages of training, in their order."""
     draw_curves(stages).savefig(picture := BytesIO(), format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{b64encode(picture.getvalue()).decode()}"
 
@@ -46,7 +46,8 @@ def draw_curves(stages: Mapping[str, Mapping[str, Any]]) -> Figure:
                 values = [factor * epoch[key] for epoch in record.get(part, []) if key in epoch]
                 if values and not (stage == "SCST" and part == "training"):  # That is no entropy.
                     epochs = range(before + 1, before + len(values) + 1)
-                    axes.plot(epochs, values, f".-C{colour}", label=None if before else label)
+                    is_new = label not in axes.get_legend_handles_labels()[1]
+                    axes.plot(epochs, values, f".-C{colour}", label=label if is_new else None)
             if before:
                 marks[f"{stage} begins"] = axes.axvline(before + 0.5, color="grey", linestyle=":")
             if kept and kept[0] == stage:

@@ -132,6 +132,12 @@ class Settings(Section):
         return not (self.trained_model or self.captions)
 
     @property
+    def trains_passes_in_turn(self) -> bool:
+        """A model that is fine-tuned has both passes already, and they go on together."""
+        is_new = self.trains and not self.start_from
+        return bool(is_new and self.model.deliberate and self.xe.deliberator_epochs)
+
+    @property
     def is_tagged(self) -> bool:
         return self.text.is_english or has_tagger(self.tags.model_dump())
 

@@ -32,7 +32,12 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
     if settings.corpus.subwords is None:
         yield "corpus.as_written corpus.seen_pieces", "corpus.subwords is not set"
     if not model.deliberate:
-        yield "model.deliberator.* *.trade_off *.drafts", "model.deliberate is false"
+        patterns = "model.deliberator.* *.trade_off *.drafts xe.agreement xe.deliberator_epochs"
+        yield patterns, "model.deliberate is false"
+    if settings.start_from:
+        yield "xe.deliberator_epochs", "start_from tunes both passes together"
+    if settings.trains_passes_in_turn:
+        yield "xe.trade_off", "xe.deliberator_epochs is set"
     if not model.own_class:
         yield "model.options.*", "the model has no class of your own"
     if settings.feature_kind != "detector" or settings.given_model:

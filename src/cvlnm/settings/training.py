@@ -102,6 +102,21 @@ class XeSettings(TrainingSettings):
     """Epochs between those rises."""
     sampling_limit: Share = 0.5
     """The share at which they stop."""
+    agreement: NonNegativeFloat = 0.0
+    """The deliberator weighs a reference by its CIDEr-D against the others, to this power."""
+    deliberator_epochs: PositiveInt | None = None
+    """If given, the drafter trains alone, and then the deliberator for so many epochs on it."""
+
+    def of_drafter(self) -> Self:
+        """What the drafter trains with, when it goes first."""
+        rates = {k: x for k, x in self.part_rates.items() if not k.startswith("deliberator")}
+        return self.model_copy(update={"part_rates": rates})
+
+    def of_deliberator(self) -> Self:
+        """What the deliberator then trains with. Its loss is the only one."""
+        rates = {k: x for k, x in self.part_rates.items() if k.startswith("deliberator")}
+        own = {"epochs": self.deliberator_epochs, "trade_off": 1.0, "part_rates": rates}
+        return self.model_copy(update=own)
 
 
 class ScstSettings(TrainingSettings):

@@ -20,6 +20,7 @@ from cvlnm.store.step import Step
 
 class Scst(CaptionerTraining):
     rule, target = "train_scst", "scst"
+    title, section = "SCST", "scst"
     sections, length = ("scst", "seed", "training_captions"), "scst.epochs"
     reads = ("photos", "corpus.words", "modules", "features", "model", "tags")
 

@@ -1,11 +1,14 @@
-"""The captioner after cross-entropy training."""
+"""The captioner after cross-entropy training or, in the view `drafter`, its drafter alone."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json
 from cvlnm.runtime.import_paths import file_of, own_files
+from cvlnm.settings import Settings
 from cvlnm.stages.shared.inputs import MODEL_FILES, inputs_of
 from cvlnm.stages.shared.stage import Sources
 from cvlnm.stages.shared.training import CaptionerTraining
@@ -17,6 +20,7 @@ from cvlnm.store.step import Step
 
 class Xe(CaptionerTraining):
     rule, target = "train_xe", "xe"
+    title, section = "XE", "xe"
     sections, length = ("model", "xe", "seed", "training_captions"), "xe.epochs"
     reads = (
         "photos",
@@ -27,6 +31,7 @@ class Xe(CaptionerTraining):
         "triplets",
         "language_model",
     )
+    views = ("drafter",)
 
     def plan(self, plan: Plan, view: str) -> Step:
         if file := plan.settings.captions:
@@ -35,7 +40,16 @@ class Xe(CaptionerTraining):
             )
         if plan.settings.trained_model:
             return plan["trained_model"]
-        return plan["xe/ensemble"] if plan.members else super().plan(plan, view)
+        if plan.members:
+            return plan["xe/ensemble"]
+        if not plan.settings.trains_passes_in_turn:
+            return super().plan(plan, "")
+        if not view:
+            return plan["deliberator"]
+        return replace(super().plan(plan, view), settings=drafter_alone(plan.settings))
+
+    def choices(self, settings: Settings, view: str) -> dict[str, Any]:
+        return super().choices(drafter_alone(settings) if view else settings, view)
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         if name == "language_model":
@@ -84,6 +98,14 @@ class Xe(CaptionerTraining):
             model.take_weights(start)
             del start
         inputs.fit(model.to(inputs.hardware.device), CrossEntropy(settings.xe), folder)
+
+
+def drafter_alone(settings: Settings) -> Settings:
+    """Those of the single-pass model, with which it then shares its training."""
+    model = settings.model.model_copy(update={"deliberate": False})
+    scst = settings.scst.model_copy(update={"epochs": 0})
+    xe = settings.xe.of_drafter()
+    return settings.model_copy(update={"model": model, "xe": xe, "scst": scst})
 
 
 def own_code(import_path: str) -> Sources:

@@ -11,7 +11,7 @@ from cvlnm.decoding.sampling import Rollout
 from cvlnm.decoding.teacher_forcing import Predictions
 from cvlnm.models.batches import Batch
 from cvlnm.models.caption_model import CaptionModel
-from cvlnm.settings.training import TrainingSettings
+from cvlnm.settings.training import TrainingSettings, XeSettings
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,6 @@ class LossTerm:
     """Without one, the setting `loss_weights` turns the term on, by its name."""
 
 
-def language_loss(predicted: Predictions, passes: Passes[Predictions]) -> Tensor:
-    targets = predicted.aligned(passes.batch.words)
-    smoothing = passes.objective.settings.label_smoothing
-    return F.cross_entropy(predicted.logits, targets, label_smoothing=smoothing)
+def language_loss(predicted: Predictions, batch: Batch, settings: XeSettings) -> Tensor:
+    targets = predicted.aligned(batch.words)
+    return F.cross_entropy(predicted.logits, targets, label_smoothing=settings.label_smoothing)

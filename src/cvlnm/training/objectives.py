@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cvlnm.data.vocabulary import PAD
-from cvlnm.decoding.passes import describe, second_pass
+from cvlnm.decoding.passes import Search, describe, evaluating, second_pass
 from cvlnm.decoding.replay import roll_out_for_gradient
 from cvlnm.decoding.sampling import Rollout, at_random, greedy, sampled
 from cvlnm.decoding.teacher_forcing import teacher_force
@@ -23,8 +23,11 @@ from cvlnm.settings.training import ScstSettings, TrainingSettings, XeSettings
 from cvlnm.training.accumulation import Whole, rehearsal
 from cvlnm.training.loss_term import Passes
 from cvlnm.training.losses import LOSSES
+from cvlnm.training.losses.deliberation import of_references
 
 type Terms = dict[str, Tensor]
+
+DRAFTING: dict[str, Search] = {"greedy": greedy, "sampled": sampled}
 
 
 class Objective(Protocol):
@@ -58,8 +61,7 @@ def present(terms: Mapping[str, Tensor | None]) -> Terms:
 
 
 def draft_to_revise(model: CaptionModel, batch: Batch, settings: TrainingSettings) -> Tensor:
-    search = greedy if settings.drafts == "greedy" else sampled
-    return describe(model, batch.images, search, revise=False).draft
+    return describe(model, batch.images, DRAFTING[settings.drafts], revise=False).draft
 
 
 def share_of(tokens: Tensor, batch: Batch, whole: Whole | None, of_pass: str) -> Tensor | float:
@@ -92,6 +94,20 @@ class CrossEntropy:
 
     def count_tokens(self, model: CaptionModel, parts: Sequence[Batch]) -> Terms:
         return {"both": (torch.cat([part.words for part in parts]) != PAD).sum()}
+
+
+class DeliberatorCrossEntropy(CrossEntropy):
+    """The drafter is frozen, and works as it does in decoding."""
+
+    def forward(self, model: CaptionModel, batch: Batch) -> Terms:
+        assert model.deliberator, "a single-pass model does not deliberate"
+        with evaluating(model):
+            drafting, rows = model.drafter.prepare(batch.images), batch.images.rows()
+            draft = DRAFTING[self.settings.drafts](model.drafter, drafting, rows, model.max_words)
+        deliberation = model.prepare_deliberation(batch.images, drafting, draft)
+        references = batch.rows(), batch.words, batch.sampled
+        revised = teacher_force(model.deliberator, deliberation, *references)
+        return {"deliberation": of_references(revised, batch, self.settings, model.idf)}
 
 
 @dataclass

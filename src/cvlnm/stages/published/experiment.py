@@ -12,6 +12,7 @@ from cvlnm.files.text import read_json, write_json
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.stages.published.model_card import write_model_card
 from cvlnm.stages.shared.inputs import MODEL_FILES
+from cvlnm.stages.shared.training import trainings_behind
 from cvlnm.store.job import Job
 from cvlnm.store.manifest import damaged
 from cvlnm.store.provenance import provenance
@@ -88,13 +89,13 @@ def publish_diagnostics(job: Job) -> None:
 def publish_report(job: Job) -> None:
     from cvlnm.reporting.report import OtherSystem, render_report  # matplotlib imports slowly.
 
-    records = zip(("XE", "SCST"), map(read_json, job.input.trainings), strict=False)
+    records = {x.stage.title: read_json(x.file("record")) for x in trainings_behind(job.step)}
     others = [
         OtherSystem.read(name, file.parent, job.input.metrics.parent)
         for name, file in zip(job.params.others, job.input.others, strict=True)
     ]
     metrics, cards = read_json(job.input.metrics), read_json(job.input.gallery)
-    page = render_report(metrics, dict(records), cards, others)
+    page = render_report(metrics, records, cards, others)
     job.output.report.write_text(page, encoding="utf-8")
     logger.info("The report is %s", job.output.report)
 

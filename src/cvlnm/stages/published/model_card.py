@@ -11,6 +11,7 @@ from cvlnm.files.text import read_json
 from cvlnm.reporting.escaping import for_markdown
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.settings.stored import GRID, VOCABULARY, GridDescription, ModelDescription
+from cvlnm.stages.shared.training import CaptionerTraining
 from cvlnm.store.step import Step
 
 DRAFTERS = {
@@ -139,8 +140,8 @@ def _scores(step: Step) -> Iterator[str]:
     for number, run in enumerate(runs):
         member = f"Member {number}, " * (len(runs) > 1)
         for each in run.ancestry:
-            if each.name in ("xe", "scst") and each.file("record").exists():
-                rows.append(f"| {member}{each.name.upper()} | {_kept(each)} |")
+            if isinstance(each.stage, CaptionerTraining) and each.file("record").exists():
+                rows.append(f"| {member}{each.stage.title} | {_kept(each)} |")
     if not rows:
         yield "The record of training was no longer there when this card was written."
         return

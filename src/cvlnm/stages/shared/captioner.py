@@ -88,6 +88,7 @@ class ModelInputs:
         if self.hardware.compiles:
             logger.info("They are compiled, so the first step of each shape takes a minute or two.")
         data = self.split("train"), self.split("val"), self.targets()
+        model.idf = model.idf and model.idf.to(self.hardware.device)
         competes = isinstance(objective, SelfCritical)
         if competes and not job.settings.scst.dropout:
             model.without_dropout()
@@ -97,7 +98,7 @@ class ModelInputs:
         if not job.settings.is_tagged:  # Then no module is the right one.
             trainer.unreported = {"module_accuracy", "syntax"}
         record = trainer.fit(
-            job.step.name.upper(),
+            job.step.stage.title,
             run,
             job.settings.runtime.checkpoint_minutes,
             checkpoints=run.name,

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -17,6 +18,7 @@ from cvlnm.runtime.process import performing
 from cvlnm.runtime.requirements import DETECTRON2
 from cvlnm.settings import Settings
 from cvlnm.settings.messages import suggest
+from cvlnm.settings.training import TrainingSettings
 from cvlnm.stages.shared.stage import Stage
 from cvlnm.stages.shared.work import captioner_flops, count_photos
 from cvlnm.store.job import Job
@@ -26,6 +28,8 @@ from cvlnm.store.sources import user_files
 from cvlnm.store.step import RUN_POINTER, Step
 from cvlnm.store.tensorboard import link_logs
 from cvlnm.vision.store import read_index
+
+OF_THE_SECOND_PASS = ("drafts", "agreement", "deliberator_epochs")
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +72,10 @@ class Training(Stage):
 
 
 class CaptionerTraining(Training):
+    title: str
+    """In logs, curves and model cards."""
+    section: str
+    """Of the settings, the one that has its optimiser and schedule."""
     outputs = {"model": "model/", "record": "training.json"}
     code = (
         "models/",
@@ -82,27 +90,37 @@ class CaptionerTraining(Training):
         "stages/shared/captioner",
     )
 
+    def training(self, step: Step) -> TrainingSettings:
+        return getattr(step.settings, self.section)
+
+    def choices(self, settings: Settings, view: str) -> dict[str, Any]:
+        choices = super().choices(settings, view)
+        if not settings.model.deliberate:  # The first release's keys have `trade_off` even then.
+            own = choices.get(self.section, {}).items()
+            choices[self.section] = {k: x for k, x in own if k not in OF_THE_SECOND_PASS}
+        return choices
+
     def can_grow(self, settings: Settings) -> bool:
         """A cosine spans the whole run, so its every rate depends on the length."""
-        return getattr(settings, self.name).schedule != "cosine"
+        return getattr(settings, self.section).schedule != "cosine"
 
     def check_tools(self, step: Step) -> None:
         passes = ["drafter", *["deliberator"] * step.settings.model.deliberate]
-        for name in getattr(step.settings, self.name).part_rates:  # Only the job knows the rest.
+        for name in self.training(step).part_rates:  # Only the job knows the rest.
             if (outer := name.partition(".")[0]) not in passes:
                 raise CvlnmError(
-                    f"{self.name}.part_rates: the model has no part {outer}. "
+                    f"{self.section}.part_rates: the model has no part {outer}. "
                     f"A name begins with {' or '.join(passes)}."
                 )
         files = [file.stem for file in (PACKAGE / "training/losses").glob("[!_]*.py")]
-        for name in getattr(step.settings, self.name).loss_weights.keys() - files:
+        for name in self.training(step).loss_weights.keys() - files:
             raise CvlnmError(
-                f"{self.name}.loss_weights: there is no {name}. {suggest(name, files)}"
+                f"{self.section}.loss_weights: there is no {name}. {suggest(name, files)}"
             )
 
     def flops(self, step: Step) -> float:
         photos = count_photos(step.upstream["features"])
-        return captioner_flops(step.settings.model, getattr(step.settings, self.name), photos)
+        return captioner_flops(step.settings.model, self.training(step), photos)
 
     def reading_sources(self, step: Step) -> AbstractContextManager:
         """They are read at the start and confirmed then, so the user may go on editing them."""
@@ -118,9 +136,16 @@ class CaptionerTraining(Training):
         own = job.step.digests.values()  # Code, or a model to tune.
         # A checkpoint has both the best and the last epoch.
         choices = dict(job.step.choices)
-        if others := {k: x for k, x in choices.pop(self.name, {}).items() if k != "keep"}:
-            choices[self.name] = others
+        if others := {k: x for k, x in choices.pop(self.section, {}).items() if k != "keep"}:
+            choices[self.section] = others
         return job.step.run_folder(features, *filter(None, files.values()), *own, choices=choices)
+
+
+def trainings_behind(step: Step) -> list[Step]:
+    """In their order, those that this run gave the model that `step` reads."""
+    model = step.upstream.get("model")
+    is_trained = model and isinstance(model.stage, CaptionerTraining)
+    return [*trainings_behind(model), model] if model and is_trained else []
 
 
 class BranchTraining(Training):

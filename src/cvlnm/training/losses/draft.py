@@ -3,7 +3,7 @@
 from cvlnm.training.loss_term import LossTerm, language_loss
 
 LOSS = LossTerm(
-    xe=lambda passes: language_loss(passes.draft, passes),
+    xe=lambda passes: language_loss(passes.draft, passes.batch, passes.objective.settings),
     scst=lambda passes: passes.draft.log_probabilities,
     weight=lambda _: 1,
 )
