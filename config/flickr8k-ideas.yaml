@@ -2,91 +2,43 @@
 base: flickr8k.yaml
 
 grid: {backbone: facebook/dinov2-small, side: 4, class_token: true}
-xe: {epochs: 6, decay: 0.9, average_over: 1}
 scst: {epochs: 0}
 
 experiments:
-  cvlnm: {seeds: [0, 1, 2]}
   cvlnm-single-pass: {seeds: [0, 1, 2]}
+  cvlnm-deliberated: {base: cvlnm-single-pass, model: {deliberate: true}}
   cvlnm-unscaled: {base: cvlnm-single-pass, model: {cvlnm: {scale_memory: false}}}
-  # What the trials chose, and Up-Down with the same features, size and training.
-  tuned:
-    base: tuned-alike
-    model:
-      cvlnm:
-        memory: false
-        hidden_width: 256
-        relation: transformer
-        relation_heads: 4
-        mean_features: true
-        lstm_residual: true
-    xe: {syntax_weight: 0.2}
-    scst: {syntax_weight: 0.02}
+  # One pass with SCST, and Up-Down with the same features, size and training.
+  tuned: {base: single-pass, seeds: [], model: {cvlnm: {memory: false}}, scst: {epochs: 3}}
   tuned-no-syntax: {base: tuned, xe: {syntax_weight: 0}, scst: {syntax_weight: 0}}
-  tuned-updown:
-    base: tuned-alike
-    model: {drafter: updown, updown: {width: 256, region_width: 384}}
+  tuned-updown: {base: tuned, model: {drafter: updown}}
   tuned-consensus: {base: tuned, decoding: {consensus: 64}}
-  tuned-deliberated:
-    base: tuned
-    model:
-      deliberate: true
-      deliberator: {width: 256, with_drafter: true}
-    xe: {trade_off: 1, drafts: sampled}
-    scst: {trade_off: 1, drafts: sampled}
   # The tuned recipe on a backbone that has seen web text.
   siglip: {base: tuned, seeds: [0, 1], grid: {backbone: google/siglip2-base-patch16-224}}
-  siglip-consensus: {base: siglip, seeds: [0, 1], decoding: {consensus: 64}}
+  siglip-consensus: {base: siglip, decoding: {consensus: 64}}
   # Every drafter that trains from scratch, alone and deliberated, by beam search and by consensus.
   drafters:
-    base: tuned-deliberated
+    base: cvlnm
+    seeds: []
     grid: {backbone: google/siglip2-base-patch16-224}
-    model:
-      att2in: {width: 384}
-      updown: {width: 256, region_width: 384}
-    scst: {epochs: 0}
+    model: {cvlnm: {memory: false}}
     sweep:
       model:
         drafter: [cvlnm, att2in, updown, aoanet, transformer]
         deliberate: [false, true]
       decoding: {consensus: [0, 64]}
-  tuned-alike:
-    model: {deliberate: false}
-    xe: {batch_images: 40, learning_rate: 3.0e-3, warm_up: 50, average_share: 0.3}
-    scst:
-      epochs: 3
-      batch_images: 40
-      learning_rate: 4.0e-4
-      warm_up: 50
-      decay: 1
-      average_over: 2
-      baseline: mean
-      dropout: false
-  # The whole model on a stronger backbone, and an Up-Down with as many weights.
+  # The whole model on a stronger backbone, with both passes trained together, and an Up-Down with as many weights.
   large:
-    base: large-alike
-    triplets: {both_ends: true}
-    model:
-      deliberate: true
-      cvlnm:
-        hidden_width: 256
-        relation: transformer
-        relation_heads: 4
-        mean_features: true
-        lstm_residual: true
-      deliberator: {width: 256, with_drafter: true}
-    xe: {syntax_weight: 0.2, trade_off: 1, drafts: sampled}
-    scst: {syntax_weight: 0.02, trade_off: 1, drafts: sampled}
+    base: cvlnm
+    seeds: []
+    grid: {backbone: facebook/dinov2-base}
+    xe: {epochs: 8, deliberator_epochs: null, agreement: 0, trade_off: 1}
+    scst: {epochs: 4}
   large-updown:
-    base: large-alike
-    model: {drafter: updown, updown: {width: 464, region_width: 512}}
+    base: large
+    model: {drafter: updown, deliberate: false, updown: {width: 464, region_width: 512}}
   large-consensus: {base: large, decoding: {consensus: 64}}
   large-updown-consensus: {base: large-updown, decoding: {consensus: 64}}
-  large-alike:
-    base: tuned-alike
-    grid: {backbone: facebook/dinov2-base}
-    xe: {epochs: 8}
-    scst: {epochs: 4}
 
 tables:
   large:
@@ -131,7 +83,7 @@ tables:
       Four modules and the controller: {run: mh-att-z, against: module-o}
       With the syntax loss: {run: mh-att-z-ls, against: mh-att-z}
       With the memory: {run: cvlnm-single-pass, against: mh-att-z-ls}
-      With deliberation: {run: cvlnm, against: cvlnm-single-pass}
-      The drafts of that model: {run: cvlnm, draft: true, against: cvlnm}
+      With deliberation: {run: cvlnm-deliberated, against: cvlnm-single-pass}
+      The drafts of that model: {run: cvlnm-deliberated, draft: true, against: cvlnm-deliberated}
       The controller as printed: {run: cvlnm-printed, against: cvlnm-single-pass}
       The memory's attention unscaled: {run: cvlnm-unscaled, against: cvlnm-single-pass}

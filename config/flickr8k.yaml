@@ -9,49 +9,50 @@ data:
 
 visual_genome: {seen_over: 50}
 detector:
-  depth: 18
-  weights: resnet18.a1_in1k
+  depth: 50
+  weights: resnet50.a1_in1k
   frozen_stages: 4
   short_side: 224
   long_side: 320
   anchors: [32, 64, 112, 192]
   pooling: 7
   rois: 16
-  proposals: 32
+  proposals: 16
 object_branch:
-  iterations: 2000
-  decay_at: 1600
+  iterations: 700
+  decay_at: 560
   warm_up: 50
   batch_images: 4
   optimiser: adamw
   learning_rate: 2.0e-3
-  resnet_rate: 0.1
+  resnet_rate: 0.05
   weight_decay: 5.0e-4
 attribute_branch:
-  iterations: 600
-  decay_at: 480
+  iterations: 250
+  decay_at: 200
+  warm_up: 20
   batch_images: 8
   optimiser: adamw
   learning_rate: 2.0e-3
-  resnet_rate: 0.15
+  resnet_rate: 0.1
   weight_decay: 5.0e-4
-features: {min_regions: 14, max_regions: 20, shards: 8}
+features: {min_regions: 12, max_regions: 12, whole_photo: true, shards: 8}
 
 tags: {tagger: spacy}
-triplets: {count: 1000}
+triplets: {count: 1000, both_ends: true}
 
 model:
   cvlnm:
     module_width: 128
-    hidden_width: 192
+    hidden_width: 256
     embedding_width: 128
     attention_width: 64
     controller_width: 48
     memory_width: 64
     controller_heads: 4
     dropout: 0.25
-  att2in: {width: 256, attention_width: 64, dropout: 0.25}
-  updown: {width: 192, region_width: 192, attention_width: 64, dropout: 0.25}
+  att2in: {width: 384, attention_width: 64, dropout: 0.25}
+  updown: {width: 256, region_width: 384, attention_width: 64, dropout: 0.25}
   aoanet: {width: 224, heads: 4, layers: 2, dropout: 0.25}
   transformer:
     width: 192
@@ -60,12 +61,42 @@ model:
     encoder_layers: 2
     decoder_layers: 2
     feature_dropout: 0.25
-  deliberator: {width: 224, heads: 4, dropout: 0.25}
-xe: {epochs: 8, batch_images: 20, learning_rate: 2.0e-3, warm_up: 100, decay: 0.8, decay_every: 1}
-scst: {epochs: 3, batch_images: 20, learning_rate: 2.0e-4, decay: 0.8, decay_every: 1}
+  deliberator: {width: 256, heads: 4, dropout: 0.25}
+xe:
+  epochs: 6
+  batch_images: 40
+  learning_rate: 3.0e-3
+  warm_up: 50
+  decay: 0.9
+  decay_every: 1
+  average_over: 1
+  average_share: 0.3
+  syntax_weight: 0.2
+scst:
+  epochs: 3
+  batch_images: 40
+  learning_rate: 4.0e-4
+  warm_up: 50
+  decay: 1
+  decay_every: 1
+  average_over: 2
+  baseline: mean
+  dropout: false
+  syntax_weight: 0.02
 decoding: {beam: 3}
 
+# The papers' own experiments keep their equations. These go beyond them: docs/differences.md.
 experiments:
+  cvlnm:
+    base: single-pass
+    model: {deliberate: true, deliberator: {with_drafter: true}}
+    xe: {deliberator_epochs: 4, drafts: sampled, agreement: 1}
+    scst: {trade_off: 1, drafts: sampled}
+  single-pass:
+    seeds: [0, 1]
+    model:
+      deliberate: false
+      cvlnm: {relation: transformer, relation_heads: 4, mean_features: true, lstm_residual: true}
   # The recipe of ImageCaptioning.pytorch's Up-Down, decoded as that code validates.
   parity:
     grid: {backbone: facebook/dinov2-small}
@@ -73,21 +104,29 @@ experiments:
       drafter: updown
       deliberate: false
       updown: {width: 512, region_width: 512, attention_width: 512, dropout: 0.5}
-    xe: {batch_images: 10, learning_rate: 5.0e-4, warm_up: 0, decay_every: 3}
-    scst: {epochs: 2, batch_images: 10, learning_rate: 5.0e-5, decay_every: 3}
+    xe:
+      epochs: 8
+      batch_images: 10
+      learning_rate: 5.0e-4
+      warm_up: 0
+      decay: 0.8
+      decay_every: 3
+      average_over: 0
+    scst:
+      epochs: 2
+      batch_images: 10
+      learning_rate: 5.0e-5
+      warm_up: 0
+      decay: 0.8
+      decay_every: 3
+      average_over: 0
+      baseline: greedy
+      dropout: true
     decoding: {beam: 1}
   best:
+    base: cvlnm
     grid: {backbone: facebook/dinov2-base, side: 4, class_token: true}
-    model:
-      cvlnm:
-        hidden_width: 256
-        relation: transformer
-        relation_heads: 4
-        mean_features: true
-        lstm_residual: true
-      deliberator: {width: 256}
-    xe: {epochs: 8, decay: 0.9, average_over: 1, trade_off: 1}
-    scst: {epochs: 0}
+    xe: {epochs: 8}
     decoding: {consensus: 128}
   best-single-pass: {base: best, model: {deliberate: false}}
   best-by-beam: {base: best, decoding: {consensus: 0}}
