@@ -69,10 +69,12 @@ def publish(asked, name):
 
 
 def report(asked, name, others):
-    inputs = {"metrics": Path("results", name, "metrics.json"), "trainings": []}
-    inputs["gallery"] = make(asked, asked.plans[name]["gallery"]).file("gallery")
+    inputs = {"metrics": Path("results", name, "metrics.json")}
+    gallery = make(asked, asked.plans[name]["gallery"])
+    inputs["gallery"] = gallery.file("gallery")
     inputs["others"] = [Path("results", other, "metrics.json") for other in others]
-    publish_report(job_of({"others": others}, inputs, {"report": Path("report.html")}))
+    params = {"others": others, "step": gallery}
+    publish_report(job_of(params, inputs, {"report": Path("report.html")}))
     return Path("report.html").read_text()
 
 
