@@ -91,9 +91,12 @@ experiments:
     base: single-pass
     model: {deliberate: true, deliberator: {with_drafter: true}}
     xe: {deliberator_epochs: 4, drafts: sampled, agreement: 1}
-    scst: {trade_off: 1, drafts: sampled}
+    scst: {epochs: 2, trade_off: 1, drafts: sampled, keep_xe_model: true}
+    decoding: {consensus: 32}
+  cvlnm-by-beam: {base: cvlnm, decoding: {consensus: 0}}
   single-pass:
     seeds: [0, 1]
+    xe: {epochs: 8}
     model:
       deliberate: false
       cvlnm: {relation: transformer, relation_heads: 4, mean_features: true, lstm_residual: true}
@@ -126,10 +129,22 @@ experiments:
   best:
     base: cvlnm
     grid: {backbone: facebook/dinov2-base, side: 4, class_token: true}
-    xe: {epochs: 8}
+    scst: {epochs: 3}
     decoding: {consensus: 128}
   best-single-pass: {base: best, model: {deliberate: false}}
-  best-by-beam: {base: best, decoding: {consensus: 0}}
+  # As many weights as both passes have together.
+  best-updown:
+    base: best-single-pass
+    model: {drafter: updown, updown: {width: 464, region_width: 512}}
+  best-by-beam: {base: best, seeds: [0, 1, 2], decoding: {consensus: 0}}
+  best-single-pass-by-beam: {base: best-by-beam, model: {deliberate: false}}
+  best-updown-by-beam: {base: best-updown, seeds: [0, 1, 2], decoding: {consensus: 0}}
+  best-no-syntax:
+    base: best-single-pass-by-beam
+    xe: {syntax_weight: 0}
+    scst: {syntax_weight: 0}
+  one-caption: {base: best-single-pass-by-beam, seeds: [0, 1], training_captions: 1}
+  one-caption-no-memory: {base: one-caption, model: {cvlnm: {memory: false}}}
 
 tables:
   best:
@@ -138,8 +153,30 @@ tables:
     rows:
       Final captions: best
       Their drafts: {run: best, draft: true, against: best}
-      Single-pass model: {run: best-single-pass, against: best}
-      Final captions by beam search alone: {run: best-by-beam, against: best}
+      Up-Down: {run: best-updown, against: best}
+      Final captions by beam search alone: best-by-beam
+      Up-Down by beam search alone: {run: best-updown-by-beam, against: best-by-beam}
+  gains:
+    title: What each idea gains on Flickr8k, by beam search
+    validation_only: true
+    columns: [Bleu_4, METEOR, CIDEr]
+    rows:
+      One pass after XE: best-single-pass-by-beam/xe
+      Without the syntax loss: {run: best-no-syntax/xe, against: best-single-pass-by-beam/xe}
+      One pass after SCST: {run: best-single-pass-by-beam, against: best-single-pass-by-beam/xe}
+      Both passes after XE: {run: best-by-beam/xe, against: best-single-pass-by-beam/xe}
+      Both passes after SCST: {run: best-by-beam, against: best-by-beam/xe}
+      Their drafts: {run: best-by-beam, draft: true, against: best-by-beam}
+      One pass against both: {run: best-single-pass-by-beam, against: best-by-beam}
+      Up-Down after XE: {run: best-updown-by-beam/xe, against: best-by-beam/xe}
+      Up-Down after SCST: {run: best-updown-by-beam, against: best-by-beam}
+  memory:
+    title: The memory with one caption of each photo
+    validation_only: true
+    columns: [Bleu_4, METEOR, CIDEr]
+    rows:
+      With the memory: one-caption/xe
+      Without: {run: one-caption-no-memory/xe, against: one-caption/xe}
   parity:
     title: Up-Down with the recipe of ImageCaptioning.pytorch
     validation_only: true

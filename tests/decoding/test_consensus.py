@@ -101,6 +101,42 @@ def test_a_deliberator_that_guesses_leaves_a_sure_draft_alone():
     assert agreed.final[:, :2].tolist() == agreed.draft[:, :2].tolist() == [[4, END]] * 3
 
 
+def with_xe_model(seed=0):
+    model = with_idf(toy_model(seed=seed))
+    model.xe_model = toy_model(seed=seed + 10)
+    return model
+
+
+@pytest.mark.parametrize("members", [1, 2])
+@pytest.mark.parametrize("word", [4, 5])
+@torch.no_grad()
+def test_the_xe_model_chooses_among_the_captions_of_the_later_one(word, members):
+    models, images = [with_xe_model(seed) for seed in range(members)], toy_images((3, 1, 4))
+    for model in models:
+        for own, words in ((model, [4, 5]), (model.xe_model, [word, 6])):
+            for decoder in (own.drafter, own.deliberator):
+                decoder.output.weight.zero_()
+                decoder.output.bias.zero_()
+                decoder.output.bias[END], decoder.output.bias[words] = 40, 20
+        model.xe_model.drafter.output.bias[6] += 1  # Its favourite, which is no candidate.
+    model = Ensemble(models) if members > 1 else models[0]
+    agreed = describe(model, images, search_for(model, CONSENSUS))
+    assert agreed.final[:, :2].tolist() == agreed.draft[:, :2].tolist() == [[word, END]] * 3
+
+
+def test_a_folder_keeps_the_xe_model(tmp_path):
+    model, images = with_xe_model().float(), toy_images((3, 1, 4, 2, 2))
+    images = Images(images.objects.float(), images.attributes.float(), images.mask)
+    model.save(tmp_path)
+    loaded = CaptionModel.load(tmp_path)
+    search = search_for(loaded, CONSENSUS)
+    agreed = describe(loaded, images, search)
+    torch.testing.assert_close(agreed, describe(model, images, search))
+    torch.testing.assert_close(describe(loaded, images._replace(fixed=True), search), agreed)
+    loaded.xe_model = None
+    assert not torch.equal(describe(loaded, images, search).final, agreed.final)
+
+
 def test_a_folder_keeps_what_consensus_needs(tmp_path):
     model = with_idf(toy_model().float())
     model.save(tmp_path)

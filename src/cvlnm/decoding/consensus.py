@@ -10,6 +10,7 @@ from cvlnm.data.vocabulary import END, PAD
 from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.constraints import Constraints
 from cvlnm.decoding.drawing import draw
+from cvlnm.decoding.sampling import greedy
 from cvlnm.evaluation.cider import LENGTH_SIGMA, SCALE
 from cvlnm.evaluation.tensor_cider import against_each
 from cvlnm.language import LONGEST_NGRAM
@@ -19,8 +20,8 @@ from cvlnm.models.rows import Rows
 from cvlnm.settings.decoding import DecodingSettings, SampleSettings
 
 PASSES = 2
-REFERENCES, CANDIDATES = SampleSettings(), SampleSettings(temperature=0.7)
-"""Plain samples make good references, but few are good captions."""
+PLAIN, COLD = SampleSettings(), SampleSettings(temperature=0.7)
+"""Plain samples make good references, but before SCST few of them are good captions."""
 
 
 class Consensus:
@@ -41,12 +42,14 @@ class Consensus:
         self._settings, self._idf, self._constraints = settings, idf, constraints
         # Every image gets the same draws, so that they depend on neither its batch nor the run.
         generator, count = torch.Generator().manual_seed(0), settings.consensus
-        self._draws = [
+        draws = [
             torch.rand(samples, max_words, generator=generator).to(idf.keys.device)
             for samples in (count, (count + 1) // 2) * PASSES
         ]
+        self._of_references, self._of_candidates = draws[::2], draws[1::2]
         self._references: list[Tensor] = []
         self._chosen: list[Tensor] = []
+        self._references_are_given = False
 
     def afresh(self) -> "Consensus":
         """For another batch."""
@@ -54,13 +57,27 @@ class Consensus:
         fresh._references, fresh._chosen = [], []
         return fresh
 
+    def take_references(self, decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:
+        """A search for the XE model's passes, whose samples then stand in for the model's own.
+
+        SCST makes a model's samples good candidates, but too much alike to be references.
+        """
+        self._references_are_given = True
+        self._draw_references(decoder, context, rows)
+        return greedy(decoder, context, rows, max_words)
+
+    def _draw_references(self, decoder: Decoder, context: Any, rows: Rows) -> None:
+        draws = self._of_references[len(self._references)]
+        self._references.append(torch.cat(draw(decoder, context, rows, draws, PLAIN), 1))
+
     def __call__(self, decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:
         """One caption of each image, from one row each: [images, max_words], padded."""
         given, constraints = (decoder, context, rows), self._constraints
-        of_references, of_candidates, *_ = self._draws[2 * len(self._chosen) :]
-        self._references += draw(*given, of_references, REFERENCES)
+        if not self._references_are_given:
+            self._draw_references(*given)
         likeliest = beam_search(*given, max_words, self._settings, constraints)[:, None]
-        others = draw(*given, of_candidates, CANDIDATES, constraints)
+        sampling = PLAIN if self._references_are_given else COLD
+        others = draw(*given, self._of_candidates[len(self._chosen)], sampling, constraints)
         candidates = torch.cat([*self._chosen, likeliest, *others], 1)
         pairs = zip(candidates, torch.cat(self._references, 1), strict=True)
         chosen = torch.stack([most_agreed(*of_image, self._idf, rows.fixed) for of_image in pairs])

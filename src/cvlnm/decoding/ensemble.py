@@ -78,6 +78,8 @@ class Ensemble(nn.Module):
         self.deliberator = (
             JointDecoder([member.deliberator for member in members]) if first.deliberator else None
         )
+        kept = [member.xe_model for member in members if member.xe_model]
+        self.xe_model: Ensemble | None = Ensemble(kept) if kept else None
 
     def prepare_deliberation(self, images: Images, drafting: Any, draft: Tensor) -> list[Any]:
         return [

@@ -66,6 +66,8 @@ def describe(model: AnyModel, images: Images, search: Search, revise: bool = Tru
     rows = images.rows()
     if isinstance(search, Consensus):
         search = search.afresh()
+        if model.xe_model:
+            describe(model.xe_model, images, search.take_references, revise)
     with evaluating(model):
         drafting = model.drafter.prepare(images)
         draft = search(model.drafter, drafting, rows, model.max_words)

@@ -60,6 +60,8 @@ class CaptionModel(nn.Module):
             if settings.deliberate
             else None
         )
+        self.xe_model: CaptionModel | None = None
+        """This model as it was before SCST, whose samples are still as varied as people's."""
 
     def _build_drafter(self, pretrained: Any) -> Drafter:
         settings, sizes = self.settings, (len(self.vocabulary), self.feature_width)
@@ -130,6 +132,8 @@ class CaptionModel(nn.Module):
             "max_words": self.max_words,
             "extractor": self.extractor,
         }
+        if self.xe_model:
+            description["has_xe_model"] = True
         if self.own_code:
             description["own_files"] = self.own_code.names
             self.own_code.save(folder)
@@ -162,10 +166,15 @@ class CaptionModel(nn.Module):
         vocabulary, triplets = Vocabulary.load(folder / "vocabulary.json"), folder / "triplets.json"
         facts = validated(triplets, read_any(triplets), list[Fact])
         sizes = stored.feature_width, stored.max_words
-        with blaming(config := folder / LANGUAGE_MODEL):
-            network = without_weights(read_any(config)) if settings.is_pretrained else None
-        with blaming((own_code or folder / OWN_CODE) if code else folder / MODEL):
-            model = cls(settings, vocabulary, facts, *sizes, stored.extractor, code, network)
+
+        def build() -> CaptionModel:
+            with blaming(config := folder / LANGUAGE_MODEL):
+                network = without_weights(read_any(config)) if settings.is_pretrained else None
+            with blaming((own_code or folder / OWN_CODE) if code else folder / MODEL):
+                return cls(settings, vocabulary, facts, *sizes, stored.extractor, code, network)
+
+        model = build()
+        model.xe_model = build() if stored.has_xe_model else None
         load_weights(model, folder, f"{MODEL}, vocabulary.json or triplets.json")
         model.idf = NgramIdf.load(folder)
         return model.eval()

@@ -27,6 +27,7 @@ class ModelDescription(BaseModel):
     extractor: dict[str, Any]
     own_files: Annotated[list[PythonFile], Field(min_length=1)] | None = None
     """The user's names of the files of an own class, its own first. Older folders have none."""
+    has_xe_model: bool = False
 
     @staticmethod
     def read(folder: Path) -> "ModelDescription":

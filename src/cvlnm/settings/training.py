@@ -154,6 +154,8 @@ class ScstSettings(TrainingSettings):
 
     dropout: bool = True
     """Keep dropout on. Without it, the samples come from the model that is later decoded."""
+    keep_xe_model: bool = False
+    """Store the XE model too, for consensus to draw its references from. Nothing trains again."""
 
     @model_validator(mode="after")
     def _has_other_samples(self) -> Self:

@@ -65,6 +65,7 @@ class ModelInputs:
         if not (folder := self._job.optional_source("start")):
             return None
         model = CaptionModel.load(folder, own_code=self._job.optional_source("own_code"))
+        model.xe_model = None  # It knows only the old captions.
         remedy = (
             f"Give {folder} the features that it knows. If data.features are such, train it and "
             "fine-tune it under one features.imported_as."
@@ -106,5 +107,7 @@ class ModelInputs:
             model_source=fingerprint(code_digests(job.step.stage)),
         )
         if distributed.is_main():
+            if competes and job.settings.scst.keep_xe_model:
+                model.xe_model = CaptionModel.load(self._files.model, allow_code=True)
             model.save(job.output.model)
             write_json(job.output.record, record)

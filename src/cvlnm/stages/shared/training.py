@@ -30,6 +30,8 @@ from cvlnm.store.tensorboard import link_logs
 from cvlnm.vision.store import read_index
 
 OF_THE_SECOND_PASS = ("drafts", "agreement", "deliberator_epochs")
+AFTER_TRAINING = ("keep", "keep_xe_model")
+"""These only choose what is stored. A checkpoint has both the best and the last epoch."""
 
 logger = logging.getLogger(__name__)
 
@@ -134,9 +136,9 @@ class CaptionerTraining(Training):
             extractor, fingerprint(*store.recipe, store.digests, store.redone_at)
         )
         own = job.step.digests.values()  # Code, or a model to tune.
-        # A checkpoint has both the best and the last epoch.
         choices = dict(job.step.choices)
-        if others := {k: x for k, x in choices.pop(self.section, {}).items() if k != "keep"}:
+        given = choices.pop(self.section, {}).items()
+        if others := {k: x for k, x in given if k not in AFTER_TRAINING}:
             choices[self.section] = others
         return job.step.run_folder(features, *filter(None, files.values()), *own, choices=choices)
 
