@@ -24,6 +24,31 @@ features: {skip_damaged: true}
 tags: {shards: 16}
 scoring: {spice_shards: 10}
 
+experiments:
+  # What won on Flickr8k, at the papers' widths. It has NOT been tried on COCO.
+  best:
+    features: {whole_photo: true}
+    triplets: {both_ends: true}
+    model:
+      cvlnm: {relation: transformer, mean_features: true, lstm_residual: true}
+      deliberator: {with_drafter: true}
+    xe:
+      warm_up: 500
+      average_over: 1
+      syntax_weight: 0.2
+      deliberator_epochs: 15
+      drafts: sampled
+      agreement: 1
+    scst:
+      epochs: 20
+      baseline: mean
+      dropout: false
+      syntax_weight: 0.02
+      trade_off: 1
+      drafts: sampled
+      keep_xe_model: true
+    decoding: {beam: 3, consensus: 128}
+
 # Each row makes a rule download_<name>, which runs if data_dir lacks what the row provides.
 downloads:
   karpathy:

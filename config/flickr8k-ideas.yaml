@@ -8,13 +8,14 @@ experiments:
   cvlnm-single-pass: {seeds: [0, 1, 2]}
   cvlnm-deliberated: {base: cvlnm-single-pass, model: {deliberate: true}}
   cvlnm-unscaled: {base: cvlnm-single-pass, model: {cvlnm: {scale_memory: false}}}
-  # One pass on a backbone that has seen web text.
-  siglip:
+  # A shorter recipe with one pass and no memory, and the same on a backbone that has seen web text.
+  tuned:
     base: single-pass
-    grid: {backbone: google/siglip2-base-patch16-224}
+    seeds: []
     model: {cvlnm: {memory: false}}
     xe: {epochs: 6}
     scst: {epochs: 3}
+  siglip: {base: tuned, seeds: [0, 1], grid: {backbone: google/siglip2-base-patch16-224}}
   siglip-consensus: {base: siglip, decoding: {consensus: 64}}
   # Every drafter that trains from scratch, alone and deliberated, by beam search and by consensus.
   drafters:

@@ -62,6 +62,7 @@ def test_an_ensemble_of_the_other_drafters_can_leave_consensus_for_greedy(tmp_pa
     members = [toy_model(False, name, sharpen=3) for name in ("att2in", "updown", "aoanet")]
     for member in members:
         member.vocabulary = Vocabulary(["a", "狗", "runs", "红色", "ball", "在"], "unicode")
+        member.xe_model = toy_model(False, member.settings.drafter, seed=1)
     model = save_grid_model(tmp_path / "model", members, "format-1/timm", consensus=8)
     file = tmp_path / "model.onnx"
     assert "by consensus, which cannot be exported. Add --beam 5" in refusal("export", model, file)

@@ -72,8 +72,8 @@ def test_a_setting_reaches_only_the_steps_that_it_shapes(overrides, expected):
     assert changed(keys(request()), keys(request(**overrides))) == expected
 
 
-def checkpoints(**xe):
-    step = request(xe=xe).plans["cvlnm"]["xe"]
+def checkpoints(stage="xe", **settings):
+    step = request(**{stage: settings}).plans["cvlnm"][stage]
     write_json(Path("features.json"), {"format": 1, "extractor": {}, "shards": {}})
     job = SimpleNamespace(input=SimpleNamespace(features=Path("features.json")), step=step)
     return step.stage.run_folder(job)
@@ -83,6 +83,11 @@ def test_a_run_serves_other_lengths_unless_a_cosine_spans_it_and_either_kept_epo
     assert checkpoints() == checkpoints(epochs=50) == checkpoints(keep="last")
     assert len({checkpoints(schedule="cosine", epochs=n) for n in (20, 35, 50)}) == 3
     assert changed(keys(request()), keys(request(xe={"keep": "last"}))) == TRAINING
+
+
+def test_keeping_the_xe_model_trains_nothing_again():
+    assert checkpoints("scst") == checkpoints("scst", keep_xe_model=True)
+    assert checkpoints("scst") != checkpoints("scst", dropout=False)
 
 
 def test_a_drafter_that_trains_first_is_the_single_pass_model():

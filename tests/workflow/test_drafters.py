@@ -22,6 +22,7 @@ LITE = {
     "scoring": {"tokenizer": "simple", "meteor": False},
     "corpus": {"max_words": 30},
     "xe": {"epochs": 1},
+    "scst": {"keep_xe_model": True},
     "experiments": {
         "scratch": {"model": {"drafter": "transformer"}, "corpus": PIECES},
         "pretrained": {
