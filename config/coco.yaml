@@ -38,14 +38,12 @@ experiments:
       syntax_weight: 0.2
       deliberator_epochs: 15
       drafts: sampled
-      agreement: 1
     scst:
       epochs: 20
       baseline: mean
       dropout: false
       syntax_weight: 0.02
-      trade_off: 1
-      drafts: sampled
+      trade_off: 0
       keep_xe_model: true
     decoding: {beam: 3, consensus: 128}
 

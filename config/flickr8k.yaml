@@ -90,9 +90,9 @@ experiments:
   cvlnm:
     base: single-pass
     model: {deliberate: true, deliberator: {with_drafter: true}}
-    xe: {deliberator_epochs: 4, drafts: sampled, agreement: 1}
-    scst: {epochs: 2, trade_off: 1, drafts: sampled, keep_xe_model: true}
-    decoding: {consensus: 32}
+    xe: {deliberator_epochs: 4, drafts: sampled}
+    scst: {trade_off: 0, keep_xe_model: true}
+    decoding: {consensus: 64}
   cvlnm-by-beam: {base: cvlnm, decoding: {consensus: 0}}
   single-pass:
     seeds: [0, 1]
@@ -129,7 +129,6 @@ experiments:
   best:
     base: cvlnm
     grid: {backbone: facebook/dinov2-base, side: 4, class_token: true}
-    scst: {epochs: 3}
     decoding: {consensus: 128}
   best-single-pass: {base: best, model: {deliberate: false}}
   # As many weights as both passes have together.

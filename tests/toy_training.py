@@ -6,7 +6,6 @@ from cvlnm.data.corpus import target_rows
 from cvlnm.data.photos import Photo, all_captions
 from cvlnm.data.vocabulary import END
 from cvlnm.evaluation.token_scores import TokenScorer
-from cvlnm.language.ngrams import NgramIdf
 from cvlnm.models.batches import PhotoSplit, Targets
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings.training import ScstSettings, XeSettings
@@ -50,7 +49,6 @@ def make_trainer(store, stage="xe", model=None, hardware=CPU, **settings):
     elif stage == "deliberator":
         model.add_deliberator(model.settings.deliberator, words)
         model.drafter.requires_grad_(False)
-        model.idf = NgramIdf.among(words, [len(x.tokens) for x in PHOTOS]).to(hardware.device)
         objective = DeliberatorCrossEntropy(XeSettings(**settings))
     else:
         reward = TokenScorer(train.photos, model.vocabulary, count_end=True).as_reward(hardware)

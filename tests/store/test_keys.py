@@ -92,7 +92,7 @@ def test_keeping_the_xe_model_trains_nothing_again():
 
 def test_a_drafter_that_trains_first_is_the_single_pass_model():
     single_pass = keys(request(), "cvlnm-single-pass")["xe"]
-    own = {"drafts": "sampled", "agreement": 1, "part_rates": {"deliberator": 1e-3}}
+    own = {"drafts": "sampled", "part_rates": {"deliberator": 1e-3}}
     before = keys(request(xe={"deliberator_epochs": 2}))
     after = keys(request(xe={"deliberator_epochs": 2, **own}, model={"deliberator": {"heads": 2}}))
     assert before["xe"] == after["xe"] == single_pass

@@ -73,7 +73,7 @@ def test_accumulation_adamw_and_a_schedule_are_replayed(store, tmp_path, graphs,
 
 def test_the_deliberators_own_step_is_one_graph(store, tmp_path, graphs):
     def run(hardware):
-        model, own = toy_model(False, sharpen=1).float(), {"drafts": "sampled", "agreement": 1}
+        model, own = toy_model(False, sharpen=1).float(), {"drafts": "sampled"}
         trainer = make_trainer(store, "deliberator", model, hardware, **SHORT, **own)
         return trained(tmp_path / type(hardware).__name__, trainer)
 

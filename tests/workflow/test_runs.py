@@ -254,7 +254,7 @@ def test_the_environment_may_have_a_space_in_its_path(fresh):
 
 
 def test_a_deliberator_trains_on_the_single_pass_model_and_the_report_shows_both(finished):
-    config = ["xe={deliberator_epochs: 1, agreement: 1}", "scst={epochs: 0}"]
+    config = ["xe={deliberator_epochs: 1}", "scst={epochs: 0}"]
     targets = ["results/cvlnm/report.html", "results/cvlnm/model"]
     alone = "results/cvlnm-single-pass"
     output = finished.snakemake(*targets, f"{alone}/captions.json", config=config)

@@ -32,7 +32,7 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
     if settings.corpus.subwords is None:
         yield "corpus.as_written corpus.seen_pieces", "corpus.subwords is not set"
     if not model.deliberate:
-        patterns = "model.deliberator.* *.trade_off *.drafts xe.agreement xe.deliberator_epochs"
+        patterns = "model.deliberator.* *.trade_off *.drafts xe.deliberator_epochs"
         yield patterns, "model.deliberate is false"
     if settings.start_from:
         yield "xe.deliberator_epochs", "start_from tunes both passes together"

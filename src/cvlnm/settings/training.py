@@ -102,8 +102,6 @@ class XeSettings(TrainingSettings):
     """Epochs between those rises."""
     sampling_limit: Share = 0.5
     """The share at which they stop."""
-    agreement: NonNegativeFloat = 0.0
-    """The deliberator weighs a reference by its CIDEr-D against the others, to this power."""
     deliberator_epochs: PositiveInt | None = None
     """If given, the drafter trains alone, and then the deliberator for so many epochs on it."""
 
@@ -130,7 +128,7 @@ class ScstSettings(TrainingSettings):
     syntax_weight: NonNegativeFloat = 0.5
     """Lambda, the weight of the syntax loss."""
     trade_off: NonNegativeFloat = 0.1
-    """The weight of the deliberator's loss."""
+    """The weight of the deliberator's loss. With 0, a step leaves out the second pass."""
     average_over: NonNegativeFloat = 0.0
     """The epochs that a moving average of the weights spans. Unless given, it is XE's value."""
     average_share: float = Field(default=1.0, gt=0, le=1)

@@ -21,9 +21,8 @@ from cvlnm.runtime import distributed
 from cvlnm.runtime.graphs import between_graphs
 from cvlnm.settings.training import ScstSettings, TrainingSettings, XeSettings
 from cvlnm.training.accumulation import Whole, rehearsal
-from cvlnm.training.loss_term import Passes
+from cvlnm.training.loss_term import Passes, language_loss
 from cvlnm.training.losses import LOSSES
-from cvlnm.training.losses.deliberation import of_references
 
 type Terms = dict[str, Tensor]
 
@@ -107,7 +106,7 @@ class DeliberatorCrossEntropy(CrossEntropy):
         deliberation = model.prepare_deliberation(batch.images, drafting, draft)
         references = batch.rows(), batch.words, batch.sampled
         revised = teacher_force(model.deliberator, deliberation, *references)
-        return {"deliberation": of_references(revised, batch, self.settings, model.idf)}
+        return {"deliberation": language_loss(revised, batch, self.settings)}
 
 
 @dataclass
@@ -118,16 +117,16 @@ class SelfCritical:
     """Each word's most frequent module, since no reference's labels line up with a sample."""
 
     def forward(self, model: CaptionModel, batch: Batch) -> Terms:
-        computed, draft = {}, None
+        computed, draft, revises = {}, None, self._revises(model)
         if self.settings.baseline == "greedy":
-            best = describe(model, batch.images, greedy)
+            best = describe(model, batch.images, greedy, revises)
             computed = {"draft_greedy": best.draft, "deliberation_greedy": best.final}
             draft = best.draft if self.settings.drafts == "greedy" else None
 
         drafting = model.drafter.prepare(batch.images)
         drafted, revised = self._sample(model, model.drafter, drafting, batch), None
         computed["draft_tokens"] = drafted.tokens
-        if model.deliberator:
+        if revises:
             if draft is None:
                 draft = draft_to_revise(model, batch, self.settings)
             revised = self._sample(model, *second_pass(model, batch.images, drafting, draft), batch)
@@ -147,7 +146,7 @@ class SelfCritical:
 
     def count_tokens(self, model: CaptionModel, parts: Sequence[Batch]) -> Terms:
         """Only sampling tells. The passes' totals differ, so no later factor could make up."""
-        passes = ["draft", "deliberation"][: 1 + bool(model.deliberator)]
+        passes = ["draft", "deliberation"][: 1 + self._revises(model)]
         counts = parts[0].words.new_zeros(len(passes))
         with rehearsal():
             for part in parts:
@@ -155,6 +154,10 @@ class SelfCritical:
                 counts += torch.stack([(computed[f"{x}_tokens"] != PAD).sum() for x in passes])
                 del computed  # With its activations.
         return dict(zip(passes, counts, strict=True))
+
+    def _revises(self, model: CaptionModel) -> bool:
+        """The second pass is most of a step's work, so it runs only if some term may use it."""
+        return bool(model.deliberator and (self.settings.trade_off or self.settings.loss_weights))
 
     def _sample(self, model: CaptionModel, decoder: Decoder, context: Any, batch: Batch) -> Rollout:
         rows = batch.images.rows(self.settings.captions_per_image)

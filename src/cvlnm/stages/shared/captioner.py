@@ -89,7 +89,6 @@ class ModelInputs:
         if self.hardware.compiles:
             logger.info("They are compiled, so the first step of each shape takes a minute or two.")
         data = self.split("train"), self.split("val"), self.targets()
-        model.idf = model.idf and model.idf.to(self.hardware.device)
         competes = isinstance(objective, SelfCritical)
         if competes and not job.settings.scst.dropout:
             model.without_dropout()

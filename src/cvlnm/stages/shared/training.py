@@ -29,7 +29,7 @@ from cvlnm.store.step import RUN_POINTER, Step
 from cvlnm.store.tensorboard import link_logs
 from cvlnm.vision.store import read_index
 
-OF_THE_SECOND_PASS = ("drafts", "agreement", "deliberator_epochs")
+OF_THE_SECOND_PASS = ("drafts", "deliberator_epochs")
 AFTER_TRAINING = ("keep", "keep_xe_model")
 """These only choose what is stored. A checkpoint has both the best and the last epoch."""
 
