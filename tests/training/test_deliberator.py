@@ -38,6 +38,7 @@ def test_scst_without_a_trade_off_trains_the_drafter_as_if_it_were_alone(store, 
     alone.deliberator = None
     for name, model in (("both", both), ("alone", alone)):
         trainer = make_trainer(store, "scst", model, epochs=1, trade_off=0, **settings)
+        torch.manual_seed(0)
         trainer.fit("SCST", tmp_path / name, 5)
     torch.testing.assert_close(both.drafter.state_dict(), alone.drafter.state_dict())
     torch.testing.assert_close(both.deliberator.state_dict(), before.deliberator.state_dict())
