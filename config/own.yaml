@@ -27,7 +27,7 @@ model:
     encoder_layers: 2
     decoder_layers: 2
     feature_dropout: 0.3
-  deliberator: {width: 256, heads: 4, dropout: 0.3}
+  deliberator: {width: 256, heads: 4, dropout: 0.3, with_drafter: true}
 xe:
   epochs: 15
   batch_images: 10
@@ -37,6 +37,8 @@ xe:
   decay_every: 2
   average_over: 1
   syntax_weight: 0.2
+  trade_off: 1
+  drafts: sampled
 scst:
   epochs: 2
   batch_images: 10
@@ -44,4 +46,9 @@ scst:
   baseline: mean
   dropout: false
   syntax_weight: 0.02
+  trade_off: 0
 decoding: {beam: 3}
+
+experiments:
+  # The same training. Its captions score higher, but take longer and cannot be exported.
+  best: {scst: {keep_xe_model: true}, decoding: {consensus: 64}}
