@@ -13,6 +13,7 @@ from cvlnm.files.text import write_json
 from cvlnm.settings.data import DemoSettings
 from cvlnm.stages import STAGES
 from cvlnm.stages.shared.inputs import DEMO_FILES
+from cvlnm.stages.shared.training import CaptionerTraining
 from cvlnm.store.manifest import Manifest
 from cvlnm.store.provenance import code_digests
 from cvlnm.store.step import MADE_WITH
@@ -76,7 +77,7 @@ def checkpoints(stage="xe", **settings):
     step = request(**{stage: settings}).plans["cvlnm"][stage]
     write_json(Path("features.json"), {"format": 1, "extractor": {}, "shards": {}})
     job = SimpleNamespace(input=SimpleNamespace(features=Path("features.json")), step=step)
-    return step.stage.run_folder(job)
+    return CaptionerTraining.run_folder(step.stage, job)
 
 
 def test_a_run_serves_other_lengths_unless_a_cosine_spans_it_and_either_kept_epoch():
