@@ -142,7 +142,7 @@ experiments:
     base: best-single-pass-by-beam
     xe: {syntax_weight: 0}
     scst: {syntax_weight: 0}
-  one-caption: {base: best-single-pass-by-beam, seeds: [0], training_captions: 1}
+  one-caption: {base: best-single-pass-by-beam, seeds: [], training_captions: 1}
   one-caption-no-memory: {base: one-caption, model: {cvlnm: {memory: false}}}
 
 tables:
