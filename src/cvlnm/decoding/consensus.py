@@ -49,7 +49,6 @@ class Consensus:
         self._of_references, self._of_candidates = draws[::2], draws[1::2]
         self._references: list[Tensor] = []
         self._chosen: list[Tensor] = []
-        self._references_are_given = False
 
     def afresh(self) -> "Consensus":
         """For another batch."""
@@ -62,7 +61,6 @@ class Consensus:
 
         SCST makes a model's samples good candidates, but too much alike to be references.
         """
-        self._references_are_given = True
         self._draw_references(decoder, context, rows)
         return greedy(decoder, context, rows, max_words)
 
@@ -73,10 +71,11 @@ class Consensus:
     def __call__(self, decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:
         """One caption of each image, from one row each: [images, max_words], padded."""
         given, constraints = (decoder, context, rows), self._constraints
-        if not self._references_are_given:
+        has_references = len(self._references) > len(self._chosen)  # From the XE model.
+        if not has_references:
             self._draw_references(*given)
         likeliest = beam_search(*given, max_words, self._settings, constraints)[:, None]
-        sampling = PLAIN if self._references_are_given else COLD
+        sampling = PLAIN if has_references else COLD
         others = draw(*given, self._of_candidates[len(self._chosen)], sampling, constraints)
         candidates = torch.cat([*self._chosen, likeliest, *others], 1)
         pairs = zip(candidates, torch.cat(self._references, 1), strict=True)
