@@ -115,7 +115,7 @@ def test_a_lost_or_damaged_file_is_named_and_not_replaced_by_the_original(tmp_pa
 
 def test_a_listed_file_lies_in_the_folder(tmp_path):
     file = saved(tmp_path / "model") / "model.json"
-    write_json(file, read_json(file) | {"own_files": ["ideas.py", "../../work/late.py"]})
+    write_json(file, read_json(file) | {"own_files": ["ideas.py", "../../outside/late.py"]})
     with pytest.raises(CvlnmError, match=r"model\.json, own_files\.1"):
         drafter_of(file.parent)
 

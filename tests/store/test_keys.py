@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import make_dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,7 +14,6 @@ from cvlnm.files.text import write_json
 from cvlnm.settings.data import DemoSettings
 from cvlnm.stages import STAGES
 from cvlnm.stages.shared.inputs import DEMO_FILES
-from cvlnm.stages.shared.training import CaptionerTraining
 from cvlnm.store.manifest import Manifest
 from cvlnm.store.provenance import code_digests
 from cvlnm.store.step import MADE_WITH
@@ -76,8 +76,8 @@ def test_a_setting_reaches_only_the_steps_that_it_shapes(overrides, expected):
 def checkpoints(stage="xe", **settings):
     step = request(**{stage: settings}).plans["cvlnm"][stage]
     write_json(Path("features.json"), {"format": 1, "extractor": {}, "shards": {}})
-    job = SimpleNamespace(input=SimpleNamespace(features=Path("features.json")), step=step)
-    return CaptionerTraining.run_folder(step.stage, job)
+    files = SimpleNamespace(features=Path("features.json"))
+    return step.stage.run_folder(make_dataclass("Job", ["input", "step"])(files, step))
 
 
 def test_a_run_serves_other_lengths_unless_a_cosine_spans_it_and_either_kept_epoch():
