@@ -80,6 +80,9 @@ class TransformersBackbone(nn.Module):
         self.network = network
         self._options = dict.fromkeys({"interpolate_pos_encoding"} & accepted.keys(), True)
         self.pools_by_attention = any(name.endswith("head.probe") for name in network.state_dict())
+        for part in network.modules():
+            if isinstance(part, nn.MultiheadAttention) and part.batch_first:
+                part.register_forward_pre_hook(tokens_outermost)
 
     @classmethod
     def fetch(cls, name: str, settings: GridSettings) -> tuple["TransformersBackbone", Preparation]:
@@ -125,6 +128,14 @@ class TransformersBackbone(nn.Module):
         if self.pools_by_attention:
             return torch.cat([output.pooler_output[:, None], output.last_hidden_state], 1)
         return output.last_hidden_state
+
+
+def tokens_outermost(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """The same values, in the order in which torch's attention projects them in one product.
+
+    Otherwise autocast copies the weights for each token, which costs more than all other layers.
+    """
+    return tuple(x.transpose(0, 1).contiguous().transpose(0, 1) for x in inputs)
 
 
 type Backbone = TimmBackbone | TransformersBackbone
