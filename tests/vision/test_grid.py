@@ -5,9 +5,11 @@ import torch
 import transformers
 from PIL import Image
 from timm.models import save_for_hf
+from torch.profiler import profile
 
 from cvlnm.errors import CvlnmError
 from cvlnm.settings.vision import FeatureSettings, GridSettings
+from cvlnm.vision.backbones import TransformersBackbone
 from cvlnm.vision.extractors import identity_of, load_extractor
 from cvlnm.vision.grid import store_backbone
 from tests.toy_training import CPU
@@ -153,6 +155,16 @@ def test_so_does_that_of_a_timm_model_which_pools_by_attention(tmp_path):
     given = pixels(160, config["mean"], config["std"], Image.Resampling.BICUBIC)
     expected = torch.cat([network.forward_features(given)[0], network(given)]).detach()
     np.testing.assert_allclose(regions.columns["object"], expected, atol=3e-3, rtol=2e-3)
+
+
+def test_siglips_pooling_does_not_repeat_its_weights_for_each_token():
+    network = transformers.SiglipVisionModel(CONFIGS["siglip"]().vision_config)
+    backbone = TransformersBackbone(network)
+    seen = profile(record_shapes=True, acc_events=True)
+    with torch.inference_mode(), torch.autocast("cpu"), seen:
+        backbone.eval()(torch.randn(3, 3, 32, 32))
+    matrices = [event.input_shapes[1] for event in seen.events() if event.name == "aten::bmm"]
+    assert {shape[0] for shape in matrices} == {3 * 2}  # Photos times heads.
 
 
 def test_a_convolutional_backbone_has_no_class_token(tmp_path):
