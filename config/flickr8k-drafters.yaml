@@ -5,7 +5,7 @@ experiments:
   drafters: {base: best, seeds: [], scst: {epochs: 0}}
   drafter-cvlnm:
     base: drafters
-    sweep: &both_searches {decoding: {consensus: [0, 64]}}
+    sweep: &both_searches {decoding: {consensus: [0, 32]}}
   drafter-att2in: {base: drafters, model: {drafter: att2in}, sweep: *both_searches}
   drafter-updown:
     base: drafters
@@ -20,7 +20,7 @@ experiments:
     model:
       drafter: language-model
       language_model: {name: distilbert/distilgpt2, join: cross-attention}
-    xe: {epochs: 3, deliberator_epochs: 3, batch_images: 20, learning_rate: 1.5e-3, decay: 0.6}
+    xe: {epochs: 3, deliberator_epochs: 2, batch_images: 20, learning_rate: 1.5e-3, decay: 0.6}
     sweep: *both_searches
 
 tables:

@@ -89,6 +89,7 @@ class Layers(nn.Module):
     def __init__(self, pretrained: Any, dropout: bool) -> None:
         """It takes `pretrained` apart."""
         from transformers import AttentionInterface
+        from transformers.activations import NewGELUActivation
         from transformers.modeling_layers import GradientCheckpointingLayer
 
         super().__init__()
@@ -99,6 +100,8 @@ class Layers(nn.Module):
         for name, layer in list(network.named_modules()):
             if isinstance(layer, nn.Dropout):
                 network.set_submodule(name, Dropout(layer.p * dropout))
+            elif isinstance(layer, NewGELUActivation):  # The same function, in one operation.
+                network.set_submodule(name, nn.GELU("tanh"))
             elif ours := _as_linear(layer):
                 network.set_submodule(name, ours)
         self.blocks = [x for x in network.modules() if isinstance(x, GradientCheckpointingLayer)]
