@@ -40,7 +40,7 @@ def test_its_logits_are_those_of_the_mean(members):
     batch = toy_batch(members[0])
 
     def probabilities(model):
-        context = model.eval().drafter.prepare(batch.images)
+        context = model.eval().prepare_drafting(batch.images)
         return in_order(teacher_force(model.drafter, context, batch.rows(), batch.words)).softmax(1)
 
     torch.testing.assert_close(

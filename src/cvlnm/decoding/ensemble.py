@@ -37,9 +37,6 @@ class JointDecoder(Decoder):
         super().__init__()
         self.members: Any = nn.ModuleList(members)
 
-    def prepare(self, images: Images) -> list[Any]:
-        return [member.prepare(images) for member in self.members]
-
     def start(self, context: list[Any], rows: Rows) -> JointState:
         starts = [
             member.start(own, rows) for member, own in zip(self.members, context, strict=True)
@@ -80,6 +77,9 @@ class Ensemble(nn.Module):
         )
         kept = [member.xe_model for member in members if member.xe_model]
         self.xe_model: Ensemble | None = Ensemble(kept) if kept else None
+
+    def prepare_drafting(self, images: Images) -> list[Any]:
+        return [member.prepare_drafting(images) for member in self._members]
 
     def prepare_deliberation(self, images: Images, drafting: Any, draft: Tensor) -> list[Any]:
         return [

@@ -47,7 +47,7 @@ class Explanation(NamedTuple):
 
 def explain(model: AnyModel, images: Images, captions: Captions) -> list[Explanation]:
     with evaluating(model):
-        drafting = model.drafter.prepare(images)
+        drafting = model.prepare_drafting(images)
         follow = partial(_follow, model, images, captions.draft)
         drafts = finals = follow(model.drafter, drafting, captions.draft)
         if model.deliberator:

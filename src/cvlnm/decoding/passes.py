@@ -69,7 +69,7 @@ def describe(model: AnyModel, images: Images, search: Search, revise: bool = Tru
         if model.xe_model:
             describe(model.xe_model, images, search.take_references, revise)
     with evaluating(model):
-        drafting = model.drafter.prepare(images)
+        drafting = model.prepare_drafting(images)
         draft = search(model.drafter, drafting, rows, model.max_words)
         if not (revise and model.deliberator):
             return Captions(draft, draft)

@@ -52,7 +52,7 @@ class Sampler:
 
     def __call__(self, images: Images, draws: Tensor) -> Samples:
         with evaluating(self._model):
-            drafting = self._model.drafter.prepare(images)
+            drafting = self._model.prepare_drafting(images)
             if self._settings.method == "random":
                 return self._at_random(images, drafting, draws)
             return self._by_search(images, drafting)

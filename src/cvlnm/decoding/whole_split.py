@@ -45,7 +45,7 @@ def module_weights(model: AnyModel, split: PhotoSplit, drafts: Tensor) -> list[T
     batches = split.images(batched(range(len(split)), BATCH_IMAGES))
     with evaluating(model):
         for images, tokens in zip(batches, drafts.split(BATCH_IMAGES), strict=True):
-            context = model.drafter.prepare(images)
+            context = model.prepare_drafting(images)
             drafted = teacher_force(model.drafter, context, images.rows(), tokens)
             if "modules" not in drafted.traces[0]:
                 break

@@ -63,7 +63,7 @@ class Steps(nn.Module):
         output = self.backbone(self._extractor.normalised(pixels[None]))
         features = self._extractor.regions(output).float()
         images = Images(features, features, torch.ones(features.shape[:2], dtype=torch.bool), True)
-        drafting = self.model.drafter.prepare(images)
+        drafting = self.model.prepare_drafting(images)
         steps = [self._step(self.model.drafter, drafting, images, carried[0])]
         if self.model.deliberator:
             reviser, context = second_pass(self.model, images, drafting, draft[None])

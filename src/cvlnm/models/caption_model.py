@@ -24,6 +24,7 @@ from cvlnm.models.language_model import LanguageModel
 from cvlnm.models.memory import Fact
 from cvlnm.models.own_code import HELPERS, OWN_CODE, OwnCode
 from cvlnm.models.pretrained import without_weights
+from cvlnm.models.standardiser import Standardiser
 from cvlnm.models.transformer import Transformer
 from cvlnm.models.updown import UpDown
 from cvlnm.settings.model import DeliberatorSettings, ModelSettings
@@ -54,6 +55,7 @@ class CaptionModel(nn.Module):
         self.settings, self.vocabulary, self.facts = settings, vocabulary, facts
         self.feature_width, self.max_words, self.extractor = feature_width, max_words, extractor
         words = len(vocabulary)
+        self.standardiser = Standardiser(feature_width) if settings.standardise else None
         self.drafter = self._build_drafter(pretrained)
         self.deliberator = (
             Deliberator(settings.deliberator, words, self.drafter.refined_width)
@@ -109,6 +111,10 @@ class CaptionModel(nn.Module):
         own = self.state_dict()
         for name, weight in other.state_dict().items():
             own[name][tuple(map(slice, weight.shape))] = weight
+
+    def prepare_drafting(self, images: Images) -> Any:
+        """The drafter's context."""
+        return self.drafter.prepare(self.standardiser(images) if self.standardiser else images)
 
     def prepare_deliberation(self, images: Images, drafting: Any, draft: Tensor) -> Context:
         """The deliberator's context, from the drafter's context and one draft an image."""

@@ -1,6 +1,8 @@
 """The captioner after cross-entropy training or, in the view `drafter`, its drafter alone."""
 
+import math
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,9 @@ from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
 from cvlnm.store.sources import Source, user_file
 from cvlnm.store.step import Step
+
+MOST_MEASURED = 10_000
+"""Photos, for the features' means and deviations. More would hardly change them."""
 
 
 class Xe(CaptionerTraining):
@@ -96,8 +101,13 @@ class Xe(CaptionerTraining):
         model.idf = NgramIdf.among(captions, [len(rows) for rows in train.caption_rows])
         if start:
             model.take_weights(start)
-            del start
-        inputs.fit(model.to(inputs.hardware.device), CrossEntropy(settings.xe), folder)
+        model.to(inputs.hardware.device)
+        if model.standardiser and not start:
+            places = range(0, len(train), math.ceil(len(train) / MOST_MEASURED))
+            has_class_token = settings.feature_kind == "grid" and settings.grid.class_token
+            model.standardiser.measure(train.images(batched(places, 50)), has_class_token)
+        del start
+        inputs.fit(model, CrossEntropy(settings.xe), folder)
 
 
 def drafter_alone(settings: Settings) -> Settings:

@@ -76,7 +76,7 @@ class CrossEntropy:
     settings: XeSettings
 
     def forward(self, model: CaptionModel, batch: Batch) -> Terms:
-        drafting = model.drafter.prepare(batch.images)
+        drafting = model.prepare_drafting(batch.images)
         references = batch.rows(), batch.words, batch.sampled
         drafted = teacher_force(model.drafter, drafting, *references)
         revised = None
@@ -101,7 +101,7 @@ class DeliberatorCrossEntropy(CrossEntropy):
     def forward(self, model: CaptionModel, batch: Batch) -> Terms:
         assert model.deliberator, "a single-pass model does not deliberate"
         with evaluating(model):
-            drafting, rows = model.drafter.prepare(batch.images), batch.images.rows()
+            drafting, rows = model.prepare_drafting(batch.images), batch.images.rows()
             draft = DRAFTING[self.settings.drafts](model.drafter, drafting, rows, model.max_words)
         deliberation = model.prepare_deliberation(batch.images, drafting, draft)
         references = batch.rows(), batch.words, batch.sampled
@@ -123,7 +123,7 @@ class SelfCritical:
             computed = {"draft_greedy": best.draft, "deliberation_greedy": best.final}
             draft = best.draft if self.settings.drafts == "greedy" else None
 
-        drafting = model.drafter.prepare(batch.images)
+        drafting = model.prepare_drafting(batch.images)
         drafted, revised = self._sample(model, model.drafter, drafting, batch), None
         computed["draft_tokens"] = drafted.tokens
         if revises:

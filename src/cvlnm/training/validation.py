@@ -57,7 +57,7 @@ def follow_references(model: AnyModel, split: PhotoSplit, targets: Targets) -> d
 def _of_tokens(
     model: AnyModel, images: Images, words: Tensor, modules: Tensor
 ) -> dict[str, Tensor]:
-    context, rows = model.drafter.prepare(images), images.rows(len(words) // len(images.mask))
+    context, rows = model.prepare_drafting(images), images.rows(len(words) // len(images.mask))
     drafted = teacher_force(model.drafter, context, rows, words)
     losses = F.cross_entropy(drafted.logits, drafted.aligned(words), reduction="none")
     values = {"present": drafted.present, "draft_loss": losses}

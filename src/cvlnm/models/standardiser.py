@@ -1,0 +1,56 @@
+"""Brings any extractor's features to one scale.
+
+Some backbones, such as SigLIP, add a large constant to all features, and give their vector of the
+whole photo another scale than their cells.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from cvlnm.models.decoder import Images
+
+FLOOR = 0.1
+"""Of a deviation, as a share of the mean one. A feature that is seldom on must not swamp others."""
+
+
+class Standardiser(nn.Module):
+    mean: Tensor
+    """[feature sets, kinds, width]. The second kind is a photo's last region."""
+    deviation: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(2, 2, width))
+        self.register_buffer("deviation", torch.ones(2, 2, width))
+
+    def measure(self, batches: Iterable[Images], class_token: bool) -> None:
+        """A class token is the last region, and is measured apart from the others."""
+        counts, sums, squares = (torch.zeros_like(self.mean, dtype=torch.float64) for _ in range(3))
+        for images in batches:
+            last = _is_last(images.mask)
+            kinds = torch.stack([images.mask & ~last, last] if class_token else [images.mask] * 2)
+            x = torch.stack([images.objects, images.attributes]).flatten(1, 2).double()
+            weights = kinds.flatten(1).double()
+            counts += weights.sum(1, keepdim=True)
+            sums += weights @ x
+            squares += weights @ x**2
+        mean = sums / counts
+        deviation = (squares / counts - mean**2).clamp(min=0).sqrt()
+        deviation = deviation.maximum(FLOOR * deviation.mean(2, keepdim=True))
+        self.mean.copy_(mean)
+        self.deviation.copy_(deviation.where(deviation > 0, 1))
+
+    def forward(self, images: Images) -> Images:
+        kind, present = _is_last(images.mask).long(), images.mask[..., None]
+        objects, attributes = (
+            (x - mean[kind]) / deviation[kind] * present
+            for x, mean, deviation in zip(images[:2], self.mean, self.deviation, strict=True)
+        )
+        return images._replace(objects=objects, attributes=attributes)
+
+
+def _is_last(mask: Tensor) -> Tensor:
+    return mask & ~F.pad(mask[:, 1:], (0, 1))
