@@ -142,6 +142,15 @@ experiments:
     base: best-single-pass-by-beam
     xe: {syntax_weight: 0}
     scst: {syntax_weight: 0}
+  # SigLIP 2 has seen the web's captions, so it is no rival of the rows above.
+  strongest:
+    base: best-updown
+    grid: {backbone: google/siglip2-large-patch16-256}
+    model: {feature_deviation: 0.25, updown: {attention_width: 128, dropout: 0.4}}
+    xe: {epochs: 11}
+    scst: {epochs: 4}
+    decoding: {consensus: 256}
+  strongest-by-beam: {base: strongest, decoding: {consensus: 0}}
   one-caption: {base: best-single-pass-by-beam, seeds: [], training_captions: 1}
   one-caption-no-memory: {base: one-caption, model: {cvlnm: {memory: false}}}
 

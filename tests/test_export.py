@@ -32,7 +32,7 @@ def compare(model, file, photos, monkeypatch):
 
 def test_two_passes_of_beam_search_give_the_commands_captions(tmp_path, monkeypatch, capfd):
     decoding = {"beam": 3, "length_penalty": 0.7, "without_module": "attribute"}
-    toy = toy_model(seed=3, sharpen=3, standardise=True)
+    toy = toy_model(seed=3, sharpen=3, feature_deviation=1.5)
     toy.standardiser.mean[:, 1], toy.standardiser.deviation[1] = 0.2, 0.8
     model = save_grid_model(tmp_path / "model", [toy], **decoding)
     photos = save_photos(tmp_path / "photos", 40)

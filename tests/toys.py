@@ -66,14 +66,14 @@ def toy_model(
     seed=0,
     sharpen=1.7,
     deliberator=(),
-    standardise=False,
+    feature_deviation=None,
     **switches,
 ):
     """`sharpen` makes captions vary."""
     settings = ModelSettings(
         drafter=drafter,
         deliberate=deliberate,
-        standardise=standardise,
+        feature_deviation=feature_deviation,
         deliberator={"width": 10, "heads": 2, "dropout": 0.15} | dict(deliberator),
         **{drafter: SIZES[drafter] | switches},
     )

@@ -16,14 +16,14 @@ def shifted(images):
 
 
 def measured(*batches, class_token=False):
-    standardiser = Standardiser(WIDTH).double()
+    standardiser = Standardiser(WIDTH, 0.5).double()
     standardiser.measure(batches, class_token)
     return standardiser
 
 
 @pytest.mark.parametrize("class_token", [False, True])
 @pytest.mark.parametrize("name", ["objects", "attributes"])
-def test_each_kind_of_region_gets_a_mean_of_0_and_a_deviation_of_1(name, class_token):
+def test_each_kind_of_region_gets_a_mean_of_0_and_the_wanted_deviation(name, class_token):
     batches = [shifted(toy_images(COUNTS, seed)) for seed in range(2)]
     standardiser = measured(*batches, class_token=class_token)
     features = torch.cat([getattr(standardiser(images), name) for images in batches])
@@ -31,7 +31,7 @@ def test_each_kind_of_region_gets_a_mean_of_0_and_a_deviation_of_1(name, class_t
     for kind in [slice(-1), slice(-1, None)] if class_token else [slice(None)]:
         deviation, mean = torch.std_mean(torch.cat([x[kind] for x in photos]), 0, correction=0)
         assert mean.tolist() == pytest.approx([0] * WIDTH, abs=1e-9)
-        assert deviation.tolist() == pytest.approx([1] * WIDTH)
+        assert deviation.tolist() == pytest.approx([0.5] * WIDTH)
     assert not features[1, 2:].any()
 
 
@@ -45,7 +45,7 @@ def test_a_feature_that_hardly_varied_stays_small():
 
 def test_a_saved_member_of_an_ensemble_is_blind_to_the_features_scale(tmp_path):
     def captions(images):
-        model = toy_model(sharpen=3, standardise=True).float()
+        model = toy_model(sharpen=3, feature_deviation=1).float()
         model.standardiser.measure([images], class_token=True)
         model.save(tmp_path)
         ensemble = Ensemble([CaptionModel.load(tmp_path), model])

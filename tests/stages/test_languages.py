@@ -219,7 +219,7 @@ def test_features_are_standardised_over_the_training_photos_and_tuning_keeps_tha
     for n in range(8, 12):
         np.savez(f"features/{n}.npz", feat=np.full((2, 8), 9, np.float32))
     named = {"features": {"imported_as": "eye"}}
-    model = made("xe", **ZH, **named, model={"standardise": True})
+    model = made("xe", **ZH, **named, model={"feature_deviation": 1})
     assert (means(model) == [0.25, 0.25, 0, 0, 0, 0, 0, 0.5]).all()
     np.savez("features/0.npz", feat=np.ones((2, 8), np.float32))
     assert (means(made("xe", **ZH, start_from=str(model.file("model")))) == means(model)).all()

@@ -55,7 +55,8 @@ class CaptionModel(nn.Module):
         self.settings, self.vocabulary, self.facts = settings, vocabulary, facts
         self.feature_width, self.max_words, self.extractor = feature_width, max_words, extractor
         words = len(vocabulary)
-        self.standardiser = Standardiser(feature_width) if settings.standardise else None
+        deviation = settings.feature_deviation
+        self.standardiser = Standardiser(feature_width, deviation) if deviation else None
         self.drafter = self._build_drafter(pretrained)
         self.deliberator = (
             Deliberator(settings.deliberator, words, self.drafter.refined_width)

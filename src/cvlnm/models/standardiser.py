@@ -21,8 +21,9 @@ class Standardiser(nn.Module):
     """[feature sets, kinds, width]. The second kind is a photo's last region."""
     deviation: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, wanted_deviation: float) -> None:
         super().__init__()
+        self._wanted_deviation = wanted_deviation
         self.register_buffer("mean", torch.zeros(2, 2, width))
         self.register_buffer("deviation", torch.ones(2, 2, width))
 
@@ -44,9 +45,9 @@ class Standardiser(nn.Module):
         self.deviation.copy_(deviation.where(deviation > 0, 1))
 
     def forward(self, images: Images) -> Images:
-        kind, present = _is_last(images.mask).long(), images.mask[..., None]
+        kind, scale = _is_last(images.mask).long(), images.mask[..., None] * self._wanted_deviation
         objects, attributes = (
-            (x - mean[kind]) / deviation[kind] * present
+            (x - mean[kind]) / deviation[kind] * scale
             for x, mean, deviation in zip(images[:2], self.mean, self.deviation, strict=True)
         )
         return images._replace(objects=objects, attributes=attributes)

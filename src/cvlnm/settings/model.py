@@ -7,6 +7,7 @@ from pydantic import (
     Field,
     JsonValue,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     field_validator,
     model_validator,
@@ -183,8 +184,8 @@ class ModelSettings(Section):
     """Keyword arguments for a drafter or a module of your own."""
     deliberate: bool = True
     """Revise each draft in a second pass."""
-    standardise: bool = False
-    """Give each feature a mean of 0 and a deviation of 1 over the training photos."""
+    feature_deviation: PositiveFloat | None = None
+    """If given, each feature gets a mean of 0 and this deviation over the training photos."""
     cvlnm: CvlnmSettings = CvlnmSettings()
     att2in: Att2inSettings = Att2inSettings()
     updown: UpDownSettings = UpDownSettings()
