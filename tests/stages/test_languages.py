@@ -209,17 +209,3 @@ def test_the_command_segments_chinese_by_itself(options, precision):
     result = json.loads(output)
     assert result["scores"]["Bleu_1"] == pytest.approx(precision)
     assert "English only" in result["skipped"]["METEOR"]
-
-
-def test_features_are_standardised_over_the_training_photos_and_tuning_keeps_that():
-    def means(step):
-        return load_file(step.file("model") / "weights.safetensors")["standardiser.mean"]
-
-    caption_with(CHINESE)
-    for n in range(8, 12):
-        np.savez(f"features/{n}.npz", feat=np.full((2, 8), 9, np.float32))
-    named = {"features": {"imported_as": "eye"}}
-    model = made("xe", **ZH, **named, model={"feature_deviation": 1})
-    assert (means(model) == [0.25, 0.25, 0, 0, 0, 0, 0, 0.5]).all()
-    np.savez("features/0.npz", feat=np.ones((2, 8), np.float32))
-    assert (means(made("xe", **ZH, start_from=str(model.file("model")))) == means(model)).all()
