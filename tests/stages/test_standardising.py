@@ -22,7 +22,7 @@ def test_only_training_photos_are_measured_and_fine_tuning_keeps_the_result(tmp_
     monkeypatch.chdir(tmp_path)
     Path("features").mkdir()
     images = []
-    for n, split in enumerate(["train", "train", "val", "test"]):
+    for n, split in enumerate(["train", "train", "val", "val", "test", "test"]):
         np.savez(f"features/{n}.npz", feat=np.full((2, 8), n, np.float32))
         photo = {"filename": f"{n}.jpg", "cocoid": n, "split": split}
         images.append(photo | {"sentences": [{"raw": "狗"}]})
