@@ -1,4 +1,4 @@
-# What each idea of the two papers is worth on Flickr8k: their experiments on one small grid, and the drafters on SigLIP 2.
+# What each idea of the two papers is worth on Flickr8k: their experiments on one small grid.
 base: flickr8k.yaml
 
 grid: {backbone: facebook/dinov2-small, side: 4, class_token: true}
@@ -8,37 +8,15 @@ experiments:
   cvlnm-single-pass: {seeds: [0, 1, 2]}
   cvlnm-deliberated: {base: cvlnm-single-pass, model: {deliberate: true}}
   cvlnm-unscaled: {base: cvlnm-single-pass, model: {cvlnm: {scale_memory: false}}}
-  # A shorter recipe with one pass and no memory, and the same on a backbone that has seen web text.
+  # A shorter recipe with one pass and no memory.
   tuned:
     base: single-pass
     seeds: []
     model: {cvlnm: {memory: false}}
     xe: {epochs: 6}
     scst: {epochs: 3}
-  siglip: {base: tuned, seeds: [0, 1], grid: {backbone: google/siglip2-base-patch16-224}}
-  siglip-consensus: {base: siglip, decoding: {consensus: 64}}
-  # Every drafter that trains from scratch, alone and deliberated, by beam search and by consensus.
-  drafters:
-    base: cvlnm
-    seeds: []
-    grid: {backbone: google/siglip2-base-patch16-224}
-    model: {cvlnm: {memory: false}}
-    xe: {epochs: 6}
-    scst: {epochs: 0}
-    sweep:
-      model:
-        drafter: [cvlnm, att2in, updown, aoanet, transformer]
-        deliberate: [false, true]
-      decoding: {consensus: [0, 64]}
 
 tables:
-  siglip:
-    title: The tuned recipe on SigLIP 2
-    columns: [Bleu_4, METEOR, CIDEr]
-    rows:
-      After XE: siglip/xe
-      After SCST: {run: siglip, against: siglip/xe}
-      After SCST, by consensus: {run: siglip-consensus, against: siglip}
   ideas:
     title: The papers' ideas on Flickr8k
     validation_only: true

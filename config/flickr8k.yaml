@@ -164,6 +164,12 @@ tables:
       Up-Down: {run: best-updown, against: best}
       Final captions by beam search alone: best-by-beam
       Up-Down by beam search alone: {run: best-updown-by-beam, against: best-by-beam}
+  strongest:
+    title: The strongest recipe on Flickr8k, with the large SigLIP 2
+    columns: [Bleu_1, Bleu_4, METEOR, ROUGE_L, CIDEr, bad_endings]
+    rows:
+      By beam search: strongest-by-beam
+      By consensus: {run: strongest, against: strongest-by-beam}
   gains:
     title: What each idea gains on Flickr8k, by beam search
     validation_only: true
