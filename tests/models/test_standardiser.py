@@ -54,3 +54,10 @@ def test_a_saved_member_of_an_ensemble_is_blind_to_the_features_scale(tmp_path):
     images = toy_images(COUNTS, dtype=torch.float32)
     assert captions(shifted(images)) == captions(images)
     assert len(set(map(tuple, captions(images)))) > 1
+
+
+def test_an_ensemble_takes_all_of_its_members_to_a_device():
+    members = [toy_model(feature_deviation=deviation) for deviation in (1, None)]
+    members[0].xe_model = toy_model(feature_deviation=1)
+    Ensemble(members).to("meta")
+    assert all(x.is_meta for member in members for x in member.state_dict().values())

@@ -71,6 +71,8 @@ class Ensemble(nn.Module):
         self.vocabulary, self.max_words = first.vocabulary, first.max_words
         self.extractor, self.check_features = first.extractor, first.check_features
         self.idf, self.settings = first.idf, first.settings
+        # Here only so that they move to the device with the rest.
+        self._standardisers = nn.ModuleList(x.standardiser for x in members if x.standardiser)
         self.drafter = JointDecoder([member.drafter for member in members])
         self.deliberator = (
             JointDecoder([member.deliberator for member in members]) if first.deliberator else None

@@ -135,7 +135,7 @@ def tokens_outermost(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, 
 
     Otherwise autocast copies the weights for each token, which costs more than all other layers.
     """
-    return tuple(x.transpose(0, 1).contiguous().transpose(0, 1) for x in inputs)
+    return *(x.transpose(0, 1).contiguous().transpose(0, 1) for x in inputs[:3]), *inputs[3:]
 
 
 type Backbone = TimmBackbone | TransformersBackbone
