@@ -67,12 +67,11 @@ class Ensemble(nn.Module):
 
     def __init__(self, members: Sequence[CaptionModel]) -> None:
         super().__init__()
-        self._members, first = members, members[0]
+        self._members: Any = nn.ModuleList(members)
+        first = members[0]
         self.vocabulary, self.max_words = first.vocabulary, first.max_words
         self.extractor, self.check_features = first.extractor, first.check_features
         self.idf, self.settings = first.idf, first.settings
-        # Here only so that they move to the device with the rest.
-        self._standardisers = nn.ModuleList(x.standardiser for x in members if x.standardiser)
         self.drafter = JointDecoder([member.drafter for member in members])
         self.deliberator = (
             JointDecoder([member.deliberator for member in members]) if first.deliberator else None
