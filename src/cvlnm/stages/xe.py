@@ -68,6 +68,7 @@ class Xe(CaptionerTraining):
     def fit(self, job: Job, folder: Path) -> None:
         import torch
 
+        from cvlnm.decoding.whole_split import BATCH_IMAGES
         from cvlnm.language.ngrams import NgramIdf
         from cvlnm.models.caption_model import CaptionModel
         from cvlnm.models.pretrained import load_pretrained
@@ -105,7 +106,7 @@ class Xe(CaptionerTraining):
         if model.standardiser and not start:
             places = range(0, len(train), math.ceil(len(train) / MOST_MEASURED))
             has_class_token = settings.feature_kind == "grid" and settings.grid.class_token
-            model.standardiser.measure(train.images(batched(places, 50)), has_class_token)
+            model.standardiser.measure(train.images(batched(places, BATCH_IMAGES)), has_class_token)
         del start
         inputs.fit(model, CrossEntropy(settings.xe), folder)
 
