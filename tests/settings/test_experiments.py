@@ -20,7 +20,9 @@ def request(preset, *targets, **overrides):
     return request_for([Path("mine.yaml")], overrides, [f"results/{t}" for t in targets])
 
 
-@pytest.mark.parametrize("preset", ["config", "tiny", "flickr8k-drafters", "coco", "coco-official"])
+@pytest.mark.parametrize(
+    "preset", ["config", "tiny", "flickr8k", "flickr8k-drafters", "coco", "coco-official"]
+)
 def test_every_experiment_and_table_is_valid_under_every_preset(preset):
     catalogue = Catalogue(CONFIG, [CONFIG / f"{preset}.yaml"], {})
     for name in catalogue.entries:
