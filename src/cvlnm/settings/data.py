@@ -79,6 +79,8 @@ class ColumnSettings(Section):
     """Its id in the results and in imported features."""
     split: str = ""
     """Its split."""
+    lines: Literal["auto", "separate", "joined"] = "auto"
+    """Whether the lines of a side file are separate captions, or one. `auto` stops if in doubt."""
 
 
 class SplitSettings(Section):
