@@ -1,6 +1,7 @@
 # Every stage in about a minute, for tests. The models learn next to nothing.
 base: config.yaml
 dataset: tiny-shapes
+smoke_test: true
 demo: {train: 40, val: 6, test: 6}
 runtime: {precision: auto}
 

@@ -92,6 +92,8 @@ class Settings(Section):
     """Train with each, and report the mean and the spread. The first stands in for `seed`."""
     training_captions: PositiveInt | None = None
     """If given, only this many captions of each photo are trained on, chosen by the seed."""
+    smoke_test: bool = False
+    """Publish a model even if it diverged or learnt nothing. Changing it trains nothing again."""
     custom: dict[str, Any] = Field(default_factory=dict)
     """Any values for rules of your own. cvlnm does not read them."""
     runtime: RuntimeSettings = RuntimeSettings()
