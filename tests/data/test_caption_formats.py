@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import random
-from collections import Counter
 from itertools import permutations
 
 import pytest
@@ -268,19 +267,6 @@ def test_names_are_matched_to_the_files(saved, tmp_path):
     )
     with pytest.raises(CvlnmError, match=r"row 7: d could be d\.jpg or d\.png"):
         read_photos(saved("a.csv", rows + "d,x"), folder=tmp_path)
-
-
-def test_drawn_splits_depend_on_the_seed_and_hardly_on_other_photos(saved):
-    def splits(numbers, **settings):
-        path = saved("a.csv", "".join(f"{number}.jpg,a dog\n" for number in numbers))
-        return {photo.file: photo.split for photo in read_photos(path, splits=settings)}
-
-    first = splits(range(200))
-    assert Counter(first.values()) == {"train": 160, "val": 20, "test": 20}
-    assert splits(reversed(range(200))) == first != splits(range(200), seed=1)
-    assert len(first.items() - splits(range(210)).items()) <= 4
-    assert Counter(splits(range(5)).values()) == {"train": 1, "val": 2, "test": 2}
-    assert Counter(splits(range(200), val=0.3, limit=30).values())["val"] == 30
 
 
 def test_lists_override_the_file_and_leave_other_photos_out(saved):

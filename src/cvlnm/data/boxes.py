@@ -59,10 +59,13 @@ def filter_boxes(
     settings: VisualGenomeSettings,
 ) -> tuple[BoxSet, dict[str, int]]:
     """The boxes to use, and the counts of what was kept and dropped."""
-    unseen = drop_leaks(images, [photo for photo in photos if photo.split != "train"])
+    reserved = [photo for photo in photos if photo.split != "train"]
+    unseen = drop_leaks(images, reserved)
     with ThreadPoolExecutor() as pool:
         checks = pool.map(lambda image: check(image, folder, settings.skip_damaged), unseen)
         readable = [image for image in tqdm(checks, "Checking photos", len(unseen)) if image]
+    damaged, digests = len(unseen) - len(readable), {photo.digest for photo in reserved}
+    readable = [image for image in readable if image.digest not in digests]
     random.Random(settings.seed).shuffle(readable)
     spare = min(max(1, round(settings.held_out_share * len(readable))), settings.held_out_limit)
     held_out, train = readable[:spare], readable[spare:]
@@ -89,8 +92,8 @@ def filter_boxes(
             )
     return boxes, {
         "images": len(images),
-        "dropped_as_validation_or_test": len(images) - len(unseen),
-        "dropped_as_damaged": len(unseen) - len(readable),
+        "dropped_as_validation_or_test": len(images) - damaged - len(readable),
+        "dropped_as_damaged": damaged,
         "dropped_without_boxes": len(readable) - len(boxes.train) - len(boxes.held_out),
         "training_images": len(boxes.train),
         "held_out_images": len(boxes.held_out),

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from cvlnm.files.text import read_json, write_json
 
 type Split = Literal["train", "val", "test"]
+SPLITS: tuple[Split, ...] = ("train", "val", "test")
 
 
 class Photo(NamedTuple):
@@ -16,10 +17,15 @@ class Photo(NamedTuple):
     split: Split
     references: list[str]
     tokens: list[list[str]]
+    digest: str = ""
+    """The SHA-256 of its bytes, where the splits were checked for copies."""
 
 
 def save_photos(path: Path, photos: Sequence[Photo]) -> None:
-    write_json(path, [photo._asdict() for photo in photos], indent=None)
+    # This file's bytes name a run's checkpoints, so a field that says nothing stays out of it.
+    fields = (photo._asdict().items() for photo in photos)
+    records = [{key: x for key, x in own if x or key != "digest"} for own in fields]
+    write_json(path, records, indent=None)
 
 
 def load_photos(path: Path) -> list[Photo]:

@@ -9,6 +9,13 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_
 from cvlnm.settings.section import Section
 
 BYTES = 256
+BENCHMARKS = ("dataset_coco.json", "dataset_flickr30k.json", "dataset_flickr8k.json")
+"""Karpathy's files. Their splits and words stay as published, so that scores can be compared."""
+
+
+def are_own_captions(captions: object) -> bool:
+    """Return whether a value of `data.captions` names the user's data, and not a benchmark."""
+    return isinstance(captions, str | Path) and Path(captions).name not in BENCHMARKS
 
 
 class DataFiles(Section):
@@ -87,9 +94,9 @@ class SplitSettings(Section):
     """The splits that are drawn where neither `data.captions` nor lists give any."""
 
     val: float = Field(default=0.1, gt=0, lt=0.5)
-    """The share of photos for validation."""
+    """Each photo's chance of being drawn for validation."""
     test: float = Field(default=0.1, gt=0, lt=0.5)
-    """The share for testing."""
+    """Its chance of being drawn for testing."""
     limit: PositiveInt = 5000
     """The most photos in either."""
     seed: NonNegativeInt = 0

@@ -7,22 +7,27 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from cvlnm.data import training_photos
 from cvlnm.data.captions import photos_of, read_entries
-from cvlnm.data.captions.splits import LEAST_SCORED
+from cvlnm.data.captions.splits import HELD_OUT, LEAST_SCORED, lacking_splits
 from cvlnm.data.coco import OFFICIAL_SPLIT, SERVER_SETS, read_coco_captions
 from cvlnm.data.containers import is_container
 from cvlnm.data.names import find_renamed
 from cvlnm.data.photos import Photo, all_captions, load_photos, save_photos
 from cvlnm.data.text import is_mostly_latin, lacks_spaces, split_words
+from cvlnm.data.training_photos import without_training_photos
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import fingerprint
 from cvlnm.files.folders import blaming
+from cvlnm.files.records import read_any
+from cvlnm.settings import Settings
+from cvlnm.settings.data import are_own_captions
 from cvlnm.settings.text import TextSettings
 from cvlnm.stages.shared.inputs import SPLIT_LISTS, inputs_of
 from cvlnm.stages.shared.stage import Sources, Stage
 from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
-from cvlnm.store.sources import Source, remembered
+from cvlnm.store.sources import Source, file_digests, remembered, user_files
 from cvlnm.store.step import Step
 
 NO_SPACES = (
@@ -44,6 +49,7 @@ class Photos(Stage):
     outputs = {"photos": "photos.json"}
     code = ("data/captions/", "data/text")
     views = tuple(SERVER_SETS)
+    runtime = "1h"  # It may be the first to read photos that were downloaded.
 
     def plan(self, plan: Plan, view: str) -> Step:
         if view:
@@ -54,18 +60,25 @@ class Photos(Stage):
         return replace(step, sources={**step.sources, "words": Source(Path(), fault=NO_SPACES)})
 
     def sources(self, plan: Plan, view: str) -> Sources:
-        inputs = inputs_of(plan)
-        if plan.settings.corpus.split == "official":
-            return {file: inputs.coco_file(file) for file, _ in OFFICIAL_SPLIT.values()}
-        sources = inputs.file("captions") | {SPLIT_LISTS[x]: file for x, file in inputs.lists}
-        if is_container(path := sources["captions"].path):  # Its photos' paths have its name.
-            sources["container"] = Source(path, fingerprint(path.name))
-        renamed = inputs.named_photos and inputs.named_photos.renamed
-        return sources | ({"renamed": renamed} if renamed else {})
+        inputs, settings = inputs_of(plan), plan.settings
+        if settings.corpus.split == "official":
+            sources = {file: inputs.coco_file(file) for file, _ in OFFICIAL_SPLIT.values()}
+        else:
+            sources = inputs.file("captions") | {SPLIT_LISTS[x]: file for x, file in inputs.lists}
+            if is_container(path := sources["captions"].path):  # Its photos' paths have its name.
+                sources["container"] = Source(path, fingerprint(path.name))
+            if renamed := inputs.named_photos and inputs.named_photos.renamed:
+                sources["renamed"] = renamed
+        sources |= _given_model(settings)
+        # Imported features and another system's captions can do without the photos themselves.
+        goes_by_content = are_own_captions(settings.data.captions) or "start" in sources
+        if goes_by_content and inputs.has_photos and not inputs.photos()["images"].fault:
+            sources |= inputs.photos()
+        return sources
 
     def run(self, job: Job) -> None:
         if job.settings.corpus.split == "karpathy":
-            photos = read_own_captions(job)
+            photos = read_captions(job)
         else:
             photos = [
                 photo
@@ -73,15 +86,39 @@ class Photos(Stage):
                 for photo in read_coco_captions(job.source(file), split, subfolder)
             ]
         photos = _in_words(photos, job.settings.text)
+        splits, cause = {photo.split for photo in photos}, "data.captions"
+        if model := job.optional_source("start"):
+            digests = _digests(job, [photo.file for photo in photos if photo.split != "train"])
+            photos = without_training_photos(photos, digests, model)
+            cause += f", without the photos that {model} was trained on,"
         sizes = Counter(photo.split for photo in photos)
-        for split in ("val", "test"):
-            if 0 < sizes[split] < LEAST_SCORED:
-                raise CvlnmError(
-                    f"data.captions leaves one photo in the split {split}, which CIDEr cannot "
-                    f"score. Give that split {LEAST_SCORED} or more."
-                )
+        for split in (x for x in HELD_OUT if x in splits and sizes[x] < LEAST_SCORED):
+            raise CvlnmError(
+                f"{cause} leaves {'one' if sizes[split] else 'no'} photo in the split {split}, "
+                f"which CIDEr cannot score. Give that split {LEAST_SCORED} or more."
+            )
         save_photos(job.output.photos, photos)
         logger.info("Photos by split: %s", dict(sizes))
+
+
+def _given_model(settings: Settings) -> Sources:
+    """Return the model to score or fine-tune, if it has to be kept from its training photos."""
+    if not (folder := settings.given_model):
+        return {}
+    if (folder / training_photos.FILE).exists():
+        return {"start": user_files(folder, [training_photos.FILE])}
+    record = read_any(file) if (file := folder / "provenance.json").exists() else {}
+    match record:
+        case {"settings": {"dataset": dataset}}:
+            pass
+        case _:
+            dataset = Settings().dataset
+    may_know_them = are_own_captions(settings.data.captions) and dataset == settings.dataset
+    return {"start": Source(folder, fingerprint("unlisted"))} if may_know_them else {}
+
+
+def _digests(job: Job, files: list[str]) -> dict[str, str]:
+    return file_digests(folder, files) if (folder := job.optional_source("images")) else {}
 
 
 def _in_words(photos: list[Photo], text: TextSettings) -> list[Photo]:
@@ -109,16 +146,25 @@ def _was_stored_unsplit(step: Step) -> bool:
     return False
 
 
-def read_own_captions(job: Job) -> list[Photo]:
+def read_captions(job: Job) -> list[Photo]:
     path, folder = job.source("captions"), job.optional_source("renamed")
     entries = read_entries(path, job.settings.columns)
     renamed = find_renamed({entry.file for entry in entries}, folder) if folder else {}
     lists = {s: file for s, name in SPLIT_LISTS.items() if (file := job.optional_source(name))}
-    photos = [photo for _, photo in photos_of(entries, path, job.settings.splits, lists, renamed)]
-    read = sum(len(entry.references) for entry in entries)
-    if unlisted := read - len(all_captions(photos)):
-        logger.info("Ignored %d captions of photos that no list names.", unlisted)
-    return photos
+    model = job.optional_source("start")
+    if model and not (lists or (model / training_photos.FILE).exists()) and lacking_splits(entries):
+        raise CvlnmError(
+            f"{model} does not list the photos that it was trained on, so a drawn split could "
+            "score it on them. Name photos that it has not seen in data.val_list and "
+            "data.test_list. If it has seen none of these photos, give them a name of their own, "
+            "as in `dataset: birds`."
+        )
+    is_own = are_own_captions(job.settings.data.captions)
+    digests_of = partial(_digests, job) if is_own else lambda _: {}
+    placed = photos_of(entries, path, job.settings.splits, lists, renamed, digests_of)
+    if "train" in lists and (unlisted := len({x.file for x in entries}) - len(placed)):
+        logger.info("Left out %d photos that no list names, or that are copies.", unlisted)
+    return [photo for _, photo in placed]
 
 
 STAGE = Photos()

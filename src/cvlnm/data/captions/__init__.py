@@ -1,7 +1,7 @@
 """Reads any supported caption file as photos with splits."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from cvlnm.data.captions.data_sets import is_data_set, read_data_set, with_own_ids
@@ -45,23 +45,28 @@ def photos_of(
     settings: SplitSettings,
     lists: Mapping[Split, Path],
     renamed: Mapping[str, Sequence[str]],
+    digests_of: Callable[[list[str]], Mapping[str, str]] = lambda _: {},
 ) -> list[tuple[str, Photo]]:
-    """Each photo of a split, after its first place in the file."""
+    """Return the photos of all splits, each after its first place in the caption file.
+
+    `digests_of` gives the digests of photos' files. A photo without one is known by its name.
+    """
     with collecting_faults(path) as faults:
         joined = join_entries(entries, faults, renamed)
     joined = with_own_ids(joined) if renamed else joined
-    splits = assign_splits(joined, path, settings, lists, may_lack_some=is_data_set(path))
+    digests = digests_of([entry.file for entry in joined])
+    joined = [entry._replace(digest=digests.get(entry.file, "")) for entry in joined]
     return [
-        (entry.place, entry.photo(split))
-        for entry, split in zip(joined, splits, strict=True)
-        if split
+        (entry.place, entry.photo(entry.split))
+        for entry in assign_splits(joined, path, settings, lists, is_data_set(path))
+        if entry.split
     ]
 
 
 def join_entries(
     entries: Iterable[Entry], faults: Faults, renamed: Mapping[str, Sequence[str]]
 ) -> list[Entry]:
-    """One for each photo."""
+    """Return one entry for each photo's file, with all its captions."""
     by_file: dict[str, Entry] = {}
     for entry in entries:
         file, *others = renamed.get(entry.file, [entry.file])

@@ -29,13 +29,14 @@ class Entry(NamedTuple):
     tokens: list[list[str]]
     hints: tuple[tuple[str, Split], ...] = ()
     """Its other columns that hold a split's name."""
+    digest: str = ""
 
     @property
     def name(self) -> int | str:
         return self.file if self.id is None else self.id
 
     def photo(self, split: Split) -> Photo:
-        return Photo(self.name, self.file, split, self.references, self.tokens)
+        return Photo(self.name, self.file, split, self.references, self.tokens, self.digest)
 
 
 def entry_of(

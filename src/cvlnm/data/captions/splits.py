@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import dropwhile
 from pathlib import Path
 
+from cvlnm.data.captions.copies import join_copies
 from cvlnm.data.captions.entries import Entry, file_name
 from cvlnm.data.containers import own_name
 from cvlnm.data.faults import Faults, collecting_faults
 from cvlnm.data.names import NameIndex, is_photo
-from cvlnm.data.photos import Split
+from cvlnm.data.photos import SPLITS, Split
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import fingerprint
 from cvlnm.files.text import read_lines
@@ -49,11 +50,12 @@ def assign_splits(
     settings: SplitSettings,
     lists: Mapping[Split, Path],
     may_lack_some: bool = False,
-) -> list[Split | None]:
-    """None for a photo that no list names, or whose captions are all left out.
+) -> list[Entry]:
+    """Return the photos that have a caption and a split, with copies joined into one.
 
     A published data set may lack a held-out split, which is then drawn from its training photos.
     """
+    to_draw: Sequence[Split] = ()
     if lists:
         splits = _listed(photos, path, lists)
     elif any(photo.split for photo in photos):
@@ -61,48 +63,57 @@ def assign_splits(
             for photo in (photo for photo in photos if photo.references and not photo.split):
                 faults.add(photo.place, f"{photo.file} has no split, as others do. Give it one.")
         splits = [photo.split for photo in photos]
-        if may_lack_some and "train" in splits:
-            splits = _completed(photos, path, settings)
+        if may_lack_some and "train" in splits and (to_draw := lacking_splits(photos)):
+            message = "%s has no split %s. Photos for it are drawn from the split train."
+            logger.warning(message, path, " or ".join(to_draw))
     else:
-        splits = _drawn(photos, settings)
-    splits = [s if photo.references else None for photo, s in zip(photos, splits, strict=True)]
-    for absent in ("train", "val", "test"):
-        if absent not in splits:
+        splits, to_draw = ["train"] * len(photos), HELD_OUT
+    pairs = zip(photos, splits, strict=True)
+    photos = join_copies([x._replace(split=split) for x, split in pairs if split and x.references])
+    drawn = _draw([x for x in photos if x.split == "train"], to_draw, settings) if to_draw else {}
+    photos = [photo._replace(split=drawn.get(photo.file, photo.split)) for photo in photos]
+    for split in SPLITS:
+        if not any(photo.split == split for photo in photos):
+            remedy = "Add more photos" if to_draw else "Give it some that no other split has"
             raise CvlnmError(
-                f"{lists.get(absent, path)} leaves no photo in the split {absent}. "
-                "Give that split some. With no splits at all, they are drawn from a seed."
+                f"{lists.get(split, path)} leaves no photo in the split {split}. {remedy}."
             )
-    return splits
+    return photos
 
 
-def _completed(photos: Sequence[Entry], path: Path, settings: SplitSettings) -> list[Split | None]:
+def lacking_splits(photos: Sequence[Entry]) -> list[Split]:
+    """Return the held-out splits to which the caption file gives no captioned photo."""
     given = {photo.split for photo in photos if photo.references}
-    if not (lacking := [split for split in HELD_OUT if split not in given]):
-        return [photo.split for photo in photos]
-    message = "%s has no split %s. Photos for it are drawn from the split train."
-    logger.warning(message, path, " or ".join(lacking))
-    train = [photo for photo in photos if photo.split == "train"]
-    pairs = zip(train, _drawn(train, settings), strict=True)
-    drawn = {photo.file: split for photo, split in pairs if split in lacking}
-    return [drawn.get(photo.file, photo.split) for photo in photos]
+    return [split for split in HELD_OUT if split not in given]
 
 
-def _drawn(photos: Sequence[Entry], settings: SplitSettings) -> list[Split | None]:
-    """By a hash of its name, so that a photo mostly keeps its split when others come and go."""
-    captioned = (photo for photo in photos if photo.references)
-    order = sorted(captioned, key=lambda photo: fingerprint(settings.seed, _name(photo)))
+def _draw(
+    photos: Sequence[Entry], splits: Sequence[Split], settings: SplitSettings
+) -> dict[str, Split]:
+    """Return the held-out files, each with its split.
+
+    A photo's content gives it a number from 0 to 1. Validation takes the numbers below its share,
+    and testing those above 1 less its share. Too few are topped up with the nearest, and too many
+    are cut. A new photo can only push another away from an end, so no training photo is ever
+    held out because photos were added.
+    """
+    hashes = {x.file: fingerprint(settings.seed, x.digest or _name(x)) for x in photos}
+    numbers = {file: int(own, 16) / 16 ** len(own) for file, own in hashes.items()}
+    order = sorted(numbers, key=numbers.__getitem__)
     least = LEAST_SCORED if len(order) > 2 * LEAST_SCORED else 1
-    val, test = (
-        min(max(least, round(share * len(order))), settings.limit)
-        for share in (settings.val, settings.test)
-    )
-    held_out: dict[str, Split] = {photo.file: "val" for photo in order[:val]}
-    held_out |= {photo.file: "test" for photo in order[-test:]}
-    return [held_out.get(photo.file, "train") for photo in photos]
+    ends = {
+        "val": (order, sum(number < settings.val for number in numbers.values())),
+        "test": (order[::-1], sum(number > 1 - settings.test for number in numbers.values())),
+    }
+    held_out = {}
+    for split in splits:
+        nearest, count = ends[split]
+        held_out |= dict.fromkeys(nearest[: min(max(least, count), settings.limit)], split)
+    return held_out
 
 
 def _name(photo: Entry) -> str:
-    """The same in a container as outside it. Where names repeat, a photo there has no id."""
+    """Return a name that is the same in a container as outside it, unless names repeat there."""
     return photo.file if photo.id is None else own_name(photo.file)
 
 

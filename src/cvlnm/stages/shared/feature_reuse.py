@@ -10,6 +10,7 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from cvlnm.data.photos import Photo, load_photos
+from cvlnm.data.training_photos import name_digest
 from cvlnm.errors import CvlnmError
 from cvlnm.files.atomic import replacing
 from cvlnm.files.digests import fingerprint
@@ -50,7 +51,7 @@ def describe(shard: Path, step: Step, digests: Mapping[str, str]) -> None:
 def photo_digests(step: Step, photos: Sequence[Photo]) -> dict[str, str]:
     """By id. Imported features are found by a photo's id and name, so those stand for it."""
     if "images" not in step.sources:
-        return {str(photo.id): fingerprint(photo.id, photo.file) for photo in photos}
+        return {str(photo.id): name_digest(photo) for photo in photos}
     digests = file_digests(step.sources["images"].path, (photo.file for photo in photos))
     return {str(photo.id): digests[photo.file] for photo in photos if photo.file in digests}
 

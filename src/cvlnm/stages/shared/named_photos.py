@@ -18,7 +18,7 @@ from cvlnm.files.digests import fingerprint
 from cvlnm.settings.data import ColumnSettings, SplitSettings
 from cvlnm.store.sources import Source, file_digests, remembered, unchanged, user_files
 
-READER_VERSION = 3
+READER_VERSION = 4
 """Raise it when a file comes to be read otherwise, so that it is parsed again."""
 
 
