@@ -69,7 +69,7 @@ def parse() -> argparse.Namespace:
 
 
 def ceiling(hardware: Hardware) -> float:
-    """The best rate of a large product, by torch's own kernel or the one that the models use."""
+    """Return the best GFLOP/s of a large product, by torch's kernel or that of the models."""
     side = 8192 if hardware.on_gpu else 2048
     a, b = torch.randn(2, side, side).to(hardware.device, hardware.dtype)
     products: list[Callable[[], Any]] = [lambda: a @ b.T, lambda: multiply(a, b)]

@@ -61,7 +61,7 @@ def waits(work: Work, batches: Iterator[Batch]) -> Rounds:
 
 
 def cold_store(work: Work) -> FeatureStore:
-    """In the working folder, since the temporary one may be in memory."""
+    """Write an uncached store in the working folder, since the temporary one may be in memory."""
     with TemporaryDirectory(dir=".") as folder:
         store = write_store(Path(folder), [REGIONS] * PHOTOS)  # Its shard outlives the folder.
         with next(Path(folder).glob("*.h5")).open("rb") as file:

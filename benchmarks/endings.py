@@ -23,7 +23,7 @@ class Endings:
         self._positions: dict[int, Tensor] = {}
 
     def follow(self, batch: Batch) -> None:
-        """Writes in place, because a CUDA graph reads the memory that it was recorded with."""
+        """Take the batch's end positions, in place, since a CUDA graph reads fixed memory."""
         empty = torch.full((len(batch.photos), CAPTIONS), MAX_WORDS, device=self._device)
         self._ends = self._positions.setdefault(len(batch.photos), empty)
         self._ends.copy_(end_positions(batch))
@@ -34,7 +34,7 @@ class Endings:
         return logits
 
     def bind(self, decoder: Decoder) -> None:
-        """Wraps a decoder of the package."""
+        """Make a decoder of the package end its captions at the scripted positions."""
         start, step, readout = decoder.start, decoder.step, decoder.readout
         seen: list[Rows] = []
 
@@ -56,7 +56,7 @@ class Endings:
         vars(decoder).update(start=starting, step=stepping, readout=reading)
 
     def bind_plain(self, decoders: Any, sampling: bool) -> None:
-        """Wraps the class of the transcription's decoders."""
+        """Make the transcription's decoder class end its captions at the scripted positions."""
         predict = decoders.predict
 
         def predicting(decoder: Any, hidden: Tensor) -> Tensor:

@@ -38,7 +38,7 @@ def plain_extraction(work: Work) -> Rounds:
 def plain_regions(
     detector: Detector, image: Image.Image, settings: FeatureSettings
 ) -> tuple[Tensor, Tensor]:
-    """Both sets of features, by timm's layers and detectron2's pooler as they come."""
+    """Return both sets of features, by timm's layers and detectron2's pooler as they come."""
     pooler = ROIPooler(detector.settings.pooling, [1 / STRIDE], 0, "ROIAlignV2")
     batch = detector.pad([detector.scale(image)[0]])
     maps = nn.Sequential(*detector.trunk)(batch.tensor)

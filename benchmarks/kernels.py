@@ -25,17 +25,17 @@ new_empty_strided numpy_T permute reshape resize_ resolve_conj resolve_neg resul
 slice split split_with_sizes squeeze squeeze_ t to transpose transpose_ unbind unflatten unfold
 unsqueeze view view_as _local_scalar_dense _reshape_alias _to_copy _unsafe_view
 """
-"""Operators that only make a view or an allocation, or else call one that does the work."""
+"""These operators only make a view or an allocation, or else call one that does the work."""
 WRAPPERS = """
 clone cross_entropy_loss einsum embedding embedding_backward layer_norm linear log_softmax matmul
 pad repeat_interleave scaled_dot_product_attention select_backward slice_backward softmax where
 index_put index_add index_copy constant_pad_nd block_diag stack _foreach_norm nll_loss nll_loss_nd
 """
-"""Operators that call several others, also on a GPU."""
+"""These operators call several others, also on a GPU."""
 
 
 def count_kernels(call: Callable[[], Any]) -> int:
-    """On a CPU, the operators that do work, and the fused kernels of compiled code."""
+    """Count a call's GPU kernels or, on a CPU, its working operators and fused kernels."""
     on_gpu = torch.cuda.is_initialized()
     activity = ProfilerActivity.CUDA if on_gpu else ProfilerActivity.CPU
     with profile(activities=[activity], acc_events=True) as profiler:
@@ -47,7 +47,7 @@ def count_kernels(call: Callable[[], Any]) -> int:
 
 
 def count_step(model: str, work: str, compiles: bool) -> int:
-    """Of a GPU's step of the standard work. The widths, which do not matter, are a toy's."""
+    """Count on the CPU the kernels that a GPU's step would launch. Toy widths give the same."""
     hardware = Hardware(torch.device("cpu"), torch.bfloat16, fixed_shapes=True, compiles=compiles)
     with as_on_a_gpu():
         step = getattr(captioner, work)(Work(model, None, hardware, toy=True))(0)
@@ -57,7 +57,7 @@ def count_step(model: str, work: str, compiles: bool) -> int:
 
 @contextmanager
 def as_on_a_gpu() -> Iterator[None]:
-    """Makes a CPU dispatch what a GPU would. Fused kernels are generated, but not built or run."""
+    """Make a CPU dispatch what a GPU would. Fused kernels are generated, but not built or run."""
     with (
         patch("cvlnm.models.products.narrows", return_value=True),
         patch("cvlnm.models.layers.Dropout.forward", torch.nn.Dropout.forward),

@@ -12,7 +12,7 @@ OBJECTS, ATTRIBUTES, BOXES = 305, 103, 20
 
 
 def photo(number: int) -> Image.Image:
-    """Blotches with a grain, since plain noise takes far longer to decode."""
+    """Draw blotches with a grain, since plain noise takes far longer to decode."""
     random, (width, height) = np.random.default_rng(number), SIZES[number % len(SIZES)]
     coarse = Image.fromarray(random.integers(200, size=(height // 16, width // 16, 3), dtype="u1"))
     blotches = np.asarray(coarse.resize((width, height), Image.Resampling.BILINEAR))
@@ -20,7 +20,7 @@ def photo(number: int) -> Image.Image:
 
 
 def write_photos(folder: Path, count: int) -> list[BoxedImage]:
-    """Each has boxes, with an object and an attribute."""
+    """Write JPEG files, and return them with random boxes that have an object and an attribute."""
     images = []
     for number in range(count):
         random, image = np.random.default_rng(number), photo(number)

@@ -40,7 +40,7 @@ def main() -> None:
 
 
 def feature_rates(hardware: Hardware, photos: int = 1000, batches: int = 60) -> Iterator[Row]:
-    """Both sets, read and padded. For a GPU, they go into pinned memory."""
+    """Time the reading and padding of both feature sets, into pinned memory for a GPU."""
     random = np.random.default_rng(0)
     varied = (10 + random.gamma(2, (MEAN_REGIONS - 10) / 2, photos)).clip(max=100).astype(int)
     places = random.integers(photos, size=(batches, BATCH_IMAGES)).tolist()
@@ -57,7 +57,7 @@ def feature_rates(hardware: Hardware, photos: int = 1000, batches: int = 60) -> 
 
 
 def photo_rates(photos: int = 96) -> Iterator[Row]:
-    """Decoded and scaled for the detector."""
+    """Time the decoding and scaling of photos for the detector."""
     from cvlnm.vision.detector.examples import load_example
     from cvlnm.vision.detector.network import Detector
 
@@ -69,7 +69,7 @@ def photo_rates(photos: int = 96) -> Iterator[Row]:
 
 
 def rates(work: str, read: Callable[[int], Iterable[Any]], photos: int) -> Iterator[Row]:
-    """The numbers of workers take turns, and the first turn is a warm-up."""
+    """Time `read` with each number of workers in turn, after one round to warm up."""
 
     def seconds_with(workers: int) -> float:
         start = time.perf_counter()
@@ -91,7 +91,7 @@ def rates(work: str, read: Callable[[int], Iterable[Any]], photos: int) -> Itera
 
 
 def write_store(folder: Path, counts: Iterable[int]) -> FeatureStore:
-    """Of photos with so many regions each, and their numbers as ids."""
+    """Write a store whose photos have `counts` regions, and their numbers as ids."""
     features = np.random.default_rng(0).random((100, FEATURE_WIDTH), np.float32).astype(np.float16)
     photos = (Regions((1, 1), dict.fromkeys(FEATURE_SETS, features[:count])) for count in counts)
     write_shard(shard := folder / "shard.h5", ((str(n), own) for n, own in enumerate(photos)))

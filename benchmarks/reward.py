@@ -25,7 +25,7 @@ def plain_reward(work: Work) -> Rounds:
 
 def rounds(work: Work, score: Callable[[np.ndarray, Tensor], Tensor]) -> Rounds:
     def prepare(number: int) -> Callable[[], Tensor]:
-        """Each image gets its own references and one of another image's as its samples."""
+        """Take each image's own references, and one of another image's, as its samples."""
         photos = (number * IMAGES + np.arange(IMAGES)) % len(work.photos)
         own = work.targets[photos]
         tokens = torch.cat([own, own.roll(1, 0)[:, : SAMPLES - CAPTIONS]], 1).flatten(0, 1).long()

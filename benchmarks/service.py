@@ -66,7 +66,7 @@ def main(
 
 
 def by_command(model: Path, photos: list[Path]) -> tuple[list[dict], float]:
-    """In this process, so that the time of imports and of loading can be left out."""
+    """Return the command's entries and seconds, without the time of imports and of loading."""
     parts = open_model_folder(model, None, "cpu", "fp32", False)
     with patch("cvlnm.captioner.open_model_folder", return_value=parts):
         start = time.perf_counter()

@@ -48,9 +48,9 @@ class Work:
     """COCO's annotations. Without them, captions are generated."""
     hardware: Hardware
     images: int = IMAGES
-    """In a step of training."""
+    """The number of images in a training step."""
     toy: bool = False
-    """Whether everything is thin, which only shows that the code runs."""
+    """A toy has thin layers, and only shows that the code runs."""
 
     @property
     def feature_width(self) -> int:
@@ -73,12 +73,12 @@ class Work:
 
     @cached_property
     def targets(self) -> Tensor:
-        """[photos, captions, length]."""
+        """The target tokens: [photos, captions, length]."""
         encoded = [self.vocabulary.encode(caption) for caption in all_captions(self.photos)]
         return torch.from_numpy(target_rows(encoded, END, MAX_WORDS)).unflatten(0, (-1, CAPTIONS))
 
     def model(self) -> CaptionModel:
-        """`cvlnm` has its deliberator, as in the workflow. The others are alone, as in the peer."""
+        """Build the model. Only `cvlnm` gets a deliberator, since the peer's drafters have none."""
         chosen = {"drafter": self.drafter, "deliberate": self.drafter == "cvlnm"}
         settings = ModelSettings.model_validate(chosen | (TOY_MODELS if self.toy else {}))
         torch.manual_seed(0)
@@ -88,7 +88,7 @@ class Work:
         return model.to(self.hardware.device)
 
     def batch(self, number: int, images: int | None = None) -> Batch:
-        """Its captions are padded to the greatest length, so that all batches have one shape."""
+        """Return a batch with captions padded to the greatest length, so all have one shape."""
         images = images or self.images
         photos = (number * images + np.arange(images)) % len(self.photos)
         generator, device = torch.Generator().manual_seed(number), self.hardware.device
@@ -114,7 +114,7 @@ def read_captions(file: Path) -> list[list[str]]:
 
 
 def generate_captions(photos: int) -> list[list[str]]:
-    """Their lengths have COCO's mean of 10.5 words and spread of 2.3. Words follow Zipf's law."""
+    """Generate captions with COCO's length of 10.5 ± 2.3 words. The words follow Zipf's law."""
     random = np.random.default_rng(0)
     lengths = 8 + random.negative_binomial(2, 0.45, photos * CAPTIONS)
     frequencies = np.arange(1, WORDS - END) ** -1.2
@@ -124,5 +124,5 @@ def generate_captions(photos: int) -> list[list[str]]:
 
 
 def end_positions(batch: Batch) -> Tensor:
-    """[images, captions]: where each reference has its end token. A cut one has it too late."""
+    """Return each reference's end position [images, captions]. A cut one ends past the limit."""
     return ((batch.words != PAD) & (batch.words != END)).sum(1).view(-1, CAPTIONS)

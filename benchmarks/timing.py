@@ -18,12 +18,12 @@ from benchmarks.flops import count_gflop
 from cvlnm.runtime.allocator import keep_freed_memory
 
 type Rounds = Callable[[int], Callable[[], Any]]
-"""From a round's number, with its inputs made ready, to the call that is timed."""
+"""This prepares the inputs of a numbered round, and returns the call that is timed."""
 type Side = Callable[[], Rounds]
 
 WARM_UP_ROUNDS = 2
 PAUSE_SECONDS = 0.3
-"""OpenMP's threads spin for 0.2 s after their last work."""
+"""Each turn waits this long, since OpenMP's threads spin for 0.2 s after their last work."""
 
 
 class Part(NamedTuple):
@@ -35,7 +35,7 @@ class Part(NamedTuple):
 class Timing(NamedTuple):
     seconds: float
     whole_seconds: float
-    """Of the whole call, where `seconds` is a `Part`."""
+    """The time of the whole call, of which `seconds` may be only a `Part`."""
     peak_mb: float
 
 
@@ -43,7 +43,7 @@ _rounds: Rounds
 
 
 def compare(sides: Sequence[Side], rounds: int) -> tuple[list[Timing], float]:
-    """Each side's medians, and the mean GFLOP of the products in a round of the first, ours."""
+    """Return each side's medians, and the mean GFLOP of the first side's products in a round."""
     numbers = range(WARM_UP_ROUNDS + rounds)
     with ExitStack() as stack:
         workers = [stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in sides]

@@ -33,7 +33,7 @@ def deliberator_of(model: Any, drafter: Any, draft: Tensor) -> Any:
 
 
 class PlainMean:
-    """Several decoders as one, by the mean of their word probabilities."""
+    """Joins several decoders by the mean of their word probabilities."""
 
     def __init__(self, members: list[Any]) -> None:
         self.members, self.h = members, members[0].h
@@ -58,7 +58,7 @@ def stacked(steps: list[Any]) -> Any:
 
 
 def follow(decoder: Any, tokens: Tensor, sampled: Tensor | None = None) -> tuple[Tensor, Any]:
-    """Word and module logits, [captions, length, classes]."""
+    """Teacher-force `tokens`, and return the word and module logits [captions, length, classes]."""
     start = torch.full_like(tokens[:, :1], START)
     if isinstance(decoder, PlainTransformer) and sampled is None:
         return decoder.all_logits(torch.cat([start, tokens[:, :-1]], 1)), None
@@ -86,7 +86,7 @@ def at_random(log_p: Tensor) -> Tensor:
 
 
 def generate(decoder: Any, length: int, choose: Any) -> tuple[Tensor, Tensor, Any]:
-    """Tokens, their log-probabilities and module logits, until every caption has ended."""
+    """Decode until all captions end, and return tokens, log-probabilities and module logits."""
     words, steps = torch.full((len(decoder.h),), START, device=decoder.h.device), []
     for t in range(length):
         ended = (words == END) | (words == PAD)
@@ -104,7 +104,7 @@ def greedy(decoder: Any, length: int, _: int) -> Tensor:
 
 
 def beam_search(decoder: Any, length: int, beam: int) -> Tensor:
-    """Runs all beams for all steps."""
+    """Return each image's best caption, after running all beams for all steps."""
     images, device = len(decoder.h) // beam, decoder.h.device
     totals = decoder.h.new_tensor([0] + [-math.inf] * (beam - 1)).repeat(images)
     tokens = torch.full((images * beam, length + 1), PAD, device=device)
@@ -129,7 +129,7 @@ def beam_search(decoder: Any, length: int, beam: int) -> Tensor:
 def describe(
     model: Any, images: Any, search: Any = greedy, copies: int = 1, revise: bool = True
 ) -> list[Tensor]:
-    """The captions of each pass."""
+    """Return the captions of each pass."""
     drafter = drafter_of(model, images, copies, training=False)
     captions = [search(drafter, model.max_words, copies)]
     if revise and model.deliberator:

@@ -13,7 +13,7 @@ def fc(layer: Any, *parts: Tensor) -> Tensor:
 
 
 class LstmCell:
-    """torch's own cell. `extra` are the layers that hold the weights of its first inputs."""
+    """Runs torch's own LSTM cell. The `extra` layers hold the weights of its first inputs."""
 
     def __init__(self, layer: Any, *extra: Any) -> None:
         width = layer.gates.out_features // 4
@@ -47,7 +47,7 @@ class MultiHeadAttention:
         return x.unflatten(2, (self.layer.heads, -1)).transpose(1, 2).contiguous()
 
     def __call__(self, queries: Tensor) -> Tensor:
-        """For one query a set, [sets, width], or several, [sets, queries, width]."""
+        """Attend with one query a set, [sets, width], or with several, [sets, queries, width]."""
         if queries.dim() == 2:
             return self(queries[:, None])[:, 0]
         q = self.heads(fc(self.layer.query, queries))
@@ -68,7 +68,7 @@ def mean(items: Tensor, mask: Tensor) -> Tensor:
 
 
 def with_positions(items: Tensor) -> Tensor:
-    """Adds the Transformer's sinusoids to [sets, items, width]."""
+    """Add the Transformer's sinusoids to [sets, items, width]."""
     _, count, width = items.shape
     t, i = (torch.arange(n, device=items.device).to(items) for n in (count, width))
     angles = t[:, None] / 10_000 ** (2 * (i // 2) / width)
@@ -81,7 +81,7 @@ def glu(x: Tensor) -> Tensor:
 
 
 class PlainDecoder:
-    """Called once a word, it gives the logits of the next word, and of its module if it has any."""
+    """A decoder that takes a word, and gives the logits of the next word and of its module."""
 
     refined: Tensor
 
@@ -99,7 +99,7 @@ class PlainDecoder:
         return self.drop(hidden)
 
     def reorder(self, parents: Tensor) -> None:
-        """For beam search, in which a row continues another row of its image."""
+        """Give each row its parent's state, as beam search needs."""
         self.h = self.h[parents]
         for cell in vars(self).values():
             if isinstance(cell, LstmCell):

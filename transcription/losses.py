@@ -44,7 +44,7 @@ def scst_loss(
     settings: Any,
     choices: tuple[Any, ...] = (decoding.at_random, decoding.at_random),
 ) -> Tensor:
-    """`choices` pick the sampled words of each pass."""
+    """Return the self-critical loss. `choices` pick the sampled words of each pass."""
     n, each_image = settings.captions_per_image, torch.arange(len(images.mask))
     image = each_image.repeat_interleave(n)
     best = decoding.describe(model, images)

@@ -11,7 +11,7 @@ from transcription.layers import PlainDecoder, fc, layer_norm, with_positions
 
 
 def attention(q: Tensor, k: Tensor, v: Tensor, visible: Tensor, heads: int) -> Tensor:
-    """Of [captions, items, width]. `visible` is [captions or 1, queries or 1, keys]."""
+    """Attend over [captions, items, width]. `visible` is [captions or 1, queries or 1, keys]."""
     q, k, v = (x.unflatten(2, (heads, -1)).transpose(1, 2) for x in (q, k, v))
     scores = (q @ k.mT / math.sqrt(q.shape[3])).masked_fill(~visible[:, None], -math.inf)
     return (scores.softmax(3) @ v).transpose(1, 2).flatten(2)

@@ -92,7 +92,7 @@ def write_corpus(name: str, count: int, backbone: str) -> float:
 
 
 def read_corpus() -> dict[str, Any]:
-    """Plans the command, reads the captions, and extracts the features."""
+    """Plan the command, read the captions, extract the features, and return cost and digests."""
     start, request = time.process_time(), Request(CONFIG, [Path("preset.yaml")], {})
     request.ask(["corpus", "features"])
     features, _ = run_to_features(request)

@@ -54,7 +54,7 @@ def write_parquet(samples: Sequence[Sample], folder: Path, row_group: int = 10) 
 
 
 def write_one_row_group(samples: Sequence[Sample], folder: Path) -> Data:
-    """With pyarrow's defaults, as pandas writes it."""
+    """Write Parquet with pyarrow's defaults, as pandas does."""
     folder.mkdir(parents=True, exist_ok=True)
     pq.write_table(as_dataset(samples).data.table, path := folder / "corpus.parquet")
     return {"captions": str(path)}

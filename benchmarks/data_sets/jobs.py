@@ -19,7 +19,7 @@ def run_step(request: Request, step: Step) -> None:
 def run_to_features(
     request: Request, before_index: Callable[[], Any] = lambda: None
 ) -> tuple[Step, int]:
-    """The step of the features, and how many shards had a job."""
+    """Run all steps up to the features, and return that step and how many shards had a job."""
     request.remember()
     last = request.plans["cvlnm"]["features"]
     shards = request.inputs(last)["shards"]

@@ -26,11 +26,11 @@ TIMINGS = [
 GPU_BYTES_A_PART = 2.5e9
 SECONDS_TO_START_AND_END = 15
 SHARES_OF_TESTS = {"test_hardware": 4}
-"""These compile each drafter, which one process could not finish in time."""
+"""These tests compile each drafter, so they are split among several processes to end in time."""
 
 
 def parts_on(device: str) -> list[Part]:
-    """Those that take much memory for their turn come last, when the others have left."""
+    """List all parts. Those that need much memory come last, when the others have ended."""
 
     def part(name: str, function: str, **arguments: Any) -> Part:
         return Part(name, f"benchmarks.gpu.{function}", {"device": device, **arguments})
@@ -97,7 +97,7 @@ def parse() -> tuple[argparse.Namespace, list[Part]]:
 
 
 def room_on(device: str) -> int:
-    """For parts side by side. Most of them wait for a compiler, or for their turn."""
+    """Return how many parts may run at once. Most of them wait for a compiler or their turn."""
     cores = len(os.sched_getaffinity(0))
     if device == "cpu":
         return cores
@@ -106,7 +106,7 @@ def room_on(device: str) -> int:
 
 
 def write(path: Path, report: dict[str, Any]) -> None:
-    """Not through cvlnm, whose failure to import is for the parts to report."""
+    """Write the report without importing cvlnm, whose failure is for the parts to report."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(report, indent=2) + "\n")
 

@@ -47,7 +47,7 @@ class GpuTests:
 
 
 def gpu_tests(folder: Path, device: str, file: str, share: int, shares: int) -> Findings:
-    """On a CPU they are collected, and skip."""
+    """Run one share of a file's GPU tests. On a CPU they are collected and skipped."""
     import pytest
 
     if device == "cpu":
@@ -67,7 +67,7 @@ def caption(folder: Path, device: str) -> Findings:
 
 
 def caption_beside_the_cpu(model: Path, photos: Path, device: str) -> dict[str, int]:
-    """In fp32. A barely trained model has near ties, so a few captions may differ."""
+    """Compare both devices' fp32 captions. A few may differ, as a weak model has near ties."""
 
     def captions(on: str) -> list[str]:
         options = ["--device", on, "--precision", "fp32", "--explain", "--json"]

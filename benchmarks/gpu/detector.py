@@ -24,7 +24,7 @@ TOY = {"depth": 10, "width": 8, "short_side": 96, "pooling": 4, "rois": 8, "prop
 
 
 def training(folder: Path, device: str) -> Findings:
-    """The whole loop, with the photos read from their files. Its first half is the warm-up."""
+    """Time both branches' training loops, with reading. The first half is the warm-up."""
     hardware = default_hardware(device)
     detector, images = detector_for(hardware), write_photos(folder, 12)
     settings = BranchSettings(iterations=40 if hardware.on_gpu else 4, learning_rate=1e-5)
@@ -52,7 +52,7 @@ def detector_for(hardware: Hardware) -> Detector:
 
 
 def note_calls(detector: Detector, method: str) -> list[float]:
-    """The list will get the time of each. A step waits for its loss, so these are its ends too."""
+    """Return a list that gets the time of each call. A step has ended by the next call."""
     call: Callable[..., Any] = getattr(detector, method)
     times: list[float] = []
 

@@ -15,7 +15,7 @@ from cvlnm.vision.extractors import Extractor
 
 
 def default_hardware(device: str) -> Hardware:
-    """And the process is set up as a job's is."""
+    """Set the process up as a job does, and return the default hardware for the device."""
     keep_freed_memory()
     return Hardware.choose(RuntimeSettings(device=device))
 
@@ -23,7 +23,7 @@ def default_hardware(device: str) -> Hardware:
 def photos_per_second(
     extract: Extractor, folder: Path, hardware: Hardware, on_a_gpu: int
 ) -> Findings:
-    """Of so many photos, from their files to their features on the host, after one such pass."""
+    """Time extraction from files to features on the host, after one pass to warm up."""
     files = [folder / image.file for image in write_photos(folder, len(SIZES))]
     files = list(islice(cycle(files), on_a_gpu if hardware.on_gpu else len(files)))
 

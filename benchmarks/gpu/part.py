@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 type Findings = Iterator[dict[str, Any] | None]
-"""Results as they come, so that a later failure loses none, and once at most `ALONE`."""
+"""A part yields results as they come, so that a failure loses none, and `ALONE` at most once."""
 
 ALONE = None
 """A part yields this before it times anything, and goes on when no other part is at work."""
@@ -19,7 +19,7 @@ RESULTS, READY, LOG = "results.json", "ready", "log.txt"
 class Part(NamedTuple):
     name: str
     function: str
-    """As `module:name`. It takes a folder for its files and the arguments, and gives `Findings`."""
+    """The `module:name` of a function from a folder and the arguments to `Findings`."""
     arguments: dict[str, Any]
 
 

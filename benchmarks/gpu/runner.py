@@ -17,14 +17,14 @@ from benchmarks.gpu.part import LOG, READY, RESULTS, Part
 
 ROOT = Path(__file__).parents[2]
 TO_GET_READY, FOR_A_TURN = 0.65, 0.12
-"""A part's limits, as shares of the whole time. The rest is kept for the others' turns."""
+"""These shares of the whole time limit each part. The rest is kept for the others' turns."""
 SECONDS_TO_STOP, LOG_LINES = 3, 60
 
 type Outcome = tuple[str, dict[str, Any]]
 
 
 def run_parts(parts: Sequence[Part], at_once: int, seconds: float) -> Iterator[Outcome]:
-    """Each one's outcome as it ends. Those for which no time is left do not start."""
+    """Yield each part's outcome as it ends. A part for which no time is left does not start."""
     end = time.monotonic() + seconds
 
     def after(share: float) -> float:
@@ -43,7 +43,7 @@ def run_parts(parts: Sequence[Part], at_once: int, seconds: float) -> Iterator[O
 
 
 def watch(processes: Sequence["Process"], deadline: float) -> Iterator[Outcome]:
-    """Until each has ended or waits for its turn."""
+    """Yield outcomes until each process has ended or waits for its turn."""
     busy = list(processes)
     while busy := [process for process in busy if not process.waits]:
         time.sleep(0.05)
@@ -96,7 +96,7 @@ class Process:
         return self._name, outcome | ({"exit_code": code} if code else {})
 
     def close(self) -> None:
-        """With all that it has started."""
+        """End the process and all that it has started."""
         if self._process.stdin.closed:
             return
         with suppress(subprocess.TimeoutExpired):

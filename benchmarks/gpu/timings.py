@@ -23,7 +23,7 @@ WARM_UP_ROUNDS = 3
 
 
 def step(_: Path, device: str, work: str, model: str, photos: int) -> Findings:
-    """By default, and then with `runtime.fixed_shapes` set the other way."""
+    """Time a step under the defaults, and then with `runtime.fixed_shapes` set the other way."""
     start: Callable[[Work], Rounds] = getattr(captioner, work)
     hardware = default_hardware(device)
     standard = Work(model, None, hardware, photos, toy=not hardware.on_gpu)
@@ -50,7 +50,7 @@ def measure(rounds: Rounds, count: int) -> Findings:
 
 
 def grid(folder: Path, device: str) -> Findings:
-    """From JPEG files to a ResNet-50's cells."""
+    """Time grid extraction from JPEG files to a ResNet-50's cells."""
     from cvlnm.vision.grid import GridExtractor, store_backbone
 
     hardware = default_hardware(device)

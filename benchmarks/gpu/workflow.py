@@ -22,7 +22,7 @@ CHECKPOINTS, XE = "results/store/checkpoints/xe-*", "results/store/xe/*"
 
 
 def killed_and_resumed(folder: Path, device: str) -> Findings:
-    """It scores nothing, since that would need Java."""
+    """Kill the workflow during XE and check that it resumes. Scoring is left out: it needs Java."""
     config = {
         "base": "tiny.yaml",
         "runtime": {"device": device, "checkpoint_minutes": 0},
@@ -70,7 +70,7 @@ def run(folder: Path, target: str) -> None:
 
 @contextmanager
 def snakemake(folder: Path, target: str) -> Iterator[subprocess.Popen]:
-    """Leaving kills it and its jobs, as a scheduler would."""
+    """Start Snakemake, and kill it and its jobs on leaving, as a scheduler would."""
     command = [sys.executable, "-m", "snakemake", target, "--snakefile", ROOT / "Snakefile"]
     options = ["--cores", "4", "--scheduler", "greedy", "--configfile", "config.yaml"]
     process = subprocess.Popen([*command, *options], cwd=folder, process_group=0)

@@ -88,7 +88,7 @@ def snakemake(folder: Path, argument: str, **options: Any) -> subprocess.Popen:
 
 
 def cost_of(folder: Path, argument: str) -> dict[str, float]:
-    """The kernel knows the largest process's true peak, which Snakemake's samples can miss."""
+    """Run Snakemake, and return its time and the kernel's peak memory, which samples can miss."""
     start, process = time.monotonic(), snakemake(folder, argument)
     _, failed, usage = os.wait4(process.pid, 0)
     if failed:
@@ -97,7 +97,7 @@ def cost_of(folder: Path, argument: str) -> dict[str, float]:
 
 
 def seconds_to_the_first_step(folder: Path) -> tuple[float, float]:
-    """From the start of the job until its loop opens, and until the checkpoint after that step."""
+    """Return the seconds from the XE job's start until its loop opens, and until it first saves."""
     store, process = folder / "results/store", snakemake(folder, "xe", start_new_session=True)
 
     def time_of(pattern: str) -> float:

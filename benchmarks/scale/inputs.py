@@ -102,7 +102,7 @@ def write_visual_genome(folder: Path, count: int, photos: int, words: Words) -> 
 
 
 def boxed(count: int, key: str, words: Words) -> Iterator[dict[str, Any]]:
-    """Both files list every box."""
+    """Yield the records of `objects.json` or `attributes.json`. Both list every box."""
     random, labels = np.random.default_rng(1), words.among(LABELS)
     for number in range(count):
         ids = range(number * BOXES // BOX_PHOTOS, (number + 1) * BOXES // BOX_PHOTOS)
@@ -118,7 +118,7 @@ def boxed(count: int, key: str, words: Words) -> Iterator[dict[str, Any]]:
 
 
 def write_dump(path: Path, rows: int, words: Words, random: np.random.Generator) -> None:
-    """Each English row is drawn anew. The others, which are only skipped, repeat one block."""
+    """Write a ConceptNet dump. English rows are drawn anew, and all others repeat one block."""
     terms = words.among(TERMS, power=0.8)
 
     def block(language: str, size: int) -> bytes:

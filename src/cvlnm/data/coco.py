@@ -21,7 +21,7 @@ SERVER_SETS = {"val2014": "captions_val2014.json", "test2014": "image_info_test2
 
 
 def read_photo_list(path: Path) -> list[Photo]:
-    """The photos of an annotation file, to be captioned."""
+    """Return the photos that a COCO annotation file lists, without their captions."""
     with collecting_faults(path) as faults:
         listed = coco_images(records(read_json(path), "images", path), faults)
     return [entry.photo("test") for entry in listed.values()]

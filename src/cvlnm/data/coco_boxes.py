@@ -46,7 +46,7 @@ def _named[T](record: Mapping[str, Any], key: str, known: Mapping[Any, T]) -> T:
 
 
 def _attributes(given: Any) -> Any:
-    """Labelling tools write them as {"colour": "red", "occluded": true}."""
+    """Turn a labelling tool's {"colour": "red", "occluded": true} into ["red", "occluded"]."""
     if not isinstance(given, dict):
         return given
     return [k if v is True else v for k, v in given.items() if v is True or isinstance(v, str)]

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 CAPTION_FLAGS = ("is_precanned", "is_rejected")
-"""VizWiz's: the stock sentence for a photo too poor to describe, and spam."""
+"""VizWiz marks with these its stock sentence for a photo too poor to describe, and spam."""
 BOX_FLAGS = ("iscrowd", "ignore")
-"""A box around many objects, and one that is not to be learnt or scored."""
+"""These mark a box around many objects, and a box that is not to be learnt or scored."""
 LEFT_OUT = f"marked {' or '.join(CAPTION_FLAGS)}"
 
 
@@ -15,7 +15,7 @@ def is_flagged(record: Mapping[str, Any], flags: Iterable[str] = CAPTION_FLAGS) 
 
 
 def _is_set(flag: str, value: Any) -> bool:
-    """A table holds it as text."""
+    """Read a flag as true or false, also where a table holds it as text."""
     text = "" if value is None else str(value).strip().lower()
     if text in ("true", "1", "1.0", "yes"):
         return True

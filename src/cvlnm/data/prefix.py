@@ -9,7 +9,7 @@ from cvlnm.errors import CvlnmError
 
 
 def encode_prefix(prefix: str, vocabulary: Vocabulary, max_words: int) -> list[int]:
-    """As a training caption that begins so was encoded."""
+    """Return the prefix's token ids, encoded as the beginning of a training caption would be."""
     if not prefix.strip():
         return []
     if not (words := split_words(prefix, vocabulary.splitting)):
@@ -32,7 +32,7 @@ def encode_prefix(prefix: str, vocabulary: Vocabulary, max_words: int) -> list[i
 
 @lru_cache(8)
 def word_continuations(vocabulary: Vocabulary, *ids: int) -> list[int]:
-    """The pieces that would run on into the last word, and so turn "a dog" into "a doghouse"."""
+    """Return the subwords that would lengthen the last word, as "a dog" to "a doghouse"."""
     if vocabulary.tokens_are_words or not ids:
         return []
     text, words, letter = vocabulary.decode(ids), vocabulary.words_of(ids), vocabulary.encode("a")

@@ -25,7 +25,7 @@ type Record = dict[str, Any]
 
 class Region(NamedTuple):
     box: tuple[float, float, float, float]
-    """Left, top, right, bottom."""
+    """The box is given as left, top, right and bottom."""
     names: tuple[str, ...]
     attributes: tuple[str, ...]
 
@@ -38,13 +38,13 @@ class AnnotatedImage:
     regions: list[Region] = field(default_factory=list)
 
     def locate(self, folder: Path) -> Path:
-        """The official archives unpack into two subfolders, which many people merge."""
+        """Find the photo in its archive's subfolder, or in `folder` if those were merged."""
         places = folder / self.url.parent.name / self.url.name, folder / self.url
         return next((path for path in places if path.exists()), folder / self.url.name)
 
 
 def read_visual_genome(files: Sequence[Path], aliases: Mapping[str, str]) -> list[AnnotatedImage]:
-    """`files` are in the order of `FILES`."""
+    """Read the images with their boxes and labels, from `files` in the order of `FILES`."""
     image_data, objects, attributes = files
     images = dict(parsed(image_data, parse_image))
     regions: dict[int, dict[int, Region]] = {image_id: {} for image_id in images}
@@ -71,7 +71,7 @@ def read_visual_genome(files: Sequence[Path], aliases: Mapping[str, str]) -> lis
 
 
 def parsed[T](path: Path, parse: Callable[[Record], T]) -> Iterator[T]:
-    """Streams the records of a file, which can be far larger than memory once parsed."""
+    """Stream the records of a file, which can be far larger than memory once parsed."""
     limits.check_size(path, limits.ANNOTATION_BYTES)
     index = 0
     try:
@@ -90,7 +90,7 @@ def parsed[T](path: Path, parse: Callable[[Record], T]) -> Iterator[T]:
 
 
 def _check_depth(file: BinaryIO, path: Path) -> None:
-    """`ijson.items` keeps each level's path, so its memory grows with the depth squared."""
+    """Refuse deep nesting, since the memory of `ijson.items` grows with the depth squared."""
     start = file.tell()
     steps = (_DEPTH_STEPS.get(event, 0) for event, _ in ijson.basic_parse(file, use_float=True))
     with suppress(ijson.JSONError):  # Reading the records meets it again, and can name its place.
@@ -100,7 +100,7 @@ def _check_depth(file: BinaryIO, path: Path) -> None:
 
 
 def identity(record: Record, key: str) -> int:
-    """Older files call every id `id`."""
+    """Return the record's id under `key`, or under `id`, as older files call every id."""
     return int(record["id"] if "id" in record and key not in record else record[key])
 
 

@@ -23,7 +23,7 @@ type Spelling = list[tuple[str, list[int]]]
 
 class Vocabulary:
     tokens_are_words = True
-    """Whether its tokens are the very words that rewards and validation count."""
+    """This is true if the tokens are the very words that rewards and validation count."""
 
     def __init__(self, words: Iterable[str], splitting: Splitting = "simple") -> None:
         self.words, self.splitting = list(words), splitting
@@ -37,7 +37,7 @@ class Vocabulary:
         known: Sequence[str] = (),
         splitting: Splitting = "simple",
     ) -> "Vocabulary":
-        """The `known` words stay, with their ids."""
+        """Keep the words that are seen `min_count` times. The `known` words keep their ids."""
         counts = Counter(word for caption in captions for word in caption)
         kept = {word for word, count in counts.items() if count >= min_count}.difference(known)
         if not (kept or known):
@@ -47,7 +47,7 @@ class Vocabulary:
 
     @staticmethod
     def load(path: Path) -> "Vocabulary":
-        """Of words or of subwords."""
+        """Load a vocabulary of words or of subwords, whichever the file holds."""
         stored = VocabularyDescription.read(path)
         if not stored.subwords:
             return Vocabulary(stored.words, stored.splitting)
@@ -60,7 +60,7 @@ class Vocabulary:
         write_json(path, self.record(), indent=0)
 
     def record(self) -> Any:
-        """What its file holds. Format 1, the bare list, is kept wherever it says all."""
+        """Return the JSON to save. Format 1, a bare list of words, is used where it is enough."""
         if self.splitting == "simple":
             return self.words
         return {"format": VOCABULARY_FORMAT, "splitting": self.splitting, "words": self.words}
@@ -75,15 +75,15 @@ class Vocabulary:
         return join_words(self.words_of(ids), self.splitting)
 
     def words_of(self, ids: Iterable[int]) -> list[str]:
-        """As scores count them."""
+        """Return the words before the end token, split as the metrics count them."""
         return [self._tokens[i] for i in before_end(ids)]
 
     def spelling(self, ids: Sequence[int], words: Sequence[str] | None = None) -> Spelling:
-        """Of the words as they are written, or of other `words` that the caption was split into."""
+        """Pair each of the caption's words, or each of `words`, with its tokens' positions."""
         return [(word, [place]) for place, word in enumerate(words or self.words_of(ids))]
 
     def reference_texts(self, photo: Photo) -> list[str]:
-        """Its captions as the model learns to write them."""
+        """Return the photo's captions as the model learns to write them."""
         return [join_words(words, self.splitting) for words in photo.tokens]
 
     def reference_ids(self, photo: Photo) -> list[list[int]]:

@@ -15,7 +15,7 @@ from cvlnm.models.rows import Rows
 from cvlnm.settings.decoding import DecodingSettings
 
 type Penalty = Callable[[Tensor, Rows, int], None]
-"""Lowers the scores [rows, words] of a position, in place."""
+"""A penalty lowers the scores [rows, words] of one position, in place."""
 
 
 def beam_search(
@@ -26,7 +26,7 @@ def beam_search(
     settings: DecodingSettings,
     constraints: Constraints | None = None,
 ) -> Tensor:
-    """The best caption of each image, from one row each: [images, max_words], padded."""
+    """Return each image's best caption, padded: [images, max_words]. `rows` has one an image."""
     return n_best(decoder, context, rows, max_words, settings, constraints)[0][:, 0]
 
 
@@ -40,7 +40,7 @@ def diverse_beam_search(
     count: int,
     diversity: float,
 ) -> Tensor:
-    """[images, count, max_words], by the Hamming diversity of Vijayakumar and others (2018).
+    """Return captions [images, count, max_words] by Hamming diversity (Vijayakumar et al., 2018).
 
     Each caption is the best of a group, which pays for the words of the captions before it.
     """
@@ -66,7 +66,7 @@ def n_best(
     count: int = 1,
     penalty: Penalty | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Each image's best captions [images, count, max_words], and their falling scores.
+    """Return each image's best captions [images, count, max_words] and their scores, best first.
 
     A score is -inf if there are not so many captions.
     """
@@ -109,7 +109,7 @@ def n_best(
 
 
 def _embedded(decoder: Decoder, words: Tensor, rows: Rows) -> Tensor:
-    """Most beams end in one of a few words, and a word's share of the gates is a large product."""
+    """Embed each distinct word once, since beams share words and embedding is a large product."""
     if rows.fixed:
         return decoder.embed(words)
     distinct, places = words.unique(return_inverse=True)
@@ -119,7 +119,7 @@ def _embedded(decoder: Decoder, words: Tensor, rows: Rows) -> Tensor:
 def extend(
     rows: Rows, totals: Tensor, log_probabilities: Tensor, beam: int
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Each image's best continuations, [images, beam]: their totals, parent rows and words."""
+    """Return the totals, parent rows and words of the best continuations, each [images, beam]."""
     best, words = log_probabilities.topk(min(beam, log_probabilities.shape[1]))
     parents = torch.arange(len(rows), device=words.device)[:, None].expand_as(words)
     spare = (0, beam - words.shape[1])  # A toy vocabulary may be smaller than the beam.

@@ -38,7 +38,7 @@ class Constraints:
         return cls(prefix, joining, settings.min_length, settings.no_repeat)
 
     def apply_(self, scores: Tensor, written: Tensor) -> None:
-        """Rules out words in `scores` [rows, words], after the tokens `written` [rows, so far]."""
+        """Rule out words in `scores` [rows, words], given the tokens `written` [rows, so far]."""
         position, size = written.shape[1], self.no_repeat
         if position < len(self.prefix):  # Which may repeat itself.
             scores[:, : self.prefix[position]] = -torch.inf

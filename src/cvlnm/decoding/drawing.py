@@ -13,7 +13,7 @@ from cvlnm.models.rows import Rows
 from cvlnm.settings.decoding import SampleSettings
 
 SAMPLES_AT_ONCE = 8
-"""Of each image, so that sampling needs about the memory of a beam."""
+"""An image gets this many samples at a time, so that sampling needs about the memory of a beam."""
 
 
 def draw(
@@ -24,7 +24,7 @@ def draw(
     settings: SampleSettings,
     constraints: Constraints | None = None,
 ) -> list[Tensor]:
-    """Tokens [images, samples, max_words], in parts of a few samples each.
+    """Sample tokens [images, samples, max_words], and return them in parts of a few samples.
 
     `draws` has that shape too, or is [samples, max_words] if all images get the same.
     """
@@ -52,7 +52,7 @@ def draw(
 
 
 def narrowed(log_probabilities: Tensor, settings: SampleSettings) -> Tensor:
-    """By the temperature, top-k and the nucleus, in that order. Words that tie stay together."""
+    """Apply the temperature, top-k and top-p, in that order. Words that tie stay together."""
     scores = (log_probabilities / settings.temperature).log_softmax(1)
     if not settings.top_k and settings.top_p == 1:
         return scores

@@ -31,7 +31,7 @@ class JointState(State):
 
 
 class JointDecoder(Decoder):
-    """Its context is a list of its members', and its hidden vector is already the logits."""
+    """Averages several decoders. Its context lists theirs, and its hidden vector is the logits."""
 
     def __init__(self, members: Sequence[Any]) -> None:
         super().__init__()
@@ -63,7 +63,7 @@ class JointDecoder(Decoder):
 
 
 class Ensemble(nn.Module):
-    """The members share a vocabulary and features. All of them revise the one joint draft."""
+    """Joins models that share a vocabulary and features. All of them revise one joint draft."""
 
     def __init__(self, members: Sequence[CaptionModel]) -> None:
         super().__init__()
@@ -97,7 +97,7 @@ class Listing(BaseModel):
 
 
 def save_ensemble(folder: Path, members: Sequence[Path]) -> None:
-    """Copies the members' model folders into one."""
+    """Copy the members' model folders into one."""
     for number, member in enumerate(members):
         shutil.copytree(member, folder / f"member-{number}", ignore=shutil.ignore_patterns(".*"))
     write_json(folder / "ensemble.json", {"format": FORMAT, "members": len(members)})

@@ -22,18 +22,18 @@ from cvlnm.models.memory import Fact
 from cvlnm.models.products import widened
 
 _NAMED = {"modules", "memory"}
-"""The traces whose largest weight names a module or a triplet."""
+"""In these traces, the largest weight names a module or a triplet."""
 
 
 class Attention(NamedTuple):
-    """Of one word. What its decoder does not have is None."""
+    """What the model attended to as it wrote one word. A field is None if the decoder lacks it."""
 
     word: str
     regions: list[float] | None
     module: str | None
     triplet: Fact | None
     draft: list[float] | None
-    """Over the start token, the draft's words, and its end with its punctuation."""
+    """The weights on the start token, on each word of the draft, and on its end and punctuation."""
     before: str = ""
     """The punctuation with which the caption opens, if this is its first word."""
     after: str = " "
@@ -71,7 +71,7 @@ def _follow(
     facts = model.facts if isinstance(model, CaptionModel) else ()
 
     def of_caption(image: int, ids: list[int]) -> Iterator[Attention]:
-        """A word of several pieces has the mean of their weights."""
+        """Yield each word's attention. A word of several pieces has the mean of their weights."""
         (rows,) = (steps.caption == image).nonzero(as_tuple=True)  # In order of position.
         count, spelling = int(images.mask[image].sum()), model.vocabulary.spelling(ids)
         drafted = model.vocabulary.spelling(drafts[image].tolist())
@@ -94,7 +94,7 @@ def _follow(
 
 
 def _gaps(caption: str, spelling: Spelling) -> list[str]:
-    """What the caption has before, between and after its words."""
+    """Return the text before, between and after the caption's words."""
     gaps = []
     for word, _ in spelling:
         gap, _, caption = caption.partition(word)
@@ -103,7 +103,7 @@ def _gaps(caption: str, spelling: Spelling) -> list[str]:
 
 
 def _by_word(weights: Sequence[float], drafted: Spelling) -> list[float]:
-    """From those of the start token and the draft's tokens. The last is that of all the rest."""
+    """Turn weights on the draft's tokens into weights on its start, each word, and the rest."""
     start, *tokens = weights
     shares = Counter(place for _, places in drafted for place in places)
     words = [sum(tokens[place] / shares[place] for place in places) for _, places in drafted]
@@ -111,7 +111,7 @@ def _by_word(weights: Sequence[float], drafted: Spelling) -> list[float]:
 
 
 def _mixed(attentions: Sequence[Tensor], traces: Mapping[str, Tensor]) -> Tensor | None:
-    """CVLNM's count as its controller weighs their modules, and any others alike."""
+    """Average the attentions: by the controller's module weights in CVLNM, or else equally."""
     if not attentions:
         return None
     stacked = torch.stack([*attentions], 1)
@@ -123,7 +123,7 @@ def _mixed(attentions: Sequence[Tensor], traces: Mapping[str, Tensor]) -> Tensor
 
 @contextmanager
 def _watching(decoder: nn.Module) -> Iterator[dict[str, list[Tensor]]]:
-    """The weights of each attention layer, at each of its calls."""
+    """Record the weights of each attention layer at each of its calls."""
     seen: dict[str, list[Tensor]] = defaultdict(list)
     names = {
         layer: name

@@ -23,7 +23,7 @@ type Search = Callable[[Decoder, Any, Rows, int], Tensor]
 
 
 class Captions(NamedTuple):
-    """Tokens [images, max_words]. A single-pass model's final caption is its draft."""
+    """Both passes' tokens [images, max_words]. A single-pass model's final caption is its draft."""
 
     draft: Tensor
     final: Tensor
@@ -31,7 +31,7 @@ class Captions(NamedTuple):
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Without dropout or gradient."""
+    """Turn off dropout and gradients, and restore the model's mode afterwards."""
     was_training = model.training
     model.eval()
     try:
@@ -48,7 +48,7 @@ def cut_off_module(model: AnyModel, settings: DecodingSettings) -> None:
 
 
 def search_for(model: AnyModel, settings: DecodingSettings) -> Search:
-    """It also cuts off the module that the settings leave out."""
+    """Return the search that the settings ask for, and cut off any module that they leave out."""
     cut_off_module(model, settings)
     constraints = Constraints.of(model, settings)
     if not settings.consensus:
@@ -80,7 +80,7 @@ def describe(model: AnyModel, images: Images, search: Search, revise: bool = Tru
 def second_pass(
     model: AnyModel, images: Images, drafting: Any, draft: Tensor
 ) -> tuple[Decoder, Any]:
-    """What writes the final caption, and its context."""
+    """Return the decoder that writes the final caption, and its context."""
     assert model.deliberator, "a single-pass model does not deliberate"
     deliberation = model.prepare_deliberation(images, drafting, draft)
     if model.settings.deliberator.with_drafter:

@@ -24,7 +24,7 @@ from cvlnm.models.rows import Rows
 def roll_out_for_gradient(
     decoder: Decoder, context: Any, rows: Rows, max_words: int, choose: Choice
 ) -> Rollout:
-    """What `roll_out` gives, by the quickest way to its gradient."""
+    """Sample as `roll_out` does, by the quickest way that gives the gradient."""
     if not isinstance(decoder, ParallelDrafter):
         return roll_out(decoder, context, rows, max_words, choose)
     noises: dict[nn.Dropout, list[Tensor]] = defaultdict(list)
@@ -49,7 +49,7 @@ def roll_out_for_gradient(
 
 
 def _over_steps(noises: list[Tensor], steps: int) -> Iterator[Tensor]:
-    """For each of a layer's calls in a step. Teacher forcing has its tokens in the steps' order."""
+    """Join a dropout layer's masks over the steps, in teacher forcing's order, for each call."""
     calls = len(noises) // steps
     return (torch.cat(noises[call::calls], -2) for call in range(calls))
 

@@ -12,21 +12,21 @@ from cvlnm.models.loop_body import loop_body
 from cvlnm.models.rows import Rows
 
 type Choice = Callable[[Tensor], Tensor]
-"""From log-probabilities [rows, words] to one word a row."""
+"""A choice picks one word for each row of log-probabilities [rows, words]."""
 
 
 class Rollout(NamedTuple):
     tokens: Tensor
-    """[captions, max_words], padded."""
+    """The captions' padded tokens: [captions, max_words]."""
     log_probabilities: Tensor
-    """[captions], with the end token."""
+    """Each caption's total log-probability, including its end token: [captions]."""
     traces: list[Trace]
     words: Tensor
     """The word of each row of the traces. Padding has rows only in fixed shapes."""
 
 
 def forbid_(scores: Tensor, position: int) -> Tensor:
-    """Rules out the ids below END (padding, start and UNK), and the empty caption."""
+    """Rule out the ids below END (padding, start and UNK), and the empty caption."""
     allowed = END + (position == 0)
     if torch.compiler.is_compiling():  # Which fuses this, and cannot follow what is untracked.
         return scores.where(
@@ -42,12 +42,12 @@ def most_likely(log_probabilities: Tensor) -> Tensor:
 
 
 def at_random(log_probabilities: Tensor) -> Tensor:
-    """Needs one random number a row, where `torch.multinomial` draws one a word."""
+    """Sample with one random number a row, where `torch.multinomial` draws one a word."""
     return by_draws(log_probabilities, torch.rand_like(log_probabilities[:, :1]))
 
 
 def by_draws(log_probabilities: Tensor, draws: Tensor) -> Tensor:
-    """`draws` is [rows, 1], from 0 to below 1. A row's probabilities may have any sum."""
+    """Pick a word a row by `draws` [rows, 1] in [0, 1). The probabilities may have any sum."""
     cumulative = log_probabilities.exp().cumsum(1)
     threshold = (1 - draws) * cumulative[:, -1:]
     # A diverged model gives NaN here. It must reach the loss, which reports it.
@@ -55,7 +55,7 @@ def by_draws(log_probabilities: Tensor, draws: Tensor) -> Tensor:
 
 
 def roll_out(decoder: Decoder, context: Any, rows: Rows, max_words: int, choose: Choice) -> Rollout:
-    """One caption a row. Unless shapes are fixed, a caption leaves the batch when it ends."""
+    """Write one caption a row. Unless shapes are fixed, an ended caption leaves the batch."""
     caption = torch.arange(len(rows), device=rows.places.device)
     state, words = decoder.start(context, rows), torch.full_like(caption, START)
     going_on, emit = words != END, loop_body(_emit, decoder, context)
@@ -88,7 +88,7 @@ def _emit(
     choose: Choice,
     is_first: bool,
 ) -> tuple[State, Tensor, Tensor, Tensor, Trace]:
-    """The next state, the words, their log-probabilities, which rows go on, and the trace."""
+    """Return the next state, the words, their log-probabilities, which rows go on, and a trace."""
     state, hidden, trace = decoder.step(context, state, embedded)
     log_probabilities = forbid_(decoder.readout(hidden), int(not is_first)).log_softmax(1)
     words = choose(log_probabilities.detach())

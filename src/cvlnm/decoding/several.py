@@ -22,17 +22,20 @@ PASSES = 2
 
 
 class Samples(NamedTuple):
-    """A single-pass model's final captions are its drafts."""
+    """Several captions of each image. A single-pass model's final captions are its drafts."""
 
     draft: Tensor
-    """Tokens [images, count, max_words]."""
+    """The drafts' tokens: [images, count, max_words]."""
     final: Tensor
     log_probability: Tensor
-    """[images, count], of each final caption given its draft."""
+    """The log-probability of each final caption given its draft: [images, count]."""
 
 
 class Sampler:
-    """At random, each caption revises a draft of its own. A search revises the one best draft."""
+    """Writes several captions of each photo.
+
+    Each random caption revises a draft of its own. A search revises the one best draft.
+    """
 
     def __init__(
         self, model: AnyModel, decoding: DecodingSettings, settings: SampleSettings
@@ -42,7 +45,7 @@ class Sampler:
         self._constraints = Constraints.of(model, decoding)
 
     def draws(self, photos: Sequence[int]) -> Tensor:
-        """For the photos that these numbers stand for. A greater count only adds to them.
+        """Return random numbers, seeded by each photo's number. A greater count only adds to them.
 
         If all photos had the same, a score over all of them would rest on `count` lucky draws.
         """
@@ -87,7 +90,7 @@ class Sampler:
 
 
 def log_probability(decoder: Decoder, context: Any, rows: Rows, captions: Tensor) -> Tensor:
-    """[images, count], of captions [images, count, max_words], however they were found."""
+    """Return the log-probabilities [images, count] of captions [images, count, max_words]."""
     totals = []
     for some in captions.split(SAMPLES_AT_ONCE, 1):
         tokens = some.flatten(0, 1)

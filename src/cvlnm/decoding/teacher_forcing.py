@@ -19,7 +19,7 @@ IGNORED = -100
 
 
 class Predictions(NamedTuple):
-    """One row for each target token. Padding has rows only in fixed shapes."""
+    """Teacher forcing's outputs, one row a target token. Padding has rows only in fixed shapes."""
 
     logits: Tensor
     traces: list[Trace]
@@ -28,14 +28,14 @@ class Predictions(NamedTuple):
     present: Tensor
 
     def aligned(self, labels: Tensor) -> Tensor:
-        """Puts labels [captions, length] in the order of these rows."""
+        """Put labels [captions, length] in the order of these rows."""
         return labels[self.caption, self.position].where(self.present, IGNORED)
 
 
 def teacher_force(
     decoder: Decoder, context: Any, rows: Rows, targets: Tensor, sampled: Tensor | None = None
 ) -> Predictions:
-    """`targets` is [rows, length]. Where `sampled` is true, the input word is the model's own."""
+    """Predict `targets` [rows, length]. Where `sampled` is true, feed the model its own word."""
     if isinstance(decoder, ParallelDrafter) and sampled is None:
         return _in_one_call(decoder, context, rows, targets)
     if rows.fixed:
@@ -75,7 +75,7 @@ def _step(decoder: Decoder, context: Any, state: State, embedded: Tensor) -> Any
 def _in_one_call(
     decoder: ParallelDrafter, context: Any, rows: Rows, targets: Tensor
 ) -> Predictions:
-    """The tokens are in the order in which `roll_out` would have written them."""
+    """Predict all tokens in one call, in the order in which `roll_out` would write them."""
     if rows.fixed:
         token = torch.arange(targets.numel(), device=targets.device)
         position, caption = token // len(rows), token % len(rows)

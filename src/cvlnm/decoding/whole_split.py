@@ -31,7 +31,7 @@ def describe_all(
 
 
 def sample_all(split: PhotoSplit, sampler: Sampler) -> Iterator[Samples]:
-    """Of each batch, in order. A photo is known by its id."""
+    """Yield each batch's samples in order. A photo's random numbers are seeded by its id."""
     sample = replayed(sampler, split.hardware, "sampling")
     batches = list(batched(range(len(split)), BATCH_IMAGES))
     for some, images in zip(batches, split.images(batches), strict=True):
@@ -40,7 +40,7 @@ def sample_all(split: PhotoSplit, sampler: Sampler) -> Iterator[Samples]:
 
 
 def module_weights(model: AnyModel, split: PhotoSplit, drafts: Tensor) -> list[Tensor]:
-    """[words, modules] for each draft: what the controller gave as it wrote them, if any."""
+    """Return the controller's weights [words, modules] for each draft, or [] if there is none."""
     weights = []
     batches = split.images(batched(range(len(split)), BATCH_IMAGES))
     with evaluating(model):
@@ -58,7 +58,7 @@ def module_weights(model: AnyModel, split: PhotoSplit, drafts: Tensor) -> list[T
 def explain_all(
     model: AnyModel, split: PhotoSplit, places: Sequence[int], ids: Sequence[Sequence[list[int]]]
 ) -> Iterator[Explanation]:
-    """Of the very captions that were scored, from each photo's draft and final `ids`."""
+    """Explain the captions that were scored, given each photo's draft and final `ids`."""
 
     def tokens(some: Sequence[int], of_pass: int) -> Tensor:
         rows = target_rows([ids[place][of_pass] for place in some], END, model.max_words)

@@ -12,5 +12,5 @@ def file_digest(path: Path | str) -> str:
 
 
 def fingerprint(*parts: Any) -> str:
-    """A short, stable name for JSON values."""
+    """Return a short, stable hash of JSON values."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]

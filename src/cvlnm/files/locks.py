@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from cvlnm.errors import CvlnmError
 
 GRACE_SECONDS = 2
-"""For a process that is dying, or only looking."""
+"""A lock is awaited this long, since its holder may be dying or only checking it."""
 
 
 def locked(path: Path, refusal: str) -> AbstractContextManager:
@@ -20,7 +20,7 @@ def locked(path: Path, refusal: str) -> AbstractContextManager:
 
 
 def is_locked(path: Path) -> bool:
-    """It only looks, so it needs no write access. Without locks, nothing can be running."""
+    """Tell if a process holds the lock, without write access. It is false where locks fail."""
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

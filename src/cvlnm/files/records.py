@@ -24,7 +24,7 @@ def read_record[Record: BaseModel](
 
 
 def read_description[Record: BaseModel](path: Path, kind: type[Record], newest: int) -> Record:
-    """A file of a model folder, which must state its format."""
+    """Read and validate a JSON file of a model folder, which must state its format."""
     return validated(path, read_versioned(path, newest, COPY_AGAIN), kind)
 
 
@@ -51,7 +51,7 @@ def validated[T](path: Path, content: Any, kind: type[T], remedy: str = COPY_AGA
 
 
 def check_format(path: Path, found: object, supported: int, remedy: str = MEND) -> None:
-    """`supported` is the newest format. Every earlier one is read too."""
+    """Raise unless the file's format is `supported`, which is the newest, or an earlier one."""
     if found is None:
         raise CvlnmError(f"{path} states no format, so it is damaged or not cvlnm's. {remedy}")
     if str(found) not in map(str, range(1, supported + 1)):

@@ -26,7 +26,7 @@ def read_json(
 
 
 def parse_json(text: str | bytes) -> Any:
-    """A `ValueError` says why it cannot be used."""
+    """Parse JSON, and raise a `ValueError` if it is invalid or nested too deeply."""
     try:
         content = json.loads(text)
     except RecursionError:
@@ -40,7 +40,7 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def read_lines(path: Path) -> list[str]:
-    """Of a text file of the user's, whatever its line ends. Joined files have several BOMs."""
+    """Read a UTF-8 file's lines, whatever their ends. All BOMs go, as joined files have several."""
     limits.check_size(path, limits.TEXT_BYTES)
     try:
         text = path.read_text(encoding="utf-8").replace("\ufeff", "")

@@ -1,4 +1,4 @@
 """Part-of-speech tags, module labels and ConceptNet triplets."""
 
 LONGEST_NGRAM = 4
-"""Of those that CIDEr-D counts."""
+"""CIDEr-D counts n-grams of up to this many words."""

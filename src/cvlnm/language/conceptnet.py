@@ -21,7 +21,7 @@ LEXICAL = ("form of", "derived from", "etymologically ")
 
 
 class Triplet(NamedTuple):
-    """Terms and predicate are lower-case words separated by spaces."""
+    """A ConceptNet fact. Its terms and predicate are lower-case words separated by spaces."""
 
     subject: str
     predicate: str
@@ -30,7 +30,7 @@ class Triplet(NamedTuple):
 
 
 def mine_triplets(source: Path, words: Collection[str], settings: TripletSettings) -> list[Triplet]:
-    """The heaviest English triplets that have one of `words` at an end, heaviest first."""
+    """Return the heaviest English triplets that have one of `words` at an end, heaviest first."""
     vocabulary = {_phrase(word) for word in words}
     needed = all if settings.both_ends else any
     weights: dict[tuple[str, str, str], float] = {}
@@ -71,7 +71,7 @@ def _phrase(term: str) -> str:
 
 @cache
 def _predicate(relation: str) -> str:
-    """`IsA` and `is_a` become "is a", and `dbpedia/knownFor` becomes "known for"."""
+    """Turn `IsA` and `is_a` into "is a", and `dbpedia/knownFor` into "known for"."""
     name = relation.rpartition("/")[2]
     return _phrase(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
 

@@ -39,7 +39,7 @@ class Edge(NamedTuple):
     start: str
     end: str
     details: str
-    """JSON, left unparsed because most edges are never used."""
+    """The edge's JSON, which is left unparsed because most edges are never used."""
 
 
 def english_edges(source: Path) -> Iterator[Edge]:

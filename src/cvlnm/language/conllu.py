@@ -23,7 +23,7 @@ class Word(NamedTuple):
 
 
 def conllu_tags(captions: Sequence[Sequence[str]], path: Path) -> Iterator[list[str]]:
-    """Each caption's tags, from the sentence that has the same letters and digits."""
+    """Yield each caption's tags, from the sentence that has the same letters and digits."""
     by_spelling = defaultdict(list)
     for sentence in _sentences(path):
         by_spelling["".join(_spellings(word.form for word in sentence))].append(sentence)
@@ -41,7 +41,7 @@ def conllu_tags(captions: Sequence[Sequence[str]], path: Path) -> Iterator[list[
 
 
 def _align(caption: Sequence[str], sentence: list[Word]) -> list[str]:
-    """Gives each token the tag that most of its letters have in the sentence."""
+    """Give each token the tag that most of its letters have in the sentence."""
     letter_tags = (word.tag for word in sentence for _ in _spelling(word.form))
     tag_of_form = dict(sentence)
     return [
@@ -58,7 +58,7 @@ def _spellings(tokens: Iterable[str]) -> list[str]:
 
 @cache
 def _spelling(token: str) -> str:
-    """The letters and digits, which is all that tokenisers agree on."""
+    """Return the token's letters and digits, which are all that tokenisers agree on."""
     folded = unicodedata.normalize("NFKD", token).casefold()
     return "" if folded in ESCAPED_BRACKETS else "".join(filter(str.isalnum, folded))
 

@@ -21,13 +21,13 @@ TOP_KEY = torch.iinfo(torch.int64).max
 
 class NgramIdf(NamedTuple):
     keys: Tensor
-    """Sorted, of the n-grams that several photos have, and then one that is above all keys."""
+    """The sorted keys of the n-grams that several photos have, followed by `TOP_KEY`."""
     weights: Tensor
-    """Their inverse document frequencies. The last serves all other n-grams."""
+    """The keys' inverse document frequencies. The last one serves all other n-grams."""
 
     @classmethod
     def among(cls, captions: Tensor, of_each_photo: Sequence[int]) -> Self:
-        """From padded tokens, and how many of their rows each photo has in turn."""
+        """Compute the weights from padded tokens, given how many rows each photo has in turn."""
         photos = torch.repeat_interleave(torch.tensor(of_each_photo))
         keys, present = ngrams(captions)
         distinct, ids = keys[present].unique(return_inverse=True)
@@ -39,7 +39,7 @@ class NgramIdf(NamedTuple):
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        """Only consensus decoding needs it, so a model folder may be without."""
+        """Load the weights, or return None if the folder has none. Only consensus needs them."""
         if not (file := folder / FILE).exists():
             return None
         with blaming(file):
@@ -60,7 +60,7 @@ class NgramIdf(NamedTuple):
 
 
 def ngrams(captions: Tensor) -> tuple[Tensor, Tensor]:
-    """The key of the n-gram that starts at each place, and whether there is one: [rows, n, L]."""
+    """Return the key of the n-gram at each position, and a mask of real ones: [rows, n, length]."""
     padded = F.pad(captions.long(), (0, LONGEST_NGRAM - 1), value=PAD)
     windows = padded.unfold(1, captions.shape[1], 1)
     keys = [windows[:, 0]]

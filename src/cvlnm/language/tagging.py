@@ -23,7 +23,7 @@ STANZA_PROCESSORS = "tokenize,pos"
 def tag_captions(
     captions: Sequence[Sequence[str]], settings: TagSettings, conllu: Path | None = None
 ) -> list[list[str]]:
-    """One tag for each token of each caption."""
+    """Return one Penn tag for each token of each caption."""
     distinct = _distinct(captions)
     match settings.tagger:
         case "stanza":
@@ -42,13 +42,13 @@ def tag_captions(
 def share_to_tag(
     captions: Sequence[Sequence[str]], shard: int, shards: int
 ) -> list[tuple[str, ...]]:
-    """In whole batches, so that stanza computes exactly as it would in a single job."""
+    """Return a shard's captions in whole batches, so that stanza computes as in a single job."""
     batches = batched(_distinct(captions), STANZA_BATCH)
     return list(chain.from_iterable(islice(batches, shard, None, shards)))
 
 
 def download_stanza_english(folder: Path, release: str) -> None:
-    """stanza checks each file against the MD5 in its index."""
+    """Download stanza's English tagger. stanza checks each file against the MD5 in its index."""
     try:
         STANZA.load("The tagger").download(
             "en", str(folder), processors=STANZA_PROCESSORS, resources_version=release

@@ -16,7 +16,7 @@ from cvlnm.settings.model import AoaNetSettings
 
 class Context(NamedTuple):
     refined: Tensor
-    """The paper's A."""
+    """The refined regions, which the paper calls A."""
     summary: Tensor
     regions: Attended
 

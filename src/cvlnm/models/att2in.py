@@ -11,7 +11,7 @@ from cvlnm.settings.model import Att2inSettings
 
 
 class Att2in(Drafter):
-    """One maxout LSTM. The attended image enters only its cell's input."""
+    """A drafter with one maxout LSTM, in which the attended image enters only the cell's input."""
 
     fusable = True
 

@@ -20,21 +20,21 @@ from cvlnm.runtime.hardware import Hardware
 from cvlnm.vision.store import FEATURE_SETS, FeatureStore
 
 ALIGNED_REGIONS = 8
-"""Tensor cores take multiples of this."""
+"""Regions are padded to a multiple of this, as tensor cores need."""
 
 
 class Batch(NamedTuple):
     photos: np.ndarray
-    """[images], places in the split."""
+    """The photos' indices in the split: [images]."""
     images: Images
     words: Tensor
-    """[images x seats, length], the targets. A seat without a caption is all padding."""
+    """The target tokens: [images x seats, length]. A seat without a caption is all padding."""
     modules: Tensor
-    """Likewise, the targets' modules."""
+    """The module of each target token, in the shape of `words`."""
     sampled: Tensor | None = None
-    """Likewise, under scheduled sampling: whether the word before is to be the model's own."""
+    """Under scheduled sampling, true where a target follows the model's own word."""
     filler: bool = False
-    """Whether it only keeps this process in step with the others, and counts for nothing."""
+    """A filler batch only keeps this process in step with the others, and counts for nothing."""
 
     def rows(self) -> Rows:
         return self.images.rows(len(self.words) // len(self.photos))
@@ -45,7 +45,7 @@ class Buffers(NamedTuple):
 
     ids: list[int | str]
     sets: list[Tensor]
-    """Each [images, regions, width]. There is only one if it serves as both."""
+    """Each feature set is [images, regions, width]. There is only one if it serves as both."""
     mask: Tensor
 
 
@@ -69,7 +69,7 @@ class PhotoSplit:
         return len(self.photos)
 
     def keep_captions(self, count: int, seed: int) -> None:
-        """A smaller count keeps some of the same captions."""
+        """Keep `count` random captions of each photo. A smaller count keeps a subset of them."""
         for place, photo in enumerate(self.photos):
             order = np.random.default_rng([seed, place]).permutation(len(photo.tokens))
             kept = np.sort(order[:count])
@@ -83,7 +83,7 @@ class PhotoSplit:
         return torch.from_numpy(np.concatenate(self.caption_rows))
 
     def images(self, batches: Iterable[Sequence[int]], shared: bool = False) -> Iterator[Images]:
-        """The features of each batch of places, or of this process's part of a `shared` one."""
+        """Yield each batch's features, or only this process's part of them if it is `shared`."""
         for _, sets, mask in self.on_host(batches, shared):
             yield as_images([sets[0], sets[-1], mask], self.hardware)
 
@@ -92,7 +92,7 @@ class PhotoSplit:
         return read_ahead(self._fill, empty, self.hardware.workers)
 
     def _allocate(self, places: Sequence[int], shared: bool) -> Buffers:
-        """The whole batch decides the bucket, so all processes meet a new shape at one step."""
+        """Allocate buffers. The whole batch picks the bucket, so all processes change together."""
         own = distributed.local_slice(len(places)) if shared else slice(None)
         ids, counts = [self.photos[i].id for i in places[own]], self._counts[list(places)]
         size = counts[own].max()
@@ -120,7 +120,7 @@ class PhotoSplit:
 
 
 class Targets(NamedTuple):
-    """Rows for all captions of the corpus."""
+    """The target tokens and their modules, with one row for each caption of the corpus."""
 
     words: Tensor
     modules: Tensor
@@ -141,7 +141,7 @@ class Targets(NamedTuple):
         skip: int,
         sampled_share: float | None = None,
     ) -> Generator[Batch, None, None]:
-        """An epoch, less its first `skip` batches. The seed alone decides what each one holds.
+        """Yield an epoch's batches after the first `skip`. The seed alone decides their content.
 
         Each of several processes gets its own part of each.
         """
@@ -186,7 +186,7 @@ class Targets(NamedTuple):
 
 
 def pad_regions(sets: Sequence[Sequence[np.ndarray]]) -> list[Tensor]:
-    """Both sets and their mask."""
+    """Pad both feature sets to one number of regions, and return them with their mask."""
     counts = np.array([len(regions) for regions in sets[0]])
     size = counts.max()
     arrays = [*(stack_padded(x, size, 0) for x in sets), np.arange(size) < counts[:, None]]

@@ -19,36 +19,36 @@ from cvlnm.settings.model import CvlnmSettings
 
 class Basis(NamedTuple):
     affinity: Tensor
-    """[heads, Z's basis, Z's basis], the scores of equation 11."""
+    """The scores of equation 11: [heads, Z's basis, Z's basis]."""
     keys: Tensor
-    """[heads, Z-hat's basis, head width], for equation 13."""
+    """The keys of equation 13: [heads, Z-hat's basis, head width]."""
     values: Tensor
 
 
 class Controller(nn.Module, ABC):
-    """What a controller keeps of a caption's earlier steps is its history, one row a caption."""
+    """Weighs the modules for each word. It keeps a history of earlier steps, one row a caption."""
 
     query: nn.Linear
 
     def prepare(self) -> Any:
-        """All that is computed once a pass."""
+        """Compute what all steps of a pass share. `forward` gets it as `prepared`."""
 
     @abstractmethod
     def start(self, rows: int) -> Tensor:
-        """The history before the first word."""
+        """Return the history before the first word."""
 
     @abstractmethod
     def forward(
         self, outputs: Sequence[Tensor], so_far: Tensor, history: Tensor, prepared: Any
     ) -> tuple[Tensor, Tensor]:
-        """The modules' logits, and the history for `extend`. `outputs` is v_O, v_A, v_R and v_F."""
+        """Return the modules' logits and the history to extend. `outputs` is v_O, v_A, v_R, v_F."""
 
     def extend(self, history: Tensor, weights: Tensor) -> Tensor:
-        """The next step's history, given the weights that the modules got."""
+        """Return the next step's history, given the weights that the modules got."""
         return history
 
     def x(self, outputs: Sequence[Tensor], so_far: Tensor) -> Tensor:
-        """Equation 12."""
+        """Return the query x of equation 12."""
         return self.query(torch.cat([*without_function(outputs), so_far], 1)).relu()
 
 
@@ -62,7 +62,7 @@ def query_layer(settings: CvlnmSettings) -> Linear:
 
 
 class LayoutController(Controller):
-    """MH-ATT+Z. Its history is the layout, Z: [rows, steps so far + 1, modules + positions]."""
+    """The paper's MH-ATT+Z. Its history is the layout Z: [rows, steps + 1, modules + positions]."""
 
     def __init__(self, settings: CvlnmSettings, max_words: int) -> None:
         super().__init__()
@@ -104,7 +104,7 @@ class LayoutController(Controller):
         return self.output(x_hat + x if self.residual else x_hat), layout  # Equation 13
 
     def extend(self, layout: Tensor, weights: Tensor) -> Tensor:
-        """Equation 14."""
+        """Append this step's module weights to the layout (equation 14)."""
         return torch.cat([layout, self._coefficients(weights, layout.shape[1])], 1)
 
     def _coefficients(self, weights: Tensor, position: int) -> Tensor:

@@ -38,11 +38,11 @@ class CrossModificationAttention(nn.Module):
         self.gates = nn.ModuleList(Linear(len(read) * width, width) for read in self._gate_inputs)
 
     def prepare(self, **sides: tuple[Tensor, Tensor]) -> dict[str, Attended]:
-        """From the items and the mask of each side."""
+        """Project the image and the draft for attention. Each is given as its items and mask."""
         return {side: each.prepare(*sides[side]) for side, each in self.attentions.items()}
 
     def forward(self, h1: Tensor, sides: dict[str, Attended], rows: Rows) -> list[Tensor]:
-        """o_v and o_s."""
+        """Return o_v and o_s, the attended image and draft after they have gated each other."""
         c = [attention(h1, sides[side], rows) for side, attention in self.attentions.items()]
         if not self.filters:
             return c

@@ -31,7 +31,7 @@ LEAKY_SLOPE = 0.1
 
 class Context(NamedTuple):
     visual: AttendedSets
-    """V_O, V_A and V_R."""
+    """The visual modules' outputs V_O, V_A and V_R."""
     controller: Any
     memory: Memory | None
     summary_gates: Tensor | None
@@ -41,12 +41,12 @@ class Context(NamedTuple):
 @dataclass
 class CvlnmState(TwoLstmState):
     history: Tensor
-    """The controller's."""
+    """What the controller keeps of the earlier steps."""
 
 
 class Cvlnm(Drafter):
     cut_off: int | None = None
-    """A module whose part of v is zero, as in the paper's Table 4."""
+    """The index of a module whose part of v is set to zero, as in the paper's Table 4."""
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class Cvlnm(Drafter):
     def step(
         self, context: Context, state: CvlnmState, embedded: Tensor
     ) -> tuple[CvlnmState, Tensor, Trace]:
-        """Equation 18."""
+        """Run both LSTMs, the modules and the memory for one word (equation 18)."""
         if context.summary_gates is not None:
             embedded = embedded + state.rows.spread(context.summary_gates)
         h1, c1 = self.lstm1([state.h2], state.h1, state.c1, known=embedded)
@@ -133,7 +133,7 @@ class Cvlnm(Drafter):
     def _collocate(
         self, outputs: list[Tensor], so_far: Tensor, context: Context, state: CvlnmState
     ) -> tuple[Tensor, Tensor, Trace]:
-        """Equation 13's v, the controller's next history, and its logits as a trace."""
+        """Return equation 13's v, the controller's next history, and its logits as a trace."""
         parts, history, trace = torch.stack(outputs, 1), state.history, {}
         if self.controller:
             trace["modules"], history = self.controller(

@@ -17,14 +17,14 @@ class Images(NamedTuple):
     objects: Tensor
     """The object features R_O: [images, regions, width]."""
     attributes: Tensor
-    """The attribute features R_A, likewise. A source with one set of features gives it as both."""
+    """The attribute features R_A, in the shape of `objects`. With one set, both are the same."""
     mask: Tensor
-    """[images, regions], false at padding."""
+    """The mask [images, regions], which is false at padding."""
     fixed: bool = False
-    """Whether to decode them in fixed shapes. See `Rows.fixed`."""
+    """If this is true, the images are decoded in fixed shapes. See `Rows.fixed`."""
 
     def rows(self, seats: int = 1) -> Rows:
-        """Rows for `seats` captions of each image."""
+        """Return the `Rows` for `seats` captions of each image."""
         places = torch.arange(len(self.mask) * seats, device=self.mask.device)
         return Rows(len(self.mask), seats, places, self.fixed, full=True)
 
@@ -50,7 +50,7 @@ class LstmState(State):
     h: Tensor
     """The hidden vectors: [rows, width]."""
     c: Tensor
-    """The cells, likewise."""
+    """The cell states: [rows, width]."""
 
 
 @dataclass
@@ -66,33 +66,33 @@ type Trace = dict[str, Tensor]
 
 
 class Decoder(nn.Module, ABC):
-    """A context, from the decoder's own `prepare`, holds all that is computed once an image."""
+    """Writes captions word by word. Its `prepare` gives the context, computed once an image."""
 
     dropout: nn.Module
-    """What `readout` applies to the hidden vectors."""
+    """The dropout that `readout` applies to the hidden vectors."""
     output: nn.Linear
-    """From a hidden vector to the next word's logits."""
+    """The layer that turns a hidden vector into the next word's logits."""
     fusable = False
-    """Whether a GPU may keep its activations in bf16, and compile its `step`."""
+    """If this is true, a GPU may keep the decoder's activations in bf16 and compile its `step`."""
 
     @abstractmethod
     def start(self, context: Any, rows: Rows) -> State:
-        """The state before the first word."""
+        """Return the state before the first word."""
 
     @abstractmethod
     def embed(self, words: Tensor) -> Tensor:
-        """All that depends on the input word alone, for `words` of any shape."""
+        """Compute all that depends on the input word alone, for `words` of any shape."""
 
     @abstractmethod
     def step(self, context: Any, state: Any, embedded: Tensor) -> tuple[State, Tensor, Trace]:
-        """The next state, the hidden vectors [rows, width], and a trace, which may be `{}`."""
+        """Return the next state, the hidden vectors [rows, width] and a trace, which may be {}."""
 
     def readout(self, hidden: Tensor) -> Tensor:
-        """The next word's logits."""
+        """Return the next word's logits."""
         return widened(self.output(self.dropout(hidden)))
 
     def zeros(self, rows: Rows) -> Tensor:
-        """Zeros [rows, the width of the hidden vector], to start a state with."""
+        """Return zeros [rows, the width of the hidden vector], to start a state with."""
         shape, dtype = (len(rows), self.output.in_features), activation_type(self.output)
         return self.output.weight.new_zeros(shape, dtype=dtype)
 
@@ -109,8 +109,8 @@ class Drafter(Decoder):
 
     @abstractmethod
     def prepare(self, images: Images) -> Any:
-        """All that is computed once an image, in any form. Other methods get it as `context`."""
+        """Compute what is needed once an image, in any form. Other methods get it as `context`."""
 
     @abstractmethod
     def refined(self, context: Any) -> Tensor:
-        """The regions as the deliberator reads them: [images, regions, refined_width]."""
+        """Return the regions as the deliberator reads them: [images, regions, refined_width]."""

@@ -12,7 +12,7 @@ from cvlnm.settings.transformers import EncoderSettings
 
 
 class FeedForward(nn.Module):
-    """With its norm and its residual connection."""
+    """A Transformer's feed-forward block, with its norm and its residual connection."""
 
     def __init__(self, settings: EncoderSettings) -> None:
         super().__init__()
@@ -58,7 +58,7 @@ class Encoder(nn.Module):
         self.norm = LayerNorm(settings.width)
 
     def forward(self, images: Images, levels: int = 1) -> list[Tensor]:
-        """The outputs of the last `levels` layers, each [images, regions, width]."""
+        """Return the outputs of the last `levels` layers, each [images, regions, width]."""
         regions = images.rows(images.mask.shape[1])
         if not (images.fixed or images.mask.all()):
             regions = regions[images.mask.flatten()]

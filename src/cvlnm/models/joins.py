@@ -12,7 +12,7 @@ from cvlnm.settings.transformers import LanguageModelSettings
 
 
 class Prefix(nn.Module):
-    """Learned queries gather the regions into vectors that the model reads as words (ClipCap)."""
+    """Gathers the regions, by learned queries, into vectors that are read as words (ClipCap)."""
 
     def __init__(self, settings: LanguageModelSettings, embeddings: Tensor) -> None:
         super().__init__()
@@ -24,7 +24,7 @@ class Prefix(nn.Module):
         self.projection.weight.data *= embeddings.detach().std()  # They start as large as words.
 
     def forward(self, regions: Tensor, images: Images) -> Tensor:
-        """[images, prefix_length, the width of a word]."""
+        """Return the prefix: [images, prefix_length, the width of a word's embedding]."""
         rows = images.rows(len(self.queries))
         x = self.queries.repeat(len(regions), 1)
         x = x + self.attention(x, self.attention.prepare(regions, images.mask), rows)
@@ -32,7 +32,7 @@ class Prefix(nn.Module):
 
 
 class CrossAttention(nn.Module):
-    """Goes before a block of the model. It adds nothing at first, so training starts from there."""
+    """Attends to the regions before a block of the language model. Untrained, it adds nothing."""
 
     def __init__(self, settings: LanguageModelSettings, model_width: int, blocks: int) -> None:
         super().__init__()

@@ -28,15 +28,15 @@ UNUSED = -15.0
 class Context(NamedTuple):
     refined: Tensor
     regions: list[Attended]
-    """For the cross-attention before each block, if there is any."""
+    """The regions as each block's cross-attention reads them. The list is empty with a prefix."""
     opening: KeyValueCache
-    """Of the text before the caption, but for its last vector."""
+    """The keys and values of the text before the caption, without its last vector."""
     last: Tensor
-    """[images, width], that vector. It stands in for the start token."""
+    """The last vector before the caption, which stands in for the start token: [images, width]."""
 
 
 class LanguageModel(ParallelDrafter):
-    """It reads its token for the beginning of a text, then any prefix, and then the caption.
+    """A pretrained model that reads its beginning-of-text token, any prefix, and then the caption.
 
     It is not `fusable`, since the norms of transformers take no bf16 beside fp32 weights.
     """
@@ -49,7 +49,7 @@ class LanguageModel(ParallelDrafter):
         feature_width: int,
         max_words: int,
     ) -> None:
-        """`pieces` are the model's own ids for our ids after END. It takes `pretrained` apart."""
+        """Take `pretrained` apart for its layers. `pieces` are its ids for our ids after END."""
         super().__init__()
         config = pretrained.config
         self.description = description_of(config)
@@ -114,7 +114,7 @@ def _look_first(
 
 @torch.no_grad()
 def _vocabulary_layers(pretrained: Any, pieces: Sequence[int]) -> tuple[Embedding, nn.Linear]:
-    """The rows of its embedding and of its output layer for our ids."""
+    """Return the pretrained embedding and output layer, cut down to the rows of our ids."""
     bos, eos = bos_and_eos(pretrained.config)
     ids = torch.tensor([eos] * (END + 1) + [*pieces])
     ids[START] = bos
@@ -129,7 +129,7 @@ def _vocabulary_layers(pretrained: Any, pieces: Sequence[int]) -> tuple[Embeddin
 
 @torch.no_grad()
 def check_logits(pretrained: Any) -> None:
-    """Raises a ValueError unless the drafter predicts as transformers does. It takes it apart."""
+    """Raise a ValueError unless the drafter predicts as `pretrained`, which is taken apart."""
     bos, eos = bos_and_eos(pretrained.config)
     pieces = [piece for piece in range(10, 20) if piece != eos]
     order = torch.arange(2 * len(pieces)).view(2, -1) * 7 % 11 % len(pieces)

@@ -13,7 +13,7 @@ from cvlnm.models.shared_weights import SharedMatrix
 
 
 class Dropout(nn.Dropout):
-    """On a CPU, torch's own spends five times as long on its random numbers."""
+    """A dropout that is quick on a CPU, where torch's takes five times as long to draw its mask."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.p and x.is_cpu) or torch.compiler.is_compiling():
@@ -22,7 +22,7 @@ class Dropout(nn.Dropout):
 
 
 class LayerNorm(nn.LayerNorm):
-    """On a GPU, torch's own refuses bf16 activations beside fp32 weights."""
+    """A layer norm that takes bf16 inputs beside fp32 weights, which torch's refuses on a GPU."""
 
     def forward(self, x: Tensor) -> Tensor:
         return F.layer_norm(x, self.normalized_shape, self.weight.to(x), self.bias.to(x), self.eps)
@@ -38,7 +38,7 @@ class Lstm(nn.Module):
     def forward(
         self, inputs: Sequence[Tensor], h: Tensor, c: Tensor, known: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """The next h and c. `inputs` are joined to `input_width`. `known` is [rows, 4 x width]."""
+        """Return the next h and c. `inputs` join to `input_width`. `known` is [rows, 4 x width]."""
         gates = self.gates(torch.cat([*inputs, h], 1))
         i, f, g, o = (gates if known is None else gates + known).chunk(4, 1)
         c = torch.addcmul(f.sigmoid() * c, i.sigmoid(), g.tanh())
@@ -46,7 +46,7 @@ class Lstm(nn.Module):
 
 
 class Attended(NamedTuple):
-    """A set, projected for attention."""
+    """The keys, values and mask of a set of items, ready to be attended to."""
 
     keys: Tensor
     values: Tensor
@@ -63,15 +63,15 @@ class AdditiveAttention(nn.Module):
         self.score = nn.Parameter(torch.empty(width).uniform_(-(width**-0.5), width**-0.5))
 
     def prepare(self, values: Tensor, mask: Tensor) -> Attended:
-        """Once an image, from [images, regions, value_width] and the regions' mask."""
+        """Project the regions [images, regions, value_width] for attention, once an image."""
         return Attended(2 * self.key(values), values, mask)
 
     def forward(self, query: Tensor, regions: Attended, rows: Rows) -> Tensor:
-        """[rows, value_width], from a query [rows, query_width] and what `prepare` gave."""
+        """Attend to the prepared regions with [rows, query_width], giving [rows, value_width]."""
         return rows.ungroup(rows.group(self.weights(query, regions, rows)) @ regions.values)
 
     def weights(self, query: Tensor, regions: Attended, rows: Rows) -> Tensor:
-        """The weights that `forward` applies: [rows, regions]."""
+        """Return the weights that `forward` applies: [rows, regions]."""
         scores = _matches(self.query(query), regions.keys, rows) @ (2 * self.score).to(regions.keys)
         return scores.where(rows.spread(regions.mask), -torch.inf).softmax(1)
 
@@ -80,13 +80,13 @@ class AttendedSets(NamedTuple):
     """Several sets of the same regions, and the weights of their attentions, side by side."""
 
     keys: Tensor
-    """[images, regions, sets x width]."""
+    """The keys of all sets: [images, regions, sets x width]."""
     values: Tensor
-    """[images, sets, regions, value width]."""
+    """The values of all sets: [images, sets, regions, value width]."""
     mask: Tensor
     query: SharedMatrix
     score: Tensor
-    """[sets x width, sets], block-diagonal."""
+    """The attentions' score vectors, as a block-diagonal matrix [sets x width, sets]."""
 
 
 class AdditiveAttentions(nn.ModuleList):
@@ -100,19 +100,22 @@ class AdditiveAttentions(nn.ModuleList):
         return AttendedSets(keys, torch.stack([*sets], 1), mask, query, score)
 
     def forward(self, query: Tensor, sets: AttendedSets, rows: Rows) -> Tensor:
-        """[rows, sets, value width]."""
+        """Return each set's attended vector: [rows, sets, value width]."""
         weights = self.weights(query, sets, rows)
         seated = rows.group(weights.flatten(1)).unflatten(2, weights.shape[1:])
         return rows.ungroup((seated.transpose(1, 2) @ sets.values).transpose(1, 2))
 
     def weights(self, query: Tensor, sets: AttendedSets, rows: Rows) -> Tensor:
-        """[rows, sets, regions]."""
+        """Return each set's attention weights: [rows, sets, regions]."""
         scores = (_matches(sets.query(query), sets.keys, rows) @ sets.score).mT
         return scores.where(rows.spread(sets.mask)[:, None], -torch.inf).softmax(2)
 
 
 def _matches(queries: Tensor, doubled_keys: Tensor, rows: Rows) -> Tensor:
-    """tanh(x) is 2 sigmoid(2x) - 1, and softmax ignores the 1. On a CPU, sigmoid is far quicker."""
+    """Return sigmoid(2x) in place of tanh(x), where x is key plus query.
+
+    tanh(x) is 2 sigmoid(2x) - 1, and softmax ignores the 1. On a CPU, sigmoid is far quicker.
+    """
     if rows.full:
         sums = torch.add(doubled_keys[:, None], rows.group(queries)[:, :, None], alpha=2)
         return sums.sigmoid_().flatten(0, 1)
@@ -133,28 +136,28 @@ class MultiHeadAttention(nn.Module):
         self.output = Linear(width, width, bias=False) if project else nn.Identity()
 
     def prepare(self, items: Tensor, mask: Tensor) -> Attended:
-        """Once an image, from [images, items, width] and the items' mask."""
+        """Project the items [images, items, width] for attention, once an image."""
         return Attended(*self.keys_and_values(items), mask[:, None, None])
 
     def forward(self, query: Tensor, items: Attended, rows: Rows) -> Tensor:
-        """[rows, width], from a query of that shape and what `prepare` gave."""
+        """Attend to the prepared items with a query [rows, width], and return [rows, width]."""
         grid = self._split_heads(rows.group(self.query(query)))
         heads = F.scaled_dot_product_attention(grid, *items)
         return self.output(rows.ungroup(heads.transpose(1, 2).flatten(2)))
 
     def weights(self, query: Tensor, items: Attended, rows: Rows) -> Tensor:
-        """[rows, items], the mean over the heads of what `forward` never holds."""
+        """Return the attention weights [rows, items], averaged over the heads."""
         keys, mask = rows.spread(items.keys), rows.spread(items.mask)
         scores = self.queries(query[:, None]) @ keys.mT * keys.shape[-1] ** -0.5
         return scores.where(mask, -torch.inf).softmax(-1).mean(1)[:, 0]
 
     def among(self, items: Tensor, mask: Tensor) -> Tensor:
-        """Self-attention, from and to [images, items, width]."""
+        """Apply self-attention to [images, items, width], and return the same shape."""
         prepared = self.prepare(items, mask)
         return self.join(F.scaled_dot_product_attention(self.queries(items), *prepared))
 
     def queries(self, x: Tensor) -> Tensor:
-        """[..., items, width] to [..., heads, items, head width]."""
+        """Project [..., items, width] to queries [..., heads, items, head width]."""
         return self._split_heads(self.query(x))
 
     def keys_and_values(self, items: Tensor) -> tuple[Tensor, Tensor]:
@@ -169,13 +172,13 @@ class MultiHeadAttention(nn.Module):
 
 
 def masked_mean(items: Tensor, mask: Tensor) -> Tensor:
-    """[images, width]: the mean of those of [images, items, width] for which `mask` is true."""
+    """Average the items [images, items, width] for which `mask` is true, to [images, width]."""
     shares = mask.to(items.dtype) / mask.sum(1, keepdim=True)
     return (shares[:, None] @ items)[:, 0]
 
 
 def positional_encoding(positions: int, like: Tensor) -> Tensor:
-    """The Transformer's sinusoids: [positions, as wide as `like`]."""
+    """Return the Transformer's sinusoids: [positions, the width of `like`]."""
     position, index = (
         torch.arange(count, dtype=like.dtype, device=like.device)
         for count in (positions, like.shape[-1])

@@ -18,7 +18,7 @@ from cvlnm.models.parallel import ParallelDrafter
 from cvlnm.models.shared_weights import Use, tapping, watching
 
 VARIANTS = 64
-"""Of one body: for each pass, bucket of regions and size of batch, with and without gradient."""
+"""A body may be compiled this often: by pass, bucket and batch size, with and without gradient."""
 
 _compiling = ContextVar("compiling", default=False)
 
@@ -33,7 +33,7 @@ def compiling(enabled: bool) -> Iterator[None]:
 
 
 def loop_body[R](body: Callable[..., R], decoder: Decoder, context: Any) -> Callable[..., R]:
-    """For one loop. `body` takes a decoder, a context and a state, and returns a state first."""
+    """Bind `body(decoder, context, state, ...)` for one loop. It must return a state first."""
     # A key-value cache changes in place, which compiled code cannot follow.
     if _compiling.get() and decoder.fusable and not isinstance(decoder, ParallelDrafter):
         return _Compiled(body, decoder, context)
@@ -41,7 +41,7 @@ def loop_body[R](body: Callable[..., R], decoder: Decoder, context: Any) -> Call
 
 
 class _Compiled:
-    """The first turn differs from the others, so it runs as written. It shows what they need."""
+    """Compiles a loop's body, but not its first turn, which differs and shows what others need."""
 
     def __init__(self, body: Callable[..., Any], decoder: Decoder, context: Any) -> None:
         self._body, self._given = body, (decoder, context)
@@ -72,7 +72,7 @@ def compiled(body: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _changed_axes(before: State, after: State) -> Iterator[tuple[str, int]]:
-    """CVLNM's layout gains a row with each word."""
+    """Yield the fields and axes of the state that change size in a step, as CVLNM's layout does."""
     for field in fields(before):
         old, new = getattr(before, field.name), getattr(after, field.name)
         if isinstance(old, Tensor):

@@ -13,7 +13,7 @@ from cvlnm.models.shared_weights import SharedMatrix
 from cvlnm.settings.model import CvlnmSettings
 
 type Fact = tuple[str, str, str]
-"""Subject, predicate and object, each one or more words."""
+"""A fact is a subject, a predicate and an object, each of one or more words."""
 
 
 class Memory(NamedTuple):
@@ -24,7 +24,7 @@ class Memory(NamedTuple):
 
 
 class Role(nn.Module):
-    """One third of equation 16's FC. Each distinct term is projected once."""
+    """Projects each distinct term of one role in the triplets: a third of equation 16's FC."""
 
     words: Tensor
     offsets: Tensor
@@ -45,7 +45,7 @@ class Role(nn.Module):
 
 class Reason(nn.Module):
     terms_of_facts: Tensor
-    """[facts, 3], places among the terms of all roles."""
+    """Each fact's three indices among the terms of all roles: [facts, 3]."""
 
     def __init__(self, settings: CvlnmSettings, facts: Sequence[Fact]) -> None:
         super().__init__()
@@ -66,12 +66,12 @@ class Reason(nn.Module):
         self.scale = width**-0.5 if settings.scale_memory else 1.0
 
     def prepare(self) -> Memory:
-        """Equation 16."""
+        """Embed the triplets as the memory M (equation 16)."""
         terms = widened(torch.cat([role(self.embedding) for role in self.roles]))
         m = F.embedding_bag(self.terms_of_facts, terms, mode="sum").relu_()
         return Memory(self.query.alike(m), self.query.alike(m.T))
 
     def forward(self, v: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
-        """Equation 17: v', and the attention over the triplets."""
+        """Return v' and the attention over the triplets (equation 17)."""
         beta = memory.match(self.query(v) * self.scale).softmax(1)
         return memory.recall(beta), beta

@@ -9,7 +9,7 @@ from cvlnm.settings.model import CvlnmSettings
 
 
 class ObjectModule(nn.Module):
-    """Equation 2."""
+    """Projects the object features (equation 2)."""
 
     def __init__(self, settings: CvlnmSettings, feature_width: int) -> None:
         super().__init__()
@@ -20,7 +20,7 @@ class ObjectModule(nn.Module):
 
 
 class AttributeModule(nn.Module):
-    """Equation 4."""
+    """Projects the attribute features (equation 4)."""
 
     def __init__(self, settings: CvlnmSettings, feature_width: int) -> None:
         super().__init__()
@@ -32,7 +32,7 @@ class AttributeModule(nn.Module):
 
 
 class RelationModule(nn.Module):
-    """Equation 5."""
+    """Relates the regions by self-attention and an MLP (equation 5)."""
 
     def __init__(self, settings: CvlnmSettings, feature_width: int) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class RelationModule(nn.Module):
 
 
 class TransformerRelationModule(nn.Module):
-    """The released code's stand-in for equation 5."""
+    """Relates the regions by two Transformer layers, as the released code does for equation 5."""
 
     def __init__(self, settings: CvlnmSettings, feature_width: int) -> None:
         super().__init__()

@@ -16,7 +16,7 @@ from cvlnm.models.tokens import KeyValueCache, Tokens
 class CachedState(State):
     position: Tensor
     past: Tensor
-    """[rows, slots]: which of the cache's entries for its image each caption has written."""
+    """The mask [rows, slots] of the entries in its image's cache that each caption may read."""
     cache: KeyValueCache
 
 
@@ -29,7 +29,7 @@ class ParallelDrafter(Drafter):
 
     @abstractmethod
     def transform(self, context: Any, embedded: Tensor, tokens: Tokens) -> Tensor:
-        """The hidden vectors [tokens, width], from `embed` of each token.
+        """Return the hidden vectors [tokens, width], given what `embed` made of each token.
 
         Every layer but `tokens.attend` must treat each token on its own. Apply dropout only
         through `nn.Dropout` layers, and to tensors with one row a token, since self-critical
@@ -37,13 +37,13 @@ class ParallelDrafter(Drafter):
         """
 
     def opening(self, context: Any) -> KeyValueCache:
-        """A new cache, with all that an image's captions attend to before their start token."""
+        """Return a new cache of all that an image's captions attend to before their start token."""
         return KeyValueCache()
 
     def follow(
         self, context: Any, rows: Rows, words: Tensor, caption: Tensor, position: Tensor
     ) -> Tensor:
-        """The hidden vectors after these tokens of `words`, which is [rows, length]."""
+        """Return the hidden vectors after `words[caption, position]`. `words` is [rows, length]."""
         tokens = Tokens.of_captions(rows, caption, position, words.shape[1], self.opening(context))
         return self.transform(context, self.embed(words[caption, position]), tokens)
 

@@ -27,7 +27,7 @@ class Linear(nn.Linear):
         return self.shared(x) if self.shared else super().forward(x)
 
     def alike(self, weight: Tensor) -> SharedMatrix:
-        """The product with a matrix that was computed, in this layer's present precision."""
+        """Wrap a computed matrix, so that it multiplies in this layer's present precision."""
         if self.shared:
             return SharedMatrix(weight, None, self.shared.precision, self.shared.narrow)
         return SharedMatrix(weight, None, weight.dtype)
@@ -47,24 +47,24 @@ class Embedding(nn.Embedding):
 
 
 def activation_type(layer: nn.Linear) -> torch.dtype:
-    """Of what flows between the products of the decoder that has this layer."""
+    """Return the dtype of the activations in the decoder that has this layer."""
     shared = layer.shared if isinstance(layer, Linear) else None
     return shared.precision if shared and shared.narrow else layer.weight.dtype
 
 
 def widened(x: Tensor) -> Tensor:
-    """Probabilities and long sums need more digits than bf16 has."""
+    """Cast to at least fp32, since probabilities and long sums need more digits than bf16 has."""
     return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
 def narrows(weight: Tensor) -> bool:
-    """Whether activations stay in the products' precision, which saves two casts a product."""
+    """Tell if activations stay in the products' precision, which saves two casts a product."""
     return not weight.is_cpu
 
 
 @contextmanager
 def one_pass(model: nn.Module, precision: torch.dtype) -> Iterator[None]:
-    """Encloses one training step's forward pass, or any amount of decoding."""
+    """Share the model's cast weights during one training step's forward pass, or any decoding."""
     fusable = {
         x for part in model.modules() if getattr(part, "fusable", False) for x in part.modules()
     }

@@ -13,7 +13,7 @@ from cvlnm.settings.model import CvlnmSettings
 
 
 class OutputController(Controller):
-    """MH-ATT: with no layout to attend to, x attends to the four modules' outputs."""
+    """The paper's MH-ATT, in which x attends to the modules' outputs for want of a layout."""
 
     def __init__(self, settings: CvlnmSettings) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class OutputController(Controller):
 
 
 class LstmController(Controller):
-    """LSTM, and LSTM+Z. The history is [rows, (h, c, and with Z the last z), width]."""
+    """The paper's LSTM and LSTM+Z. The history is [rows, (h, c, and with Z the last z), width]."""
 
     def __init__(self, settings: CvlnmSettings) -> None:
         super().__init__()

@@ -17,16 +17,16 @@ from torch.nn import functional as F
 from cvlnm.runtime.kernels import Operand, summed_outer_products
 
 type Notes = list[tuple[Tensor, Tensor]]
-"""Of each use of a weight: the input, and the output's gradient."""
+"""The notes hold the input and the output's gradient for each use of a weight."""
 
 
 class SharedWeight:
-    """It is valid until `weight` changes."""
+    """Collects a weight's gradient over all its uses in a pass, until `weight` changes."""
 
     def __init__(
         self, weight: Tensor, bias: Tensor | None, gradient: Callable[[Tensor, Tensor], Tensor]
     ) -> None:
-        """`gradient` is the weight's, from the outputs' gradients and the inputs of all uses."""
+        """Take a function that gives the weight's gradient from all output gradients and inputs."""
         self._sources, self._gradient = (weight, bias), gradient
         self.notes: Notes = []
 
@@ -36,12 +36,12 @@ class SharedWeight:
 
     @cached_property
     def link(self) -> Tensor:
-        """Every use takes this as an input, so autograd comes to the weight after all of them."""
+        """An empty input of every use, which makes autograd reach the weight after all of them."""
         return _WeightGradient.apply(*self._sources, self.notes, self._gradient)
 
 
 class SharedTable(SharedWeight):
-    """`weight[words]`, for many `words`."""
+    """Looks up `weight[words]` many times, with one gradient for all the lookups."""
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__(weight, None, partial(_of_table, len(weight)))
@@ -55,7 +55,7 @@ class SharedTable(SharedWeight):
 
 
 class SharedMatrix(SharedWeight):
-    """`x @ weight.T + bias`, for many `x`. Unless it is `narrow`, it keeps the type of `x`."""
+    """Computes `x @ weight.T + bias` for many `x`. Unless `narrow`, it keeps the dtype of `x`."""
 
     def __init__(
         self, weight: Tensor, bias: Tensor | None, precision: torch.dtype, narrow: bool = False
@@ -87,7 +87,7 @@ class SharedMatrix(SharedWeight):
 class Use(NamedTuple):
     matrix: SharedMatrix
     shape: torch.Size
-    """Of the product."""
+    """The shape of the product."""
 
 
 class Tap:
@@ -112,7 +112,7 @@ _watched: ContextVar[list[Use] | None] = ContextVar("watched", default=None)
 
 @contextmanager
 def watching() -> Iterator[list[Use]]:
-    """The products that need a gradient, in their order."""
+    """Record the products that need a gradient, in their order."""
     uses: list[Use] = []
     token = _watched.set(uses)
     try:
@@ -123,7 +123,7 @@ def watching() -> Iterator[list[Use]]:
 
 @contextmanager
 def tapping(uses: Sequence[Use]) -> Iterator[None]:
-    """Encloses compiled code that has these products."""
+    """Collect the weights' gradients from compiled code that computes these products."""
     for use in uses:
         use.matrix.taps.append(Tap(use))
     yield

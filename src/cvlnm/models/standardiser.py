@@ -13,12 +13,12 @@ from torch.nn import functional as F
 from cvlnm.models.decoder import Images
 
 FLOOR = 0.1
-"""Of a deviation, as a share of the mean one. A feature that is seldom on must not swamp others."""
+"""No deviation counts as less than this share of the mean one, lest a rare feature swamp others."""
 
 
 class Standardiser(nn.Module):
     mean: Tensor
-    """[feature sets, kinds, width]. The second kind is a photo's last region."""
+    """The means: [feature sets, kinds, width]. The second kind is a photo's last region."""
     deviation: Tensor
 
     def __init__(self, width: int, wanted_deviation: float) -> None:
@@ -28,7 +28,7 @@ class Standardiser(nn.Module):
         self.register_buffer("deviation", torch.ones(2, 2, width))
 
     def measure(self, batches: Iterable[Images], class_token: bool) -> None:
-        """A class token is the last region, and is measured apart from the others."""
+        """Measure the means and deviations. A class token, the last region, is measured apart."""
         counts, sums, squares = (torch.zeros_like(self.mean, dtype=torch.float64) for _ in range(3))
         for images in batches:
             last = _is_last(images.mask)

@@ -27,18 +27,18 @@ class KeyValueCache:
         self._layers: dict[Hashable, list[Tensor]] = {}
 
     def __getitem__(self, _: Any) -> Self:
-        """It belongs to the images, so it stays whole when a state's rows are selected."""
+        """Return the whole cache for any selection of rows, since it belongs to the images."""
         return self
 
     def branch(self) -> "KeyValueCache":
-        """One that begins with the same entries, and adds its own without touching these."""
+        """Return a cache that begins with these entries, and adds its own without changing them."""
         other = KeyValueCache()
         other.slots = self.slots
         other._layers = {layer: self._filled(layer) for layer in self._layers}
         return other
 
     def add(self, layer: Hashable, *new: Tensor) -> list[Tensor]:
-        """Writes the layer's last slots, and returns all its keys and values."""
+        """Write the layer's last slots, and return all its keys and values."""
         if layer in self._layers:
             self._layers[layer] = list(map(self._extended, self._layers[layer], new))
         else:
@@ -67,18 +67,18 @@ class Tokens:
     """The tokens of one call: all tokens of some captions, or the next token of each."""
 
     rows: Rows
-    """One row a token, for attending to the token's image."""
+    """The tokens' rows, one for each, with which they attend to their images."""
     position: Tensor
-    """[tokens], each one's place in its caption. The start token has 0."""
+    """Each token's position in its caption: [tokens]. The start token has 0."""
     _visible: Tensor
-    """[images or 1, seats, slots]. The last slots are those of these tokens' seats."""
+    """The attention mask [images or 1, seats, slots]. The last slots belong to these tokens."""
     _cache: KeyValueCache
 
     @classmethod
     def of_captions(
         cls, rows: Rows, caption: Tensor, position: Tensor, length: int, cache: KeyValueCache
     ) -> Self:
-        """Each caption's seat is split into one for each of its positions."""
+        """Describe the tokens of whole captions. A caption's seat becomes one for each position."""
         seats = rows.seats * length
         seat = torch.arange(seats, device=position.device)
         earlier = (seat[:, None] // length == seat // length) & (seat[:, None] >= seat)
@@ -91,7 +91,7 @@ class Tokens:
     def next_of(
         cls, rows: Rows, position: Tensor, past: Tensor, cache: KeyValueCache
     ) -> tuple[Self, Tensor]:
-        """`past` is [rows, slots]. It is also returned, with the slots of these tokens."""
+        """Describe each caption's next token, and return `past` [rows, slots] with it added."""
         own = rows.places[:, None] % rows.seats == torch.arange(rows.seats, device=past.device)
         past = torch.cat([F.pad(past, (0, cache.slots - past.shape[1])), own], 1)
         cache.slots += rows.seats
@@ -105,7 +105,7 @@ class Tokens:
         values: Tensor,
         scale: float | None = None,
     ) -> Tensor:
-        """Each token's attention over itself and the tokens before it in its caption.
+        """Let each token attend to itself and to the tokens before it in its caption.
 
         The tensors are [tokens, heads, head width], and the result is [tokens, heads x head
         width]. Keys and values may have fewer heads than queries. They are cached under `layer`,

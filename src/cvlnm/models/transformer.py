@@ -25,7 +25,7 @@ from cvlnm.settings.transformers import TransformerSettings
 class Context(NamedTuple):
     refined: Tensor
     regions: list[Attended]
-    """For each decoder layer."""
+    """The regions, projected for each decoder layer's attention."""
     positions: Tensor
 
 
@@ -37,7 +37,7 @@ class MeshedAttention(MultiHeadAttention):
         self.gates = nn.ModuleList(Linear(2 * width, width) for _ in range(levels))
 
     def prepare(self, items: Tensor, mask: Tensor) -> Attended:
-        """`items` is [images, levels, regions, width]. The levels become further heads."""
+        """Project `items` [images, levels, regions, width]. The levels become further heads."""
         keys, values = self.keys_and_values(items)
         return Attended(keys.flatten(1, 2), values.flatten(1, 2), mask[:, None, None])
 

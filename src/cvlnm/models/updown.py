@@ -18,7 +18,7 @@ class Context(NamedTuple):
 
 
 class UpDown(Drafter):
-    """The first LSTM chooses where to look, and the second chooses the word."""
+    """A drafter whose first LSTM chooses where to look, and whose second chooses the word."""
 
     fusable = True
 

@@ -8,7 +8,7 @@ TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3  # glibc's numbers for them
 
 
 def keep_freed_memory() -> None:
-    """glibc returns large blocks to the system, so every step would fault their pages in anew.
+    """Keep glibc from returning large blocks, whose pages every step would fault in anew.
 
     Huge pages make the remaining faults fewer. torch reads that switch once, at its first tensor.
     """

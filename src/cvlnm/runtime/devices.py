@@ -15,16 +15,16 @@ INSTALL_CUDA_TORCH = "Use CVLNM_ENV=cuda ./run, or install a build of torch for 
 
 @dataclass(frozen=True)
 class Gpus:
-    """As NVIDIA's driver reports them."""
+    """This machine's GPUs, as NVIDIA's driver reports them."""
 
     name: str = ""
-    """Of the first one. It is empty where there is none."""
+    """The name of the first GPU. It is empty where there is none."""
     visible: tuple[str, ...] = ()
-    """By UUID, since a scheduler may number every job's first GPU 0."""
+    """The visible GPUs by UUID, since a scheduler may number every job's first GPU 0."""
     newest_cuda: int | None = None
-    """The major version that the driver supports."""
+    """The newest major version of CUDA that the driver supports."""
     failure: str = ""
-    """What a driver that does not work says."""
+    """The message of a driver that does not work."""
 
     @classmethod
     def find(cls) -> Self:
@@ -44,7 +44,7 @@ class Gpus:
         return cls(rows[0][2], tuple(named), cuda and int(cuda[1])) if rows else cls()
 
     def obstacle(self, torch_cuda: str | None, processes: int = 1) -> str:
-        """What keeps such a torch from GPUs that are there, if anything, and the remedy."""
+        """Return any reason why a torch for `torch_cuda` cannot use these GPUs, with a remedy."""
         if self.failure:
             return f"nvidia-smi fails ({self.failure}). Have NVIDIA's driver mended"
         if not self.name:
@@ -69,7 +69,7 @@ class Gpus:
 
 
 def cuda_of_torch() -> str | None:
-    """The version of CUDA that the installed torch is built for."""
+    """Return the version of CUDA that the installed torch is built for, without importing it."""
     spec = find_spec("torch")
     if not (spec and spec.origin):
         return None

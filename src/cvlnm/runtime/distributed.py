@@ -21,12 +21,12 @@ def rank() -> int:
 
 
 def is_main() -> bool:
-    """Only the main process validates, shows progress and writes files."""
+    """Tell if this is the main process, which alone validates, shows progress and writes files."""
     return rank() == 0
 
 
 def gathered[T](value: T) -> list[T]:
-    """Each process's value, the main process's first."""
+    """Return every process's value, with the main process's first."""
     values = [value] * world_size()
     if world_size() > 1:
         dist.all_gather_object(values, value)
@@ -34,22 +34,22 @@ def gathered[T](value: T) -> list[T]:
 
 
 def on_main[T](work: Callable[[], T]) -> T:
-    """The others wait for the main process to do it."""
+    """Do `work` in the main process while the others wait, and return its result in all."""
     return gathered(work() if is_main() else None)[0]  # type: ignore[return-value]
 
 
 def is_filler(batch_size: int) -> bool:
-    """Whether the batch is too small to have anything for this process."""
+    """Tell if the batch is too small to have an item for this process."""
     return rank() >= batch_size
 
 
 def local_slice(batch_size: int) -> slice:
-    """A filler process takes the first item, since all must give gradients."""
+    """Return this process's part of a batch. A filler takes item 0, as all must give gradients."""
     return slice(1) if is_filler(batch_size) else slice(rank(), None, world_size())
 
 
 def loss_scale(count: Tensor | int, filler: bool) -> Tensor | float:
-    """The factor for a mean over `count` of the batch's items, such as its tokens.
+    """Return the factor for this process's mean loss over `count` items, such as tokens.
 
     A plain average would give the items of a process that has fewer too much weight.
     """
@@ -67,7 +67,7 @@ def take_from_main(tensors: Sequence[Tensor]) -> None:
 
 
 def average_gradients(weights: Sequence[Tensor]) -> None:
-    """Outside any graph, so that each process may record its own shapes in its own time."""
+    """Average gradients over the processes, outside any graph, so that each records on its own."""
     if world_size() == 1:
         return
     parts = [torch.zeros_like(x) if x.grad is None else x.grad for x in weights]
@@ -79,7 +79,7 @@ def average_gradients(weights: Sequence[Tensor]) -> None:
 
 
 def synchronised[**P, R](model: nn.Module, forward: Callable[P, R]) -> Callable[P, R]:
-    """`forward`, whose backward pass leaves the processes' mean gradient in `model`."""
+    """Wrap `forward` so that its backward pass leaves the processes' mean gradient in `model`."""
     if world_size() == 1:
         return forward
     # Looking for unused parameters also fixes the order of the sums, which exact resuming needs.

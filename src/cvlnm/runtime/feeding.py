@@ -11,7 +11,7 @@ from torch import Tensor
 def read_ahead[T, R](
     read: Callable[[T], R], items: Iterable[T], workers: int
 ) -> Generator[R, None, None]:
-    """`map`, whose threads work on the next items while this one is in use.
+    """Map `read` over the items, with threads that work ahead while a result is in use.
 
     The caller's thread draws the items. `read` must call neither CUDA, where a new thread starts
     on GPU 0, nor torch on a large tensor, which would start a pool for each thread.
@@ -27,5 +27,5 @@ def read_ahead[T, R](
 
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:
-    """A copy from memory that is not pinned could wait for all that the GPU has yet to do."""
+    """Copy to the device through pinned memory, so as not to wait for the GPU's queued work."""
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)

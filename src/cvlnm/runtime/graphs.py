@@ -22,7 +22,7 @@ _recording: ContextVar["_Recording | None"] = ContextVar("recording", default=No
 
 
 def replayed[R](function: Callable[..., R], hardware: Hardware, work: str) -> Callable[..., R]:
-    """`function`, which may read no value back, and whose Python runs only twice for a shape.
+    """Wrap `function` in CUDA graphs. It may read no value back. Its Python runs twice a shape.
 
     Its arguments are tensors and constants, or tuples of them. Other tensors that it reads may
     change only in place.
@@ -31,7 +31,7 @@ def replayed[R](function: Callable[..., R], hardware: Hardware, work: str) -> Ca
 
 
 def between_graphs(action: Action) -> None:
-    """Does what no graph can hold, at each replay too. Its results go into existing tensors."""
+    """Run, at each replay too, an action that no graph can hold. It must write in place."""
     if recording := _recording.get():
         recording.interrupt(action)
     else:
@@ -39,7 +39,7 @@ def between_graphs(action: Action) -> None:
 
 
 class _Replayed[R]:
-    """The first call with some shapes runs as usual, which warms up. The second is recorded."""
+    """Runs a function as usual for new shapes, records its second call, and then replays that."""
 
     def __init__(self, function: Callable[..., R], work: str) -> None:
         self._function, self._work, self._failed = function, work, False
@@ -107,7 +107,7 @@ def new_pool() -> Any:
 
 @contextmanager
 def capture(pool: Any) -> Iterator[Action]:
-    """Notes kernels in place of running them, and gives the call that runs them."""
+    """Record kernels in place of running them, and yield the call that replays them."""
     gc.collect()  # An older graph must not be freed while this one is recorded.
     graph = torch.cuda.CUDAGraph()
     # Only this thread is restricted, since NCCL has one of its own that polls the GPU.
@@ -123,7 +123,7 @@ def capture(pool: Any) -> Iterator[Action]:
 
 @contextmanager
 def on_side_stream(work: str) -> Iterator[None]:
-    """The default stream cannot be recorded, and autograd wants all steps on one stream."""
+    """Run on the work's own stream: the default cannot be recorded, and autograd needs just one."""
     usual, side = torch.cuda.current_stream(), _side_stream(work)
     side.wait_stream(usual)
     with torch.cuda.stream(side):
@@ -133,5 +133,5 @@ def on_side_stream(work: str) -> Iterator[None]:
 
 @cache
 def _side_stream(work: str) -> torch.cuda.Stream:
-    """One for each work, since newer torch frees a stream's cuBLAS memory with its graph."""
+    """Return the work's own stream. Newer torch frees a stream's cuBLAS memory with its graph."""
     return torch.cuda.Stream()

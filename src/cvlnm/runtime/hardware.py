@@ -25,7 +25,7 @@ class Hardware:
 
     @property
     def workers(self) -> int:
-        """Threads that read ahead. Without a GPU, the cores are needed to compute."""
+        """The number of threads that read ahead. Without a GPU, the cores are needed to compute."""
         return self.given_workers or (min(8, torch.get_num_threads()) if self.on_gpu else 1)
 
     @property
@@ -38,7 +38,7 @@ class Hardware:
 
     @property
     def path(self) -> str:
-        """How the loops over words run."""
+        """A phrase that says how the loops over words run, such as "as CUDA graphs"."""
         shapes = "in fixed shapes" if self.fixed_shapes else "dropping captions as they end"
         return "as CUDA graphs" if self.records_graphs else shapes
 
@@ -62,7 +62,7 @@ class Hardware:
 
 
 def choose_device(given: str) -> str:
-    """`auto` is the GPU if torch can compute on it, and names one that it cannot use."""
+    """Return "cuda" or "cpu". `auto` takes a GPU that works, and warns of one that does not."""
     if given == "cpu":
         return "cpu"
     if not torch.cuda.is_available():
@@ -78,7 +78,7 @@ def choose_device(given: str) -> str:
 
 
 def _try_the_gpu() -> str:
-    """torch also offers a GPU that is full, or too old for any of its kernels."""
+    """Return why the GPU fails, or "". torch also offers one that is full or too old for it."""
     try:
         torch.ones(1, device="cuda").item()
     except RuntimeError as error:
@@ -88,7 +88,7 @@ def _try_the_gpu() -> str:
 
 
 def has_fast_bf16(device: str) -> bool:
-    """Emulated bf16 is several times slower than fp32, so it does not count."""
+    """Tell if the device has fast bf16. Emulated bf16 is several times slower than fp32."""
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     if not torch.cpu._is_avx512_bf16_supported():

@@ -12,19 +12,19 @@ NEVER_OWN = sys.stdlib_module_names | {"cvlnm"}
 
 
 def file_of(import_path: str) -> Path | None:
-    """The working folder comes first."""
+    """Return the file behind an import path, from the working folder or else as installed."""
     module = import_path.partition(":")[0]
     return _file_in([Path()], module.split(".")) or _installed(module)
 
 
 def own_files(import_path: str) -> dict[str, Path]:
-    """The user's other files that the class's file imports, directly or not, by relative name."""
+    """Return the user's other files that the class's file needs, by their relative names."""
     file = file_of(import_path)
     return imported_files(file, import_path.partition(":")[0]) if file else {}
 
 
 def imported_files(file: Path, module: str) -> dict[str, Path]:
-    """Those in the working folder, or in the package of `module`, whose source `file` holds."""
+    """Return the files that `file` imports at any depth, from the working folder or its package."""
     found, unread = {module: file}, [module]
     while unread:
         importer = unread.pop()
@@ -65,7 +65,7 @@ def _installed(module: str) -> Path | None:
 
 
 def _imports(file: Path, module: str) -> Iterator[str]:
-    """Every name that may be a module, with the packages above it."""
+    """Yield every imported name that may be a module, with the packages above it."""
     try:
         tree = ast.parse(file.read_bytes())
     except (OSError, SyntaxError):  # Running the file will report it.

@@ -14,9 +14,9 @@ from torch.nn import functional as F
 from cvlnm.runtime.hardware import is_intel_with_avx512
 
 THIN = 128
-"""The most rows for which the layout matters."""
+"""The layout matters only for products with at most this many rows."""
 SMALL = 512 * 512
-"""With fewer weights, compiling a kernel for each size of a shrinking batch does not pay."""
+"""Below this many weights, a kernel for each size of a shrinking batch is not worth compiling."""
 
 # A shrinking batch needs a kernel for each matrix at each size. oneDNN keeps 1,024 by default,
 # and a small model in bf16 would then spend a third of its time compiling them again.
@@ -28,14 +28,14 @@ def uses_onednn(x: Tensor) -> bool:
 
 
 def multiply(x: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`x @ matrix.T + bias`, without a gradient."""
+    """Return `x @ matrix.T + bias`, without a gradient."""
     if _suits_onednn(matrix):
         return torch.ops.mkldnn._linear_pointwise(x, matrix, bias, "none", [], "")
     return F.linear(x, matrix, bias)
 
 
 def summed_outer_products(a: Tensor, b: Tensor) -> Tensor:
-    """`a.T @ b`. `multiply` has to copy `a.T`, which pays only where torch's operator is slow."""
+    """Return `a.T @ b`. `multiply` copies `a.T`, which pays only where torch's operator is slow."""
     return a.T @ b if a.dtype == torch.bfloat16 or is_intel_with_avx512() else multiply(a.T, b.T)
 
 
@@ -56,7 +56,7 @@ class Operand:
 
 
 def _suits_onednn(matrix: Tensor) -> bool:
-    """In bf16, torch's own operator would compile the same kernels."""
+    """Tell if oneDNN pays here. In bf16 it does at any size, as torch compiles the same kernels."""
     return uses_onednn(matrix) and (matrix.dtype == torch.bfloat16 or matrix.numel() >= SMALL)
 
 

@@ -15,7 +15,7 @@ from cvlnm.errors import CvlnmError
 
 
 def launch[T](work: Callable[[], T], processes: int, on_gpus: bool) -> T:
-    """Does `work` in each of the processes, and returns the main process's result."""
+    """Do `work` in each of the processes, and return the main process's result."""
     # Processes meet in a file and talk over loopback, so a shared machine gets no open port.
     os.environ.update(
         TORCH_DISABLE_SHARE_RDZV_TCP_STORE="1", GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo"

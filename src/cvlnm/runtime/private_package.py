@@ -23,12 +23,12 @@ class SourceFile(NamedTuple):
 
 
 class PrivatePackage(MetaPathFinder, Loader):
-    """Among `files`, which go by relative name, an `import` statement finds only these files."""
+    """Imports `files`, which are keyed by relative name, so that they find one another first."""
 
     def __init__(
         self, files: Mapping[str, SourceFile], guard: Callable[[Path], AbstractContextManager[None]]
     ) -> None:
-        """Each file runs inside `guard`."""
+        """Register the importer. Each file will run inside `guard`."""
         self._name, self._guard = f"own_code_{next(_numbers)}", guard
         self._files = {f"{self._name}/{name}": file for name, file in files.items()}
         self._tops = {Path(name).parts[0].removesuffix(".py") for name in files} - NEVER_OWN

@@ -52,7 +52,11 @@ class TrainingRun:
         )
 
     def check_finite(self, loss: float, gradient_norm: float, ahead: int = 0) -> None:
-        """Of the step after the next `ahead`. Call it before `advance`, which may save."""
+        """Raise if the loss or the gradient norm is not finite.
+
+        Call this before `advance`, so that no bad checkpoint is saved. `ahead` is the number of
+        earlier steps that `advance` has not counted yet.
+        """
         if not math.isfinite(loss + gradient_norm):
             checkpoint = self._folder / LATEST
             kept = f"The last good checkpoint is {checkpoint}. " * checkpoint.exists()
@@ -62,7 +66,7 @@ class TrainingRun:
             )
 
     def advance(self, *steps: Mapping[str, float]) -> None:
-        """Counts all steps that the model has taken since the last call, and logs their scalars."""
+        """Count the steps taken since the last call, log their scalars, and save if it is due."""
         is_due = time.monotonic() - self._saved_at >= self._interval
         of_processes, due = zip(*distributed.gathered((steps, is_due)), strict=True)
         for scalars in zip(*of_processes, strict=True):
@@ -99,7 +103,7 @@ class TrainingRun:
 
 
 def random_state() -> dict[str, torch.Tensor]:
-    """Batches draw from seeds of their own, so torch's generators are all that there is."""
+    """Return the states of torch's generators. Batches draw from seeds of their own."""
     on_gpu = {"cuda": torch.cuda.get_rng_state()} if torch.cuda.is_initialized() else {}
     return {"cpu": torch.get_rng_state(), **on_gpu}
 
@@ -122,7 +126,7 @@ def restore_random_state(of_processes: list[dict[str, torch.Tensor]], step: int)
 def open_run(
     folder: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps: int, minutes: float
 ) -> Iterator[TrainingRun]:
-    """Opens a run of `steps` steps, and saves it once they are taken."""
+    """Open or resume a run of `steps` steps, and save it once they are taken."""
     saved = saved_in(folder)
     if saved and saved["step"] > steps:
         # A longer run cannot be wound back, so the shorter one gets its own folder.

@@ -9,7 +9,7 @@ BOX_SLACK = 1.1
 def region_rows(
     features: np.ndarray, boxes: np.ndarray | None, size: tuple[int, int]
 ) -> tuple[np.ndarray, str | None]:
-    """[regions, width], and a doubt for the user. A `ValueError` says what else they seem to be."""
+    """Return [regions, width] and any warning. Raise a `ValueError` if the layout looks wrong."""
     if features.ndim < 2 or not features.size:
         raise ValueError(f"their shape is {features.shape}")
     rows = features.reshape(-1, features.shape[-1])
@@ -52,7 +52,7 @@ def _is_usual_width(length: int) -> bool:
 
 
 def _doubt_of_boxes(boxes: np.ndarray, size: tuple[int, int]) -> str | None:
-    """No model reads the boxes, so these stop nothing."""
+    """Return a warning if the boxes look wrong. It is no error, since no model reads them."""
     if (boxes[:, 2:] < boxes[:, :2]).any():
         return "Some boxes end before they start. Save them as left, top, right, bottom."
     if all(size) and (boxes[:, 2:] > BOX_SLACK * np.array(size)).any():

@@ -17,7 +17,7 @@ class Extents:
         self._row_bytes = dataset.shape[1] * dataset.dtype.itemsize
         self._starts: list[int] = []
         self._shifts: list[int] = []
-        """From a byte's place in the dataset to its place in the file."""
+        """Each extent's offset from a byte's place in the dataset to its place in the file."""
         if is_plain(dataset):
             dataset.id.chunk_iter(self._add)
             self._starts.append(len(dataset) * self._row_bytes)
@@ -42,6 +42,6 @@ class Extents:
 
 
 def is_plain(dataset: h5py.Dataset) -> bool:
-    """Whether it is as cvlnm writes it. A user may have compressed it, as with h5repack."""
+    """Tell if the dataset has uncompressed chunks of whole rows. A user may have repacked it."""
     whole_rows = dataset.chunks and dataset.chunks[1:] == dataset.shape[1:]
     return bool(whole_rows) and not dataset.id.get_create_plist().get_nfilters()

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 
 class Arrays(NamedTuple):
-    """As the file has them. An unknown size is zero."""
+    """One photo's arrays as the file has them. An unknown size is zero."""
 
     features: np.ndarray
     boxes: np.ndarray | None
@@ -41,7 +41,7 @@ class Record(NamedTuple):
 def import_features(
     paths: Sequence[Path], photos: Sequence[Photo], shard: int, shards: int, skip_damaged: bool
 ) -> Iterator[tuple[str, Regions]]:
-    """One shard's part of each file. Records of other photos are never decoded."""
+    """Yield ids and regions from one shard's part of each file. Other photos are never decoded."""
     ids = {str(photo.id) for photo in photos}
     by_file = NameIndex((photo.file, str(photo.id)) for photo in photos)
     width, doubts = 0, set[str]()
@@ -78,7 +78,7 @@ def import_features(
 
 
 def box_folder(features: Path) -> Path | None:
-    """`cocobu_box`, beside `cocobu_att`."""
+    """Return the folder of boxes beside the features, as `cocobu_box` is beside `cocobu_att`."""
     boxes = features.parent / f"{features.name.removesuffix('_att')}_box"
     return boxes if boxes.is_dir() else None
 
@@ -126,7 +126,7 @@ def _hdf5_records(path: Path, own: slice) -> Iterator[Record]:
 
 
 def _tsv_records(path: Path, shard: int, shards: int) -> Iterator[Record]:
-    """The rows that start in this shard's share of the bytes."""
+    """Yield the rows that start in this shard's share of the file's bytes."""
     start, end = (path.stat().st_size * part // shards for part in (shard, shard + 1))
     with path.open("rb") as file:
         if start:
@@ -169,7 +169,7 @@ def _check_size(size: int) -> None:
 
 
 def _regions(arrays: Arrays) -> Regions:
-    """An unknown box is NaN."""
+    """Convert the arrays for the store, with the features in fp16 and NaN for unknown boxes."""
     features, boxes, size = arrays
     with np.errstate(over="ignore"):
         features = features.astype(np.float16)

@@ -17,7 +17,7 @@ def of_timm(config: dict[str, Any], size: int) -> Preparation:
 
 
 def of_processor(processor: Any, size: int | None) -> Preparation:
-    """By what it does to plain colours, since each family reads the switches in its own way."""
+    """Measure what a processor does to plain colours, since its switches vary by family."""
     own = processor.to_dict()
     sizes = own["crop_size"] if own.get("do_center_crop") else own["size"]
     size = size or sizes.get("height") or sizes["shortest_edge"]
@@ -39,7 +39,7 @@ def of_processor(processor: Any, size: int | None) -> Preparation:
 
 
 def _processed(processor: Any, colour: tuple[int, int, int], size: int) -> np.ndarray:
-    """The middle pixel, which no padding reaches."""
+    """Return the middle pixel of a processed plain photo, which no padding reaches."""
     photo = Image.new("RGB", (size, size), colour)
     pixels = processor(photo, return_tensors="pt")["pixel_values"]
     height, width = pixels.shape[-2:]
@@ -47,7 +47,7 @@ def _processed(processor: Any, colour: tuple[int, int, int], size: int) -> np.nd
 
 
 def _as_stated(measured: np.ndarray, stated: Any) -> list[float]:
-    """The makers' own numbers where they hold, which have no rounding error."""
+    """Return the stated numbers if they match the measured ones, which have rounding errors."""
     if np.ndim(stated) == 1 and np.allclose(measured, stated, atol=1e-5):
         return list(stated)
     return [float(f"{value:.6g}") + 0.0 for value in measured]  # The sum turns -0.0 into 0.0.

@@ -26,7 +26,7 @@ TAGS = {word: tag for tag, words in WORDS_BY_TAG.items() for word in words.split
 
 
 def describe(scene: Scene, count: int, random: Random) -> list[str]:
-    """Different captions, all true of the scene, in lower case and without punctuation."""
+    """Return `count` different true captions of the scene, in lower case without punctuation."""
     forms = {_fragment: 3, _sentence: 3, _existence: 2, _picture: 3, _sizes: 1}
     captions: list[str] = []
     while len(captions) < count:
@@ -39,7 +39,7 @@ def describe(scene: Scene, count: int, random: Random) -> list[str]:
 
 
 def tagged(caption: str) -> list[tuple[str, str]]:
-    """Each word with its Penn tag. Colours, shades and sizes are all that the table leaves."""
+    """Pair each word with its Penn tag. A word that `TAGS` lacks is an adjective."""
     return [(word, TAGS.get(word, "JJ")) for word in caption.split()]
 
 

@@ -18,7 +18,7 @@ UNTIDY_SHARE = 0.05
 
 
 def write_demo(folder: Path, settings: DemoSettings) -> None:
-    """Writes `images/`, `captions.json`, `tags.conllu`, `visual_genome/` and the dump."""
+    """Write `images/`, `captions.json`, `tags.conllu`, `visual_genome/` and a ConceptNet dump."""
     scenes: dict[str, Scene] = {}
     tags: dict[str, list[tuple[str, str]]] = {}
     entries = []
@@ -59,7 +59,7 @@ def _write_images(folder: Path, scenes: dict[str, Scene]) -> None:
 
 
 def _write_visual_genome(folder: Path, scenes: dict[str, Scene], random: Random) -> None:
-    """Held-out scenes are included, as in Visual Genome, for the leakage filter to drop."""
+    """Write all scenes' boxes. Held-out scenes are included, for the leakage filter to drop."""
     images, objects, attributes = [], [], []
     object_ids = count(1)
     for image_id, (filename, scene) in enumerate(scenes.items(), start=1):

@@ -18,7 +18,7 @@ type Example = tuple[Tensor, Instances]
 def load_example(
     detector: Detector, folder: Path, image: BoxedImage, flip: bool = False
 ) -> Example:
-    """On the host, so that a worker can do it."""
+    """Return a photo's scaled pixels and true boxes, on the host so that a worker can do it."""
     pixels, factors = detector.scale(read_image(folder / image.file), flip)
     _, height, width = pixels.shape
     boxes = torch.tensor(image.boxes) * factors
@@ -39,7 +39,7 @@ def load_example(
 def shuffled_forever(
     images: Sequence[BoxedImage], seed: int, start: int
 ) -> Iterator[tuple[BoxedImage, bool]]:
-    """Photos and whether to flip them. The order depends on the seed alone, so it can resume."""
+    """Yield photos and whether to flip them. The seed alone fixes the order, so it can resume."""
     epoch, position = divmod(start, len(images))
     while True:
         random = np.random.default_rng([seed, epoch])

@@ -15,7 +15,7 @@ from cvlnm.vision.detector.resnet import Stages
 
 
 def fuse(detector: Detector, hardware: Hardware) -> Detector:
-    """In place. Afterwards the detector can be neither trained nor saved."""
+    """Fuse the detector's convolutions in place. It can then be neither trained nor saved."""
     detector.place(hardware).eval().requires_grad_(False)
     dtype = hardware.dtype
     trunk: Any = detector.trunk
@@ -33,7 +33,7 @@ def fuse(detector: Detector, hardware: Hardware) -> Detector:
 
 
 class FusedBlock(nn.Module):
-    """timm's basic block or bottleneck."""
+    """The fused form of timm's basic block or bottleneck."""
 
     def __init__(self, block: Any, dtype: torch.dtype) -> None:
         super().__init__()
@@ -53,7 +53,7 @@ class FusedBlock(nn.Module):
 
 
 class FusedConv(nn.Module):
-    """A convolution, its batch norm, a shortcut's sum and a ReLU."""
+    """Computes a convolution, its batch norm, a shortcut's sum and a ReLU in one pass."""
 
     def __init__(self, conv: Any, norm: Any, dtype: torch.dtype, relu: bool = True) -> None:
         super().__init__()

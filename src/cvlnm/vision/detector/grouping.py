@@ -10,7 +10,7 @@ def map_in_groups[T, R](
     size: int,
     patience: int,
 ) -> Iterator[R]:
-    """Each item's result, in the items' order, from `work` on up to `size` of a kind at once."""
+    """Yield each item's result in order, calling `work` on up to `size` of a kind at once."""
     finished: dict[int, R] = {}
     due = 0
     for group in groups(items, kind, size, patience):
@@ -23,7 +23,7 @@ def map_in_groups[T, R](
 def groups[T](
     items: Iterable[T], kind: Callable[[T], Hashable], size: int, patience: int
 ) -> Iterator[dict[int, T]]:
-    """By their numbers. A group leaves when it is full, or `patience` items after its first."""
+    """Yield numbered items of one kind, once there are `size` or `patience` more have passed."""
     waiting: dict[Hashable, dict[int, T]] = {}
     for number, item in enumerate(items):
         group = waiting.setdefault(own := kind(item), {})

@@ -83,7 +83,7 @@ class Detector(nn.Module):
         return self.attribute_output.weight.device
 
     def scale(self, image: Image.Image, flip: bool = False) -> tuple[Tensor, Tensor]:
-        """Bytes [3, height, width], and the factors [4] that scale a box with them."""
+        """Return the resized photo's bytes [3, height, width], and the factors [4] for boxes."""
         factor = min(
             self.settings.short_side / min(image.size), self.settings.long_side / max(image.size)
         )
@@ -94,14 +94,14 @@ class Detector(nn.Module):
         return pixels.permute(2, 0, 1), factors
 
     def pad(self, pixels: Sequence[Tensor]) -> ImageList:
-        """The bytes are normalised on the device."""
+        """Normalise the photos' bytes on the device, and pad them into one batch."""
         statistics = torch.tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD])
         mean, deviation = send(statistics, self.device)[..., None, None]
         photos = (send(own, self.device) / 255 for own in pixels)
         return ImageList.from_tensors([(photo - mean) / deviation for photo in photos])
 
     def see(self, pixels: Sequence[Tensor]) -> tuple[ImageList, Tensor]:
-        """The padded batch and its `res4` maps."""
+        """Return the padded batch and its `res4` maps."""
         images = self.pad(pixels)
         return images, self.trunk(images.tensor)
 
@@ -117,11 +117,11 @@ class Detector(nn.Module):
         return self.rpn(images, {"res4": maps})[0]
 
     def object_features(self, maps: Tensor, boxes: list[Boxes], whole: bool = False) -> Tensor:
-        """R_O: [all boxes, width]. With `whole`, each photo's first box is all of it."""
+        """Return R_O: [all boxes, width]. With `whole`, each photo's first box is all of it."""
         return self._features(self.object_head, maps, boxes, whole)
 
     def attribute_features(self, maps: Tensor, boxes: list[Boxes], whole: bool = False) -> Tensor:
-        """R_A, likewise."""
+        """Return R_A: [all boxes, width]. With `whole`, each photo's first box is all of it."""
         return self._features(self.attribute_head, maps, boxes, whole)
 
     def _features(self, head: Stages, maps: Tensor, boxes: list[Boxes], whole: bool) -> Tensor:
@@ -134,7 +134,7 @@ class Detector(nn.Module):
         return torch.cat([*chain(*zip(photos.split(1), parts.split(counts), strict=True))])
 
     def object_losses(self, pixels: Sequence[Tensor], truth: list[Instances]) -> dict[str, Tensor]:
-        """Equation 1, with Faster R-CNN's losses for proposals and boxes."""
+        """Return the loss of equation 1, with Faster R-CNN's losses for proposals and boxes."""
         images, maps = self.see(pixels)
         truth = list(map(self.on_device, truth))
         proposals, rpn_losses = self.rpn(images, {"res4": maps}, truth)
@@ -150,7 +150,7 @@ class Detector(nn.Module):
     def attribute_losses(
         self, pixels: Sequence[Tensor], truth: list[Instances]
     ) -> dict[str, Tensor]:
-        """Equation 3, with the term for absent attributes that the paper leaves out."""
+        """Return equation 3's loss, with the term for absent attributes that the paper omits."""
         truth = [image[image.gt_attributes.any(1)] for image in truth]
         truth = [image[torch.randperm(len(image))[: self.settings.rois]] for image in truth]
         truth = list(map(self.on_device, truth))  # Only now, since a GPU would wait to choose.

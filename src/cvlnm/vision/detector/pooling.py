@@ -15,18 +15,18 @@ from cvlnm.vision.detector.resnet import STRIDE
 BOXES_AT_ONCE = 16
 """The first product's result is large, and should stay in the cache for the second, on a CPU."""
 VALUES_AT_ONCE = 2**29
-"""Of that result on a GPU, which is 1 GB in bf16."""
+"""On a GPU, the first product's result has about this many values at most, or 1 GB in bf16."""
 
 
 def align_regions(maps: Tensor, boxes: Sequence[Boxes], side: int) -> Tensor:
-    """[images, channels, height, width] to [all boxes, channels, side, side], channels last."""
+    """Pool [images, channels, height, width] to [boxes, channels, side, side], channels last."""
     align = align_at_once if maps.is_cuda else align_in_the_cache
     pooled = align(maps.permute(0, 2, 3, 1), [own.tensor for own in boxes], side)
     return torch.cat(pooled).permute(0, 3, 1, 2)
 
 
 def align_at_once(maps: Tensor, boxes: list[Tensor], side: int) -> list[Tensor]:
-    """Two products for as many images as fit, each of which is given as many boxes."""
+    """Pool as many images at once as fit, with their boxes padded to one number."""
     *_, width, channels = maps.shape
     padded = pad_sequence(boxes, batch_first=True)
     down, across = (
@@ -53,7 +53,7 @@ def align_in_the_cache(maps: Tensor, boxes: list[Tensor], side: int) -> list[Ten
 
 
 def both_shares(boxes: Tensor, side: int, maps: Tensor) -> tuple[Tensor, Tensor]:
-    """Down and across `maps` [images, height, width, channels]."""
+    """Return the row and column `shares` of boxes in `maps` [images, height, width, channels]."""
     left, top, right, bottom = (boxes / STRIDE - 0.5).T
     _, height, width, _ = maps.shape
     down, across = shares(top, bottom, side, height), shares(left, right, side, width)
@@ -61,7 +61,7 @@ def both_shares(boxes: Tensor, side: int, maps: Tensor) -> tuple[Tensor, Tensor]
 
 
 def shares(start: Tensor, end: Tensor, bins: int, cells: int) -> Tensor:
-    """Along one axis, each cell's share in each bin: [boxes, bins, cells]."""
+    """Return each cell's share in each bin along one axis: [boxes, bins, cells]."""
 
     def up_to(count: int) -> Tensor:
         return torch.arange(count, device=start.device)

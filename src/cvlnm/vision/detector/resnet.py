@@ -36,7 +36,7 @@ class Stages(nn.Sequential):
 
 
 def build_resnet(settings: DetectorSettings, weights: Path | str | None) -> tuple[Stages, Stages]:
-    """The trunk and `res5`, starting from a file, a timm name or random weights."""
+    """Return the trunk and `res5`, starting from a file, a timm name or random weights."""
     block, layers = BLOCKS[settings.depth]
     channels = tuple(settings.width * factor for factor in (1, 2, 4, 8))
     resnet: Any = ResNet(block, layers, channels=channels, num_classes=0)

@@ -26,7 +26,7 @@ type Annotation = dict[str, Any]
 def score_detector(
     detector: Detector, folder: Path, images: Sequence[BoxedImage], workers: int = 1
 ) -> dict[str, float]:
-    """Attributes are ranked on the true boxes that have any."""
+    """Return the objects' AP50, and the attributes' mAP on the true boxes that have any."""
     true, found, logits, targets = [], [], [], []
     examples = read_ahead(partial(load_example, detector, folder), images, workers)
     progress = tqdm(examples, "Scoring the detector", len(images), mininterval=1)
@@ -57,7 +57,7 @@ def annotations(image: int, boxes: Boxes, classes: Tensor, scores: Tensor) -> li
 
 
 def ap50(true: list[Annotation], found: list[Annotation]) -> float:
-    """COCO's AP at an overlap of 0.5, over the classes that have true boxes."""
+    """Return COCO's AP at an overlap of 0.5, over the classes that have true boxes."""
     with contextlib.redirect_stdout(io.StringIO()):
         evaluation = COCOeval(as_coco(true), as_coco(found), "bbox")
         evaluation.params.iouThrs = [0.5]
@@ -83,7 +83,7 @@ def as_coco(boxes: list[Annotation]) -> COCO:
 
 
 def mean_average_precision(scores: Tensor, targets: Tensor) -> float:
-    """Over the labels (columns) that some box (row) has."""
+    """Return the mean AP over the labels (columns) that at least one box (row) has."""
     hits = targets.gather(0, scores.argsort(0, descending=True))[:, targets.any(0)].cpu().double()
     precision = hits.cumsum(0) / torch.arange(1, len(hits) + 1)[:, None]
     return ((precision * hits).sum(0) / hits.sum(0)).mean().item()

@@ -12,12 +12,12 @@ from cvlnm.settings.vision import FeatureSettings
 
 
 class Choice(NamedTuple):
-    """The photos' regions end to end, each photo's best first, after any of the whole photo."""
+    """The chosen regions, photo after photo. The best come first, after any whole-photo box."""
 
     kept: Tensor
-    """Their places among all boxes."""
+    """The chosen regions' indices among all boxes."""
     counts: list[int]
-    """Of each photo."""
+    """The number of regions of each photo."""
     confidence: Tensor
     labels: Tensor
 
@@ -25,7 +25,7 @@ class Choice(NamedTuple):
 def choose_regions(
     boxes: Tensor, scores: Tensor, offered: list[int], settings: FeatureSettings
 ) -> Choice:
-    """From `boxes` [all, 4] and `scores` [all, classes], of which each photo has `offered`.
+    """Choose among `boxes` [all, 4] by `scores` [all, classes]. `offered` counts each photo's.
 
     Under `whole_photo`, each photo's first box is kept whatever it scores.
     """
@@ -51,7 +51,7 @@ def choose_regions(
 
 
 def survivors(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
-    """Non-maximum suppression of `scores` [photos, boxes, classes], for all of them at once."""
+    """Return the mask of the `scores` [photos, boxes, classes] that survive NMS in their class."""
     photos, count, classes = scores.shape
     overlaps = box_iou(boxes, boxes) > threshold
     overlaps.diagonal(dim1=1, dim2=2).fill_(False)

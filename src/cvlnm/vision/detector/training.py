@@ -95,7 +95,7 @@ class BranchTrainer:
     def _batches(
         self, images: Sequence[BoxedImage], step: int
     ) -> Generator[list[Example], None, None]:
-        """This process's part of each step's photos, from that step on."""
+        """Yield this process's part of each step's photos, from `step` on."""
         size, own = self.settings.batch_images, distributed.local_slice(self.settings.batch_images)
 
         def load(photos: Sequence[tuple[BoxedImage, bool]]) -> list[Example]:
