@@ -21,7 +21,11 @@ unspaced = set(about.get("unspaced", ()))  # Words of Chinese, Japanese, Thai an
 def caption(path):
     # Turn the photo upright, put white behind it, and squash it to the backbone's square.
     with Image.open(path) as file:
+        is_deep = any(depth in str(file.tile) for depth in ("B;16", "A;16", "', 65535"))
         photo = ImageOps.exif_transpose(file).convert("RGBA")
+        # Pillow clips wide numbers, and keeps only the high byte of 16-bit colour.
+        if file.mode[0] in "IF" or (is_deep and np.asarray(photo)[..., :3].max() < 32):
+            raise ValueError(f"{path} has more than 8 bits a sample. Scale it to 8 bits first.")
     photo = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo).convert("RGB")
     resampling = Image.Resampling[about["resampling"].upper()]
     pixels = np.asarray(photo.resize((about["size"], about["size"]), resampling))

@@ -3,7 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps, PngImagePlugin
 
 from cvlnm.data.images import UnreadablePhoto, as_seen, read_image, read_or_skip, stated_size
 from cvlnm.errors import CvlnmError
@@ -77,3 +77,47 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
     path.write_bytes(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
     with pytest.raises(UnreadablePhoto, match=r"a\.png has more pixels than .* 300,000,000"):
         read_image(path)
+
+
+@pytest.mark.parametrize("orientation", range(10))
+def test_every_orientation_is_undone_once(tmp_path, orientation):
+    (exif := Image.Exif())[0x0112] = orientation
+    Image.effect_noise((5, 3), 50).convert("RGB").save(path := tmp_path / "a.png", exif=exif)
+    upright = ImageOps.exif_transpose(Image.open(path))
+    assert np.array_equal(as_seen(read_image(path), "again"), upright)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_malformed_exif_is_ignored(tmp_path, kind):
+    Image.new("RGB", (32, 16)).save(tmp_path / "a", kind, exif=b"Exif\0\0not a TIFF header")
+    assert read_image(tmp_path / "a").size == (32, 16)
+
+
+def test_a_png_may_have_much_metadata_up_to_the_limit(tmp_path):
+    def saved(size):
+        (info := PngImagePlugin.PngInfo()).add_itxt("XML:com.adobe.xmp", "x" * size, zip=True)
+        red = Image.new("RGB", (4, 4), "red")
+        red.save(path := tmp_path / "a.png", pnginfo=info, icc_profile=bytes(3 * 10**6))
+        return path
+
+    assert read_image(saved(2 * 10**6)).getpixel((0, 0)) == (255, 0, 0)
+    with pytest.raises(UnreadablePhoto, match="more metadata than the limit of 64 MB"):
+        read_image(saved(64 * 10**6 + 1000))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\n", "only a Git LFS pointer"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0", "a HEIC picture"),
+        (b"\xff\x0a\xfa\x7f", "a JPEG XL picture"),
+        (b'<?xml version="1.0"?>\n<svg/>', "a PDF, PostScript or SVG drawing"),
+        (b"\n<!DOCTYPE html>", "a web page"),
+        (b"\xff\xd8\xff\xc1\0\x0b\x0c\0\x01\0\x01\x01\x01\x11\0", "a 12-bit JPEG"),
+        (b"", "damaged"),
+    ],
+)
+def test_a_refusal_says_what_the_file_is(tmp_path, content, cause):
+    (tmp_path / "a.jpg").write_bytes(content)
+    with pytest.raises(UnreadablePhoto, match=rf"a\.jpg is {cause}"):
+        read_image(tmp_path / "a.jpg")

@@ -15,6 +15,8 @@ FEATURE_BYTES = 200 * MB
 """Of one photo. A hundred bottom-up regions have 1 MB."""
 MEMBER_BYTES = 1_000 * MB
 """Of one file in a tar or a zip, which is read into memory. The container may have any size."""
+PNG_METADATA_BYTES = 64 * MB
+"""Of a PNG's text, such as XMP, or of its colour profile, once they are decompressed."""
 SIDE_FILE_BYTES = 10 * MB
 LINES = 10_000_000
 LINE_LENGTH = 10_000_000

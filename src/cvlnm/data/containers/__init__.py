@@ -1,6 +1,7 @@
 """Files that hold many photos. A path leads into one as into a folder: `shard-0.tar/123.jpg`."""
 
 import hashlib
+import lzma
 import os
 import re
 import tarfile
@@ -14,15 +15,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
-from cvlnm.data.containers.tar_and_zip import Archive, Tar, Zip
+from cvlnm.data.containers.repeats import without_repeat_number
+from cvlnm.data.containers.tar_and_zip import Archive, Tar, Unsupported, Zip
 from cvlnm.errors import CvlnmError
 
-TARS, TABLES = (".tar", ".tar.gz", ".tgz"), (".parquet", ".arrow")
+TARS, TABLES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz"), (".parquet", ".arrow")
 ARCHIVES = (*TARS, ".zip")
 _LEADS_IN = re.compile(f"(?:{'|'.join(map(re.escape, ARCHIVES + TABLES))})(?=/)", re.IGNORECASE)
 _FAULTS = (
-    *(OSError, ValueError, EOFError, RuntimeError),  # The last is a zip's password.
-    *(tarfile.TarError, zipfile.BadZipFile, zlib.error),
+    *(OSError, ValueError, EOFError, RuntimeError),
+    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
 )
 _reading = threading.Lock()
 
@@ -53,16 +55,19 @@ def own_name(file: str) -> str:
     if not (suffixes := list(_LEADS_IN.finditer(file))):
         return file
     member = file[suffixes[-1].end() + 1 :]
-    return member.rpartition("/")[2] if is_container(suffixes[-1][0], TABLES) else member
+    is_table = is_container(suffixes[-1][0], TABLES)
+    return member.rpartition("/")[2] if is_table else without_repeat_number(member)
 
 
 def read_member(container: str, member: str) -> bytes:
-    """It fails as reading a file does, with an `OSError`."""
+    """Return a member's bytes. A missing or damaged one raises an `OSError`, as a file does."""
     try:
         with _reading:
             return _opened(container).read(member)
     except KeyError:
         raise FileNotFoundError(f"{container} holds no {member}") from None
+    except OSError:
+        raise
     except _FAULTS as error:
         raise OSError(error) from error
 
@@ -100,6 +105,10 @@ def member_digest(container: str, member: str) -> str | None:
 def blaming_container(path: Path | str) -> Iterator[None]:
     try:
         yield
+    except Unsupported as error:
+        raise CvlnmError(f"{path}: {error}. Unpack the archive, and give its folder.") from error
+    except PermissionError as error:
+        raise CvlnmError(f"{path}: {error.strerror}. Make it readable.") from error
     except _FAULTS as error:
         raise CvlnmError(
             f"{path} cannot be read: {' '.join(str(error).split())}. It may be cut short, or be "
