@@ -79,3 +79,9 @@ def test_a_bad_archive_is_named(tmp_path, content, message):
     (tmp_path / "a.zip").write_bytes(content)
     with pytest.raises(CvlnmError, match=rf"a\.zip.*{message}"):
         unpack(tmp_path / "a.zip", ["x"], tmp_path / "out")
+
+
+def test_one_member_is_not_unpacked_over_another(tmp_path):
+    (tmp_path / "a.zip").write_bytes(zipped({"a/list.json": "1", "b/list.json": "2"}))
+    with pytest.raises(CvlnmError, match=r"both be unpacked as list\.json"):
+        unpack(tmp_path / "a.zip", ["a/list.json", "b/list.json"], tmp_path / "out")

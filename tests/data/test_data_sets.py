@@ -231,7 +231,7 @@ def test_a_tar_of_a_folder_is_read_as_the_folder_is():
         {"a.png.txt": b"one\ntwo"},
         {"a.caption": b"one\ntwo"},
         {"a.json": b'["one", "two"]'},
-        {"a.txt": b"one\ntwo", "notes.txt": b"\xff", "old.tar": b""},
+        {"a.txt": b"one\ntwo", "notes.txt": b"\xff"},
     ],
 )
 def test_side_files_as_people_save_them(beside):

@@ -74,8 +74,9 @@ def unpack(archive: Path, members: Sequence[str], folder: Path) -> None:
             shutil.copyfile(archive, folder / archive.name)
             return
         with ZipFile(archive) as zipped:
+            checksums: dict[str, int] = {}
             for member in members:
-                extract(zipped, PurePosixPath(member), folder)
+                extract(zipped, PurePosixPath(member), folder, checksums)
     except (BadZipFile, EOFError, zlib.error) as error:
         raise CvlnmError(
             f"{archive} is not a sound zip ({error}). Delete it to download it again."
@@ -86,7 +87,9 @@ def unpack(archive: Path, members: Sequence[str], folder: Path) -> None:
         ) from None
 
 
-def extract(zipped: ZipFile, member: PurePosixPath, folder: Path) -> None:
+def extract(
+    zipped: ZipFile, member: PurePosixPath, folder: Path, checksums: dict[str, int]
+) -> None:
     entries = [e for e in zipped.infolist() if PurePosixPath(e.filename).is_relative_to(member)]
     if not entries:
         raise CvlnmError(
@@ -96,4 +99,8 @@ def extract(zipped: ZipFile, member: PurePosixPath, folder: Path) -> None:
     for entry in entries:
         if not entry.is_dir():
             entry.filename = str(PurePosixPath(entry.filename).relative_to(member.parent))
-            zipped.extract(entry, folder)
+            if checksums.setdefault(zipped.extract(entry, folder), entry.CRC) != entry.CRC:
+                raise CvlnmError(
+                    f"{zipped.filename} holds different files that would both be unpacked as "
+                    f"{entry.filename}. Remove that row's members in downloads to keep it packed."
+                )

@@ -17,6 +17,10 @@ class NoCaption(ValueError):
     """A record is sound, but its caption is empty."""
 
 
+class NoColumns(CvlnmError):
+    """A table has no columns for the photo and the caption."""
+
+
 class Faults:
     def __init__(self, path: Path, may_lack_captions: bool = False) -> None:
         self._path, self._may_lack_captions = path, may_lack_captions
@@ -28,7 +32,10 @@ class Faults:
         self._warned[outcome] += 1
         self._first_places.setdefault(outcome, place)
 
-    def log_warnings(self) -> None:
+    def report(self) -> None:
+        """Raise the faults if there are any, and otherwise log the warnings."""
+        if self._found:
+            raise CvlnmError(str(self))
         for outcome, count in self._warned.items():
             message = "%s: %s: %d, the first being %s."
             logger.warning(message, self._path, outcome, count, self._first_places[outcome])
@@ -57,6 +64,4 @@ class Faults:
 @contextmanager
 def collecting_faults(path: Path, may_lack_captions: bool = False) -> Iterator[Faults]:
     yield (faults := Faults(path, may_lack_captions))
-    if report := str(faults):
-        raise CvlnmError(report)
-    faults.log_warnings()
+    faults.report()

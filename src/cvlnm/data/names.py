@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from cvlnm.data.containers import ARCHIVES, archive_names, is_container, locate, own_name
+from cvlnm.data.containers.repeats import without_repeat_number
 
-_PHOTO_SUFFIX = r"\.(?:jpe?g|jpe|jfif|png|webp|avif|hei[cf]|tiff?|bmp|gif|p[bgp]m|jp2)"
+_PHOTO_SUFFIX = r"\.(?:jpe?g|jpe|jfif|png|webp|avif|hei[cf]|tiff?|bmp|gif|p[bgpnf]m|jp[2fx]|j2k)"
 
 _ENDS_AS_A_PHOTO = re.compile(f"{_PHOTO_SUFFIX}$", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)")
@@ -62,10 +63,18 @@ def find_renamed(
     if not any(map(is_photo, files)) and folder.is_dir():
         archives = (name for name in files if is_container(name, ARCHIVES))
         files = [f"{archive}/{name}" for archive in archives for name in members(folder / archive)]
-    photos = [name for name in files if is_photo(name)]
-    index = NameIndex((spelt, name) for name in photos for spelt in {name, own_name(name)})
+    index = photo_index(files)
     fits = ((name, index.candidates(name) or index.candidates(own_name(name))) for name in lost)
     return {name: found for name, found in fits if found not in ([], [name])}
+
+
+def photo_index(files: Iterable[str]) -> NameIndex[str]:
+    """Index the photos among these files by their paths, and by their names inside an archive."""
+    return NameIndex(
+        (spelt, name)
+        for name in filter(is_photo, files)
+        for spelt in {name, own_name(name), without_repeat_number(name)}
+    )
 
 
 def photo_root(given: Path, names: Iterable[str]) -> Path:

@@ -13,7 +13,7 @@ from cvlnm.data.captions.entries import Entry, file_name
 from cvlnm.data.captions.records import CONVERSATIONS, record_entries
 from cvlnm.data.containers import blaming_container
 from cvlnm.data.containers.arrow import Table, embedded_photo, member_of
-from cvlnm.data.faults import Faults
+from cvlnm.data.faults import Faults, NoColumns
 from cvlnm.errors import CvlnmError
 from cvlnm.settings.data import ColumnSettings
 
@@ -76,11 +76,13 @@ def _photo_column(schema: pa.Schema, path: Path, settings: ColumnSettings) -> st
 
 def _check_columns(names: list[str], path: Path, settings: ColumnSettings) -> None:
     """Once, so that a wrong name is not blamed on every row."""
+    listed = f"Its columns are {', '.join(names)}."
     try:
         if not (set(names) & set(CONVERSATIONS) or find_columns(tuple(names), settings)):
-            raise ValueError(f"it has no columns for the photo and the caption. {NAME_THEM}")
+            fault = "it has no columns for the photo and the caption"
+            raise NoColumns(f"{path}: {fault}. {NAME_THEM}. {listed}")
     except ValueError as error:
-        raise CvlnmError(f"{path}: {error}. Its columns are {', '.join(names)}.") from None
+        raise CvlnmError(f"{path}: {error}. {listed}") from None
 
 
 def _may_be_read(field: pa.Field) -> bool:

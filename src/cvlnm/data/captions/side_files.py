@@ -1,10 +1,12 @@
 """A text file beside each photo, in a folder or, as WebDataset has it, in a tar."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from cvlnm.data.captions.entries import Entry
+from cvlnm.data.captions.line_breaks import captions_in
 from cvlnm.data.captions.records import record_entries
 from cvlnm.data.faults import Faults, NoCaption
 from cvlnm.data.names import is_photo
@@ -14,21 +16,23 @@ from cvlnm.settings.data import ColumnSettings
 TEXT, RECORD = ("txt", "caption"), "json"
 _PHOTO_KEY, _TEXT_KEY = "photo of the sample", "text of the sample"
 
-type Samples = dict[str, tuple[str | None, str | None]]
-"""Each photo's text file and its JSON file."""
+type Samples = dict[str, tuple[list[str], list[str]]]
+"""The text files and the JSON files that could describe each photo, with the closest name first."""
 
 
 def find_samples(names: Sequence[str], settings: ColumnSettings) -> Samples:
     """`columns.image` and `columns.caption` may each choose among files by their endings."""
-    others = {_spelling(name): name for name in names if not is_photo(name)}
+    others = defaultdict(list)
+    for name in (name for name in names if not is_photo(name)):
+        others[_spelling(name)].append(name)
     ending = f".{settings.image.lower()}" if settings.image else ""
 
-    def beside(photo: str, endings: Sequence[str]) -> str | None:
+    def beside(photo: str, endings: Sequence[str]) -> list[str]:
         folder, file = posixpath.split(photo)
         # WebDataset's key ends at the first dot.
         keys = photo, photo.rpartition(".")[0], posixpath.join(folder, file.partition(".")[0])
-        found = (others.get(_spelling(f"{key}.{end}")) for key in keys for end in endings)
-        return next(filter(None, found), None)
+        spellings = dict.fromkeys(_spelling(f"{key}.{end}") for key in keys for end in endings)
+        return [name for spelling in spellings for name in others.get(spelling, ())]
 
     photos = (name for name in names if is_photo(name) and name.lower().endswith(ending))
     texts = [settings.caption] if settings.caption else TEXT
@@ -43,17 +47,32 @@ def sample_entries(
     faults: Faults,
 ) -> Iterator[Entry]:
     samples = find_samples(names, settings)
-    wanted = {name for files in samples.values() for name in files}
+    wanted = {files[0] for sample in samples.values() for files in sample if files}
     # In their stored order, since a compressed tar can only go back by starting again.
     contents = {name: read(name) for name in names if name in wanted}
     for name in names:
-        if name.lower().endswith(".txt") and name not in wanted and not settings.caption:
+        if (
+            name.lower().endswith((".txt", ".caption"))
+            and name not in wanted
+            and not settings.caption
+        ):
             faults.warn(prefix + name, "Text files beside no photo are left out")
+    texts = {}
+    for name in dict.fromkeys(files[0] for files, _ in samples.values() if files):
+        with faults.at(prefix + name):
+            texts[prefix + name] = _decoded(name, contents[name])
+    captions = captions_in(texts, settings.lines, faults)
     of_record = settings.model_copy(update={"image": _PHOTO_KEY})
     of_text = of_record.model_copy(update={"caption": _TEXT_KEY})
     owners: dict[str, str] = {}
-    for photo, (text, details) in samples.items():
+    for photo, (text_files, json_files) in samples.items():
+        text, details = (files[0] if files else None for files in (text_files, json_files))
         source = text or details
+        if rivals := [name for name in text_files or json_files if name not in wanted]:
+            remedy = "Remove one, or set columns.caption to the right ending."
+            faults.add(prefix + photo, f"{source} or {rivals[0]} could describe it. {remedy}")
+        if text and prefix + text not in captions:
+            continue
         if source and (owner := owners.setdefault(source, photo)) != photo:
             fault = f"it could describe {owner} or {photo}. Set columns.image to the right ending."
             faults.add(prefix + source, fault)
@@ -65,7 +84,7 @@ def sample_entries(
             record = _record(details, contents[details]) if details else {}
             record[_PHOTO_KEY] = prefix + photo
             if text:
-                record[_TEXT_KEY] = _decoded(text, contents[text]).replace("\r", "\n").split("\n")
+                record[_TEXT_KEY] = captions[prefix + text]
             yield from record_entries(place, record, of_text if text else of_record, faults)
 
 
