@@ -15,7 +15,7 @@ def numbered_repeats(names: Sequence[str], archive: str) -> list[str]:
     numbered = list(names)
     if len(set(names)) == len(names):
         return numbered
-    by_key = defaultdict(dict[int, str])
+    by_key: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
     for at, name in enumerate(names):
         folder, file = posixpath.split(name)
         by_key[folder, file.partition(".")[0]][at] = name
