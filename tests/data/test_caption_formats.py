@@ -65,6 +65,7 @@ FORMATS = {
     "karpathy.json": karpathy(),
     "coco.json": coco(),
     "records.json": json.dumps([{"image": f, "caption": t} for f, t, _ in ROWS], indent=1),
+    "lines.json": "".join(json.dumps({"image": f, "caption": t}) + "\n" for f, t, _ in ROWS),
     "lines.jsonl": "".join(json.dumps({"file_name": f, "text": t}) + "\n" for f, t, _ in ROWS),
     "grouped.JSONL": "".join(
         json.dumps({"Image": p.file, "Captions": p.references}) + "\n" for p in CLEAN
@@ -158,7 +159,7 @@ def test_the_line_of_a_legacy_encoding_is_named(saved):
         ("a.jsonl", '\n{"image": "a.jpg", "text": 7}', "line 2: a caption must be text"),
         ("a.jsonl", '{"a": "a.jpg", "b": "x"}', "line 1: it has no keys.*columns.image"),
         ("a.json", "My photos\n[]", "not valid JSON"),
-        ("a.json", FORMATS["lines.jsonl"], r"name it \.jsonl"),
+        ("a.json", FORMATS["lines.jsonl"] + "{", "line \\d+: it is not JSON"),
         ("a.json", '{"images": [{"filename": "a", "sentences": ["x"]}]}', "must be like"),
         ("a.json", r'[{"image": "a.jpg", "text": "x \ud83d"}]', "record 1.*half a character"),
         ("a.csv", 'a.jpg,"one\nb.jpg,two\nc.jpg,three 5"', "row 1: a quote.*line 2"),

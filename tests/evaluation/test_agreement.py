@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,10 @@ SPREADSHEET = (
     "\ufeffRater;Photo;Rating 1;Rating 2;Caption\r\nx;A.JPG;1,0;2;cats\r\n\r\n"
     'x;a.jpg;3;4;"two big\ngrey cats sleep"\r\nx;b;2;1;a dog\r\nx;b.jpg;4;;cats\r\n'
 )
+LINES = "\n".join(
+    json.dumps({"image": image, "caption": caption, "ratings": [int(x) for x in ratings]})
+    for image, caption, *ratings in map(str.split, EXPERTS.splitlines())
+)
 
 
 @pytest.fixture
@@ -26,7 +31,7 @@ def agree(run_score):
     return run
 
 
-@pytest.mark.parametrize("text", [EXPERTS, SPREADSHEET])
+@pytest.mark.parametrize("text", [EXPERTS, SPREADSHEET, LINES])
 def test_each_rating_is_a_point_and_references_are_left_out(agree, monkeypatch, text):
     monkeypatch.setattr("cvlnm.evaluation.agreement.RESAMPLES", 20)
     output = agree(text)
@@ -46,12 +51,12 @@ def test_crowdflowers_counts_are_not_taken_for_ratings(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "holds no ratings"),
+        ("image,caption,rating", "holds no ratings"),
         ("c.jpg,a cow,1", "row 1: the references have no photo 'c.jpg'"),
         ("a.jpg,b.jpg#2,1", "that photo has 2 references"),
         ("a.jpg,a cow,1\na.jpg,a pig,good", "row 2: the rating 'good' is no number"),
-        ("a.jpg", "it needs a caption and a rating"),
-        ("image,caption,mark\na.jpg,a cow,1", "one of ratings"),
+        ("a.jpg,a cow,1\na.jpg,a pig", "row 2: it needs one caption and a rating"),
+        ("image,caption,mark\na.jpg,a cow,1", "Call its columns image, caption and rating"),
         ("a.jpg,a cow,1\nb.jpg,a pig,1", "do not differ"),
     ],
 )

@@ -106,6 +106,22 @@ def test_bert_score_equals_its_authors_package(score):
     assert score("BERTScore@bert:2", entries=empty)["scores"]["BERTScore@bert:2"] == 0
 
 
+@pytest.mark.parametrize(("metric", "spare"), [("CLIPScore@clip", 11), ("BERTScore@bert:2", 14)])
+def test_texts_past_the_networks_limit_are_counted(score, run_score, caplog, metric, spare):
+    def scored(words, reference="a card"):
+        entries = [{"image_id": "red.png", "caption": "red " * words}]
+        options = f"--metric={metric}", "--images=photos", "--precision=fp32"
+        return run_score(entries, {"red.png": [reference]}, *options)
+
+    fits, cut = scored(spare), scored(spare + 1)
+    assert "truncated" not in fits
+    assert cut["truncated"][metric] == {"limit": 16, "captions": 1, "references": 0}
+    assert cut["scores"][metric] == fits["scores"][metric]
+    assert "so it cut 1 captions and 0 references" in caplog.text
+    [counts] = scored(1, "card " * 20)["truncated"].values()
+    assert counts == {"limit": 16, "captions": 0, "references": 1}
+
+
 def test_without_photos_it_says_which_flag_gives_them(score):
     assert "(--images)" in score("CLIPScore")["skipped"]["CLIPScore"]
 

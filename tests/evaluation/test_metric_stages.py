@@ -101,6 +101,22 @@ def test_agreement_needs_no_model():
     assert read_json(step.file("agreement"))["agreement"]["ROUGE_L"]["tau_c"] > 0.8
 
 
+def scores_of_file(caption):
+    rows = "".join(f"{number}.png,{caption}\n" for number in range(12))
+    Path("system.csv").write_text(f"image,caption\n{rows}")
+    return read_json(run(plan(captions="system.csv")).file("scores"))
+
+
+def test_a_files_marker_tokens_are_not_scored():
+    assert scores_of_file("<s>a red card</s>")["scores"] == scores_of_file("a red card")["scores"]
+
+
+def test_a_file_in_another_language_gets_no_english_scores():
+    output = scores_of_file("Eine Karte liegt auf dem Tisch mit einem")
+    assert "English only" in output["skipped"]["bad_endings"]
+    assert not [name for name in output["scores"] if name.endswith("_recall")]
+
+
 def test_only_what_shapes_a_result_is_in_its_key():
     usual = plan()
     assert plan(scoring={"ratings": "x.txt", "samples": 9}).key == usual.key

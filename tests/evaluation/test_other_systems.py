@@ -89,6 +89,12 @@ def test_what_cannot_be_matched_is_named(text, message):
         select(captions_by_id(file, photos), file, PHOTOS, "the split")
 
 
+def test_without_flags_a_refusal_names_no_setting():
+    (file := Path("x.csv")).write_text("what,which\n1,a dog")
+    with pytest.raises(CvlnmError, match=r"Call them image and caption\.$"):
+        captions_by_id(file, PHOTOS)
+
+
 def compare(*arguments):
     return json.loads(cvlnm("compare", *arguments, "--json"))["scores"]
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from cvlnm.cli.column_options import CaptionsColumn, Column, chosen_columns
 from cvlnm.cli.common import AsJson, reporting_errors
 
 
@@ -27,11 +28,15 @@ def compare(
     language: Annotated[
         str | None, typer.Option(help="For two files of captions: its code, such as de or zh.")
     ] = None,
+    column: Column = None,
+    captions_column: CaptionsColumn = None,
 ) -> None:
     """Give each score of B minus that of A, with a paired bootstrap interval."""
     from cvlnm.cli.tables import comparison_table
     from cvlnm.evaluation.file_comparison import compare_any
 
     with reporting_errors():
-        result = compare_any(a, b, references, tokenizer, language)
+        of_references = chosen_columns("--column", column)
+        of_captions = chosen_columns("--captions-column", captions_column)
+        result = compare_any(a, b, references, tokenizer, language, of_references, of_captions)
     typer.echo(json.dumps(asdict(result), indent=2) if as_json else comparison_table(result))

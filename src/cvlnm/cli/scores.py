@@ -2,32 +2,35 @@
 
 import json
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from cvlnm.cli.column_options import CaptionsColumn, Column, chosen_columns
 from cvlnm.cli.common import AsJson, reporting_errors
 from cvlnm.cli.model_options import Device
 from cvlnm.errors import CvlnmError
 
 if TYPE_CHECKING:
     from cvlnm.evaluation.corpus import ImageId
-    from cvlnm.settings.data import ColumnSettings
 
 _FIRST_COUNTS = "Div-n, mBLEU and Self-CIDEr take them all, and the other metrics the first."
 
 
 def score(
     captions: Annotated[
-        Path, typer.Argument(help="Captions in COCO's result format, or from cvlnm caption --json.")
+        Path, typer.Argument(help="A system's captions, as JSON, JSON Lines, CSV or TSV.")
     ],
     references: Annotated[
-        Path, typer.Option(help="COCO's annotations, or any caption file that training takes.")
+        Path, typer.Option(help="Their references, in any format that training takes.")
     ],
     as_json: AsJson = False,
+    per_caption: Annotated[
+        Path | None, typer.Option(help="Also write each caption's scores to this .csv or .json.")
+    ] = None,
     tokenizer: Annotated[
         Literal["ptb", "simple", "unicode", "characters"] | None,
         typer.Option(
@@ -56,10 +59,8 @@ def score(
             "--agreement", help="CAPTIONS holds people's ratings: measure how each metric agrees."
         ),
     ] = False,
-    column: Annotated[
-        list[str] | None,
-        typer.Option(help="A column of the references with an unusual name, as in caption=text."),
-    ] = None,
+    column: Column = None,
+    captions_column: CaptionsColumn = None,
     device: Device = "auto",
     precision: Annotated[
         Literal["fp32", "bf16", "auto"], typer.Option(help="auto is bf16 where that is faster.")
@@ -79,13 +80,14 @@ def score(
     ] = None,
 ) -> None:
     """Score captions with BLEU, METEOR, ROUGE-L, CIDEr-D and, given what they need, more."""
+    from cvlnm.cli.caption_scores import check_destination, write_caption_scores
     from cvlnm.cli.tables import agreement_report, score_table
     from cvlnm.evaluation.agreement import measure_agreement
     from cvlnm.evaluation.caption_files import DRAFT, FINAL, Generated
     from cvlnm.evaluation.metric_names import asked_metrics
     from cvlnm.evaluation.metrics.recall import tag_references
     from cvlnm.evaluation.ratings import read_ratings
-    from cvlnm.evaluation.reading import Reading
+    from cvlnm.evaluation.reading import Reading, matches_english
     from cvlnm.evaluation.reference_files import ReferenceSet, read_training_captions
     from cvlnm.evaluation.resources import Resources
     from cvlnm.evaluation.scoring import score_passes, summary
@@ -93,8 +95,13 @@ def score(
     from cvlnm.settings.data import TagSettings
 
     with reporting_errors():
-        names, columns = list(metric or ()), _columns(column or ())
-        generated = None if agreement else Generated.read(captions)
+        if per_caption:
+            if agreement:
+                raise CvlnmError("--per-caption does not go with --agreement. Give one of them.")
+            check_destination(per_caption, [captions, references])
+        names, columns = list(metric or ()), chosen_columns("--column", column)
+        own_columns = chosen_columns("--captions-column", captions_column)
+        generated = None if agreement else Generated.read(captions, own_columns)
         known = ReferenceSet.read(references, columns)
         if generated:
             generated = generated.matched(captions, known, references)
@@ -104,10 +111,11 @@ def score(
                 typer.echo(f"{captions} has several captions an image. {_FIRST_COUNTS}", err=True)
                 names.append("diversity")
         else:
-            rated = read_ratings(captions, known)
+            rated = read_ratings(captions, known, own_columns)
             texts = {pair.image: known.texts[pair.image] for pair in rated}
             judged = [pair.caption for pair in rated]
         tokenizer, english = reading = Reading.of(texts, judged, tokenizer, language)
+        english = english and bool(language or matches_english(judged, texts, captions))
         resources = Resources(
             option_for=lambda name: f"--{name.replace('_', '-')}",
             corenlp=corenlp,
@@ -132,20 +140,12 @@ def score(
                 generated.passes, texts, tokenizer, True, resources, samples, english
             )
             content, table = summary(results[FINAL], results.get(DRAFT)), score_table
+            if per_caption:
+                write_caption_scores(per_caption, results, resources.asked)
         else:
             content = measure_agreement(rated, texts, tokenizer, True, resources, english)
             table = agreement_report
     typer.echo(json.dumps(content, indent=2) if as_json else table(content))
-
-
-def _columns(pairs: Sequence[str]) -> "ColumnSettings":
-    from cvlnm.settings.data import ColumnSettings
-
-    roles = ColumnSettings.model_fields
-    chosen = {role: name for role, _, name in (pair.partition("=") for pair in pairs)}
-    for role in (role for role, name in chosen.items() if not (role in roles and name)):
-        raise CvlnmError(f"--column {role}: write ROLE=NAME, with one of {', '.join(roles)}.")
-    return ColumnSettings(**chosen)
 
 
 def _photos(

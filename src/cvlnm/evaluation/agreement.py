@@ -56,6 +56,7 @@ def measure_agreement(
         "left_out": len(rated) - len(kept),
         "tokenizer": tokenizer,
         "agreement": agreement,
+        **({"truncated": scores.truncated} if scores.truncated else {}),
         "skipped": skipped,
     }
 

@@ -1,10 +1,7 @@
-"""Generated captions: COCO's result format, and what `cvlnm caption --json` writes.
-
-Image ids become text, so that 42 in one file is "42" in the other.
-"""
+"""Generated captions, and the references that belong to them."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -14,12 +11,12 @@ from cvlnm.data.flags import LEFT_OUT
 from cvlnm.data.names import is_photo
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.corpus import ImageId
-from cvlnm.evaluation.json_entries import SWAPPED, caption_in, id_in, numbered
+from cvlnm.evaluation.markers import without_markers
+from cvlnm.evaluation.records import USUAL_COLUMNS, ColumnChoice, Record, read_records
 from cvlnm.evaluation.reference_files import ReferenceSet
-from cvlnm.files import limits
-from cvlnm.files.text import read_json
 
 FINAL, DRAFT = "caption", "draft"
+_SWAPPED = "Give the generated captions first, and the references after --references."
 
 type Passes = dict[str, dict[ImageId, str]]
 
@@ -43,31 +40,37 @@ class Generated:
         return all(len(captions) > 1 for captions in self.samples[FINAL].values())
 
     @classmethod
-    def read(cls, path: Path, several: bool = True) -> Self:
-        """With `several`, an image may come again, provided that every image does."""
-        content = read_json(path, limit=limits.TEXT_BYTES)
-        if isinstance(content, dict) and content.keys() & {"annotations", "images"}:
-            raise CvlnmError(f"{path} looks like a file of references. {SWAPPED}")
-        if not isinstance(content, list) or not content:
-            raise CvlnmError(
-                f"{path} holds no list of captions. "
-                'Use COCO\'s result format: [{"image_id": 1, "caption": "a dog"}, ...].'
-            )
-        keys = {key for entry in content if isinstance(entry, dict) for key in entry}
-        id_key = "image" if "image" in keys and "image_id" not in keys else "image_id"
-        samples: dict[str, dict[ImageId, list[str]]] = {x: {} for x in [FINAL, *keys & {DRAFT}]}
-        files: dict[ImageId, str] = {}
+    def read(cls, path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> Self:
+        """Read any system's captions, of which every image has one, or every image has several."""
+        return cls.of(read_generated(path, choice), path, several=True)
+
+    @classmethod
+    def stored(cls, path: Path, several: bool = False) -> Self:
+        """Read captions that the workflow has stored, and leave any marker tokens in them."""
+        return cls.of(read_records(path, generated=True), path, several)
+
+    @classmethod
+    def of(cls, records: Sequence[Record], path: Path, several: bool) -> Self:
+        if not any(record.texts for record in records):
+            raise CvlnmError(f"{path} holds no captions. Give a file with some.")
+        has_drafts = any(name == DRAFT for record in records for name, _ in record.others)
+        samples: dict[str, dict[ImageId, list[str]]] = {FINAL: {}, DRAFT: {}}
         repeat = ""
-        for place, entry in numbered(content, f"{path}, entry"):
-            if (image := id_in(entry, id_key, place)) in samples[FINAL] and not repeat:
-                repeat = f"{place}: a second caption for image {image!r}. Keep one an image"
-            for key, captions in samples.items():
-                captions.setdefault(image, []).append(caption_in(entry, key, place))
-            if isinstance(file := entry.get("file_name", image), str) and is_photo(file):
-                files[image] = file
-        if id_key == "image" and samples.get(DRAFT) == samples[FINAL]:
-            del samples[DRAFT]  # A model of one pass gives its caption as the draft too.
-        generated = cls(samples, files)
+        for place, image, _, texts, others, is_annotation, _ in (x for x in records if x.texts):
+            samples[FINAL].setdefault(image, []).extend(texts)
+            if len(samples[FINAL][image]) > 1 and not repeat:
+                if is_annotation:
+                    raise CvlnmError(f"{path} looks like a file of references. {_SWAPPED}")
+                repeat = f"{path}: {place}: a second caption for image {image!r}. Keep one an image"
+            if has_drafts:
+                if not isinstance(draft := dict(others).get(DRAFT), str) or len(texts) > 1:
+                    raise CvlnmError(f"{path}: {place}: give it one caption and one draft.")
+                samples[DRAFT].setdefault(image, []).append(" ".join(draft.split()))
+        # `cvlnm caption` names images by their files, and gives a single pass as the draft too.
+        is_single_pass = samples[DRAFT] == samples[FINAL] and not any(x.has_id for x in records)
+        if is_single_pass or not has_drafts:
+            del samples[DRAFT]
+        generated = cls(samples, {x.image: x.file for x in records if is_photo(x.file)})
         if repeat and not (several and generated.has_several):
             raise CvlnmError(repeat + ", or give every image several" * several + ".")
         return generated
@@ -79,9 +82,7 @@ class Generated:
         with collecting_faults(path) as faults:
             for name in self.samples[FINAL]:
                 with faults.at(f"image {name!r}"):
-                    image = references.find(str(name))
-                    if image is None and name in self.files:
-                        image = references.find(self.files[name])
+                    image = _image_meant(str(name), self.files.get(name), references)
                     if image is None or _is_blank(references.texts[image]):
                         lacking.append(name)
                     elif (first := names.setdefault(image, name)) != name:
@@ -105,6 +106,15 @@ class Generated:
         )
 
 
+def read_generated(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> list[Record]:
+    """Read another system's captions, without its decoder's marker tokens."""
+    records = without_markers(read_records(path, choice, generated=True), path, generated=True)
+    if empty := [record.place for record in records if "" in record.texts]:
+        message = "%s: %d captions are empty, and are scored so. The first is in %s."
+        logger.warning(message, path, len(empty), empty[0])
+    return records
+
+
 def read_scoring_files(
     captions_path: Path, references_path: Path
 ) -> tuple[Passes, dict[ImageId, list[str]]]:
@@ -116,12 +126,20 @@ def read_scoring_files(
 
 def read_passes(path: Path) -> Passes:
     """The one FINAL caption of each image, and its DRAFT if the entries have them."""
-    return Generated.read(path, several=False).passes
+    return Generated.stored(path).passes
 
 
 def read_references(path: Path) -> dict[ImageId, list[str]]:
-    """Flagged ones are left out."""
-    return ReferenceSet.read(path).texts
+    """Read references as the workflow has scored them, with any marker tokens."""
+    return ReferenceSet.of_records(read_records(path), path).texts
+
+
+def _image_meant(name: str, file: str | None, references: ReferenceSet) -> str | None:
+    """A file's name decides before an id, since two files may number their images differently."""
+    named = [x for x in references.fitting(file) if x in references.files] if file else []
+    if len(named) == 1:
+        return named[0]
+    return references.find(name) or (references.find(file) if file else None)
 
 
 def _is_blank(texts: list[str]) -> bool:

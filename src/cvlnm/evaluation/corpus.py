@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from cvlnm.errors import CvlnmError
-from cvlnm.evaluation.tokenizers import TOKENIZERS, Tokenizer
+from cvlnm.evaluation.tokenizers import TOKENIZERS, Tokenizer, check_ptb_kept_letters
 
 type ImageId = int | str
 type References = Mapping[ImageId, Sequence[str]]
@@ -50,6 +50,9 @@ def corpus_of_pairs(
         if not references.get(image):
             raise CvlnmError(f"Image {image!r} has no references. Add some, or leave it out.")
     grouped = _tokenized({image: references[image] for image, _ in pairs}, tokenizer)
+    if tokenizer == "ptb":
+        texts = [text for image in grouped for text in references[image]]
+        check_ptb_kept_letters(texts, [text for own in grouped.values() for text in own])
     if not any(map(any, grouped.values())):
         raise CvlnmError("The references have no words, only punctuation. Check their text.")
     captions = TOKENIZERS[tokenizer]([raw for _, raw in pairs])

@@ -54,8 +54,13 @@ class DualEncoder:
             self._tokenizer = AutoTokenizer.from_pretrained(name, **_DATA_ONLY)
             self._processor = AutoImageProcessor.from_pretrained(name, **_DATA_ONLY)
             self.family: str = config.model_type
+            self.limit = _longest(self._tokenizer, config.text_config)
             self._embed_texts(["a photo"])
         self.photos, self.texts = Embeddings(self._embed_photos), Embeddings(self._embed_texts)
+
+    def lengths(self, texts: list[str]) -> list[int]:
+        """Return the number of tokens in each text before it is cut."""
+        return list(map(len, self._tokenizer([text.lower() for text in texts]).input_ids))
 
     def _embed_photos(self, files: Sequence[Path]) -> Tensor:
         try:  # One at a time, so that a batch of large photos is never held whole.
@@ -71,7 +76,7 @@ class DualEncoder:
             # SigLIP reads its last position, so it needs the padding that it was trained with.
             padding="max_length" if self.family.startswith("siglip") else "longest",
             truncation=True,
-            max_length=_longest(self._tokenizer, self._network.config.text_config),
+            max_length=self.limit,
             return_tensors="pt",
         )
         return self._features(self._network.get_text_features, inputs)
@@ -93,8 +98,13 @@ class WordEncoder:
             # The authors give RoBERTa's first word a space too, as every other word has.
             spaced = {"add_prefix_space": True} if config.model_type == "roberta" else {}
             self._tokenizer = AutoTokenizer.from_pretrained(name, **spaced, **_DATA_ONLY)
+            self.limit = _longest(self._tokenizer, config)
             self._embed(["a photo"])
         self.texts = Embeddings(self._embed)
+
+    def lengths(self, texts: list[str]) -> list[int]:
+        """Return the number of tokens in each text before it is cut."""
+        return list(map(len, self._tokenizer([text.strip() for text in texts]).input_ids))
 
     def _embed(self, texts: Sequence[str]) -> list[Tensor]:
         """[tokens, width] of each, of which the first and the last mark the text's ends."""
@@ -102,7 +112,7 @@ class WordEncoder:
             [text.strip() for text in texts],
             padding=True,
             truncation=True,
-            max_length=_longest(self._tokenizer, self._network.config),
+            max_length=self.limit,
             return_tensors="pt",
         )
         states = _unit(_run(self._network, inputs, self._hardware).last_hidden_state)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,24 @@ class Formula(NamedTuple):
     columns: set[int]
 
 
+class Truncated(NamedTuple):
+    """How many texts were longer than a network's limit, and so were cut."""
+
+    limit: int
+    """In tokens, including those that the metric adds."""
+    captions: int
+    references: int
+
+    @classmethod
+    def of(
+        cls, corpus: Corpus, limit: int, lengths: Callable[[list[str]], list[int]]
+    ) -> Self | None:
+        references = {entry.image: entry.raw_references for entry in corpus}.values()
+        texts = [entry.raw_caption for entry in corpus], [x for own in references for x in own]
+        counts = [sum(length > limit for length in lengths(some)) for some in texts]
+        return cls(limit, *counts) if any(counts) else None
+
+
 @dataclass(frozen=True, eq=False)
 class Measure:
     score: float
@@ -27,6 +45,7 @@ class Measure:
     """The word vectors or the tagger, where the score depends on that choice."""
     count: int | None = None
     """The number behind a share, where papers report that."""
+    truncated: Truncated | None = None
 
     def of_each(self) -> np.ndarray:
         """Each caption's own score, which is 0 where it has nothing to count."""

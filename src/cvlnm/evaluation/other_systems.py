@@ -6,16 +6,12 @@ import posixpath
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from cvlnm.data.captions import read_entries
-from cvlnm.data.captions.entries import file_name
 from cvlnm.data.containers import own_name
 from cvlnm.data.faults import SHOWN, collecting_faults
 from cvlnm.data.names import NameIndex, is_photo
 from cvlnm.errors import CvlnmError
-from cvlnm.evaluation.caption_files import FINAL, read_passes
-from cvlnm.files import limits
-from cvlnm.files.text import read_json
-from cvlnm.settings.data import ColumnSettings
+from cvlnm.evaluation.caption_files import read_generated
+from cvlnm.evaluation.records import USUAL_COLUMNS, ColumnChoice, read_records
 
 type PhotoFiles = Mapping[str, str]
 """Each photo's file under its id. Where the file is not known, the id stands for it."""
@@ -24,32 +20,30 @@ logger = logging.getLogger(__name__)
 
 
 def photo_files(results: Path) -> dict[str, str]:
-    """Of a file in COCO's result format that `read_passes` has accepted."""
-    entries = read_json(results, limit=limits.TEXT_BYTES)
-    return {str(x["image_id"]): str(x.get("file_name") or x["image_id"]) for x in entries}
+    """Return the photos of an experiment's captions.json."""
+    return {record.image: record.file for record in read_records(results, generated=True)}
 
 
-def read_system(path: Path) -> dict[str, str]:
-    """Each caption under the file of its photo or else its id, as the system wrote them."""
-    if _is_in_coco_result_format(path):  # Only this one may hold an empty caption.
-        captions, files = read_passes(path)[FINAL], photo_files(path)
-        named = [(f"image {x}", files[str(x)], text) for x, text in captions.items()]
-    else:
-        entries = read_entries(path, ColumnSettings())
-        named = [(x.place, x.file, text) for x in entries for text in x.references]
+def read_system(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> dict[str, str]:
+    """Return each caption under the file of its photo or else its id, as the system wrote them."""
     found: dict[str, str] = {}
     with collecting_faults(path) as faults:
-        for place, written, text in named:
-            with faults.at(place):
-                if (name := file_name(written)) in found:
+        for place, _, name, texts, *_ in read_generated(path, choice):
+            for text in texts:
+                if name in found:
                     faults.add(place, f"a second caption of {name}. Keep one for each photo.")
                 found[name] = text
+    if not found:
+        raise CvlnmError(f"{path} holds no captions. Give a file with some.")
     return found
 
 
-def captions_by_id(path: Path, photos: PhotoFiles) -> dict[str, str]:
+def captions_by_id(
+    path: Path, photos: PhotoFiles, choice: ColumnChoice = USUAL_COLUMNS
+) -> dict[str, str]:
     """Of those photos that the file has. Where several names fit a photo, the closest counts."""
-    captions, index = read_system(path), NameIndex((file, x) for x, file in photos.items())
+    captions = read_system(path, choice)
+    index = NameIndex((file, x) for x, file in photos.items())
     fits = {name: _closest(name, photos, index) for name in captions}
     names: dict[str, str] = {}
     with collecting_faults(path) as faults:
@@ -80,13 +74,6 @@ def select(
             f"{_some(lacking)}. Add their captions, each under the photo's file name or id."
         )
     return {image: captions[image] for image in wanted}
-
-
-def _is_in_coco_result_format(path: Path) -> bool:
-    content = path.suffix.lower() == ".json" and read_json(path, limit=limits.TEXT_BYTES)
-    return isinstance(content, list) and all(
-        isinstance(entry, dict) and entry.keys() >= {"image_id", FINAL} for entry in content
-    )
 
 
 def _closest(name: str, photos: PhotoFiles, index: NameIndex[str]) -> tuple[float, list[str]]:

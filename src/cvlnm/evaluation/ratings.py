@@ -1,26 +1,20 @@
-"""People's ratings of captions: Flickr8k's two files, or a table of the user's."""
+"""People's ratings of captions: Flickr8k's two files, or a file of the user's in any format."""
 
-import csv
 import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from cvlnm.data.captions.columns import find_columns
-from cvlnm.data.captions.entries import check_length
-from cvlnm.data.captions.tables import SEPARATORS
 from cvlnm.data.faults import collecting_faults
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.corpus import ImageId
+from cvlnm.evaluation.markers import without_markers
+from cvlnm.evaluation.records import USUAL_COLUMNS, ColumnChoice, read_records
 from cvlnm.evaluation.reference_files import ReferenceSet
-from cvlnm.files import limits
-from cvlnm.files.text import read_lines
-from cvlnm.settings.data import ColumnSettings
 
 _CAPTION_ID = re.compile(r"(\S+)#(\d+)")
 _RATING_COLUMN = re.compile(r"(rating|score)s?[\W_]*\d*", re.IGNORECASE)
-_HEADER = "Make the first row: image, caption, rating."
 
 
 class Rated(NamedTuple):
@@ -29,48 +23,29 @@ class Rated(NamedTuple):
     ratings: list[float]
 
 
-def read_ratings(path: Path, references: ReferenceSet) -> list[Rated]:
+def read_ratings(
+    path: Path, references: ReferenceSet, choice: ColumnChoice = USUAL_COLUMNS
+) -> list[Rated]:
     """A caption may be given as `photo#n`, which is that photo's reference n, counted from 0."""
-    rows, rated = _rows(path), []
+    records = read_records(path, choice, generated=True, rest="rating")
+    if records and not any(_RATING_COLUMN.fullmatch(x) for one in records for x, _ in one.others):
+        raise CvlnmError(f"{path} has no ratings. Call its columns image, caption and rating.")
+    rated = []
     with collecting_faults(path) as faults:
-        for number, (image, caption, *cells) in rows.items():
-            with faults.at(f"row {number}"):
-                photo, ratings = _photo(image, references), [_number(x) for x in cells if x]
-                if not (caption and ratings):
-                    raise ValueError("it needs a caption and a rating")
-                rated.append(Rated(photo, _text(caption, references), ratings))
+        for place, image, file, texts, others, *_ in without_markers(records, path, generated=True):
+            with faults.at(place):
+                cells = (cell for name, cell in others if _RATING_COLUMN.fullmatch(name))
+                given = (x for cell in cells for x in (cell if isinstance(cell, list) else [cell]))
+                ratings = [_number(x) for x in given if x not in ("", None)]
+                if not (len(texts) == 1 and texts[0] and ratings):
+                    raise ValueError("it needs one caption and a rating")
+                photo = _photo(file if references.fitting(file) else image, references)
+                rated.append(Rated(photo, _text(texts[0], references), ratings))
     if not rated:
         raise CvlnmError(f"{path} holds no ratings. Add a row for each rated caption.")
     if all(_is_tally(pair.ratings) for pair in rated):
         return [pair._replace(ratings=pair.ratings[:1]) for pair in rated]
     return rated
-
-
-def _rows(path: Path) -> dict[int, list[str]]:
-    """The photo, the caption and the ratings of each, under its number."""
-    lines = read_lines(path)
-    first = next(filter(str.strip, lines), "")
-    separator = next((x for x in SEPARATORS if x in first), ",")
-    csv.field_size_limit(limits.TEXT_BYTES)
-    table = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    cleaned = ([" ".join(cell.split()) for cell in row] for row in table)
-    rows = {number: row for number, row in enumerate(cleaned, 1) if any(row)}
-    header = rows[min(rows)] if rows else []
-    try:
-        columns = find_columns(tuple(header), ColumnSettings())
-    except ValueError:
-        raise CvlnmError(f"{path}: the columns are unclear. {_HEADER}") from None
-    if not columns:
-        return {number: [*row, ""] for number, row in rows.items()}
-    ratings = [at for at, name in enumerate(header) if _RATING_COLUMN.fullmatch(name)]
-    if not ratings or len(columns.captions) > 1:
-        raise CvlnmError(f"{path} needs one column of captions, and one of ratings. {_HEADER}")
-    wanted = [columns.image, *columns.captions, *ratings]
-    return {
-        number: [row[at] if at < len(row) else "" for at in wanted]
-        for number, row in rows.items()
-        if row != header
-    }
 
 
 def _photo(name: str, references: ReferenceSet) -> str:
@@ -80,7 +55,6 @@ def _photo(name: str, references: ReferenceSet) -> str:
 
 
 def _text(caption: str, references: ReferenceSet) -> str:
-    check_length(caption)
     if not (named := _CAPTION_ID.fullmatch(caption)):
         return caption
     texts = references.texts[_photo(named[1], references)]
@@ -89,10 +63,10 @@ def _text(caption: str, references: ReferenceSet) -> str:
     return texts[int(named[2])]
 
 
-def _number(cell: str) -> float:
+def _number(cell: Any) -> float:
     """A spreadsheet may write a decimal comma."""
     try:
-        if math.isfinite(value := float(cell.replace(",", "."))):
+        if math.isfinite(value := float(str(cell).replace(",", "."))):
             return value
     except ValueError:
         pass

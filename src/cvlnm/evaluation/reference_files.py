@@ -1,33 +1,26 @@
-"""References, from COCO's annotations or from any caption file that training takes."""
+"""References, from any caption file that training takes, and the image that a name means."""
 
 import logging
 import posixpath
-from codecs import BOM_UTF8
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from cvlnm.data.captions import join_entries, read_entries
-from cvlnm.data.captions.entries import Entry, file_name
-from cvlnm.data.captions.json_files import karpathy_file, karpathy_id, text_of
+from cvlnm.data.captions.entries import file_name
 from cvlnm.data.containers import own_name
 from cvlnm.data.faults import collecting_faults
-from cvlnm.data.flags import LEFT_OUT, is_flagged
+from cvlnm.data.flags import LEFT_OUT
 from cvlnm.data.names import NameIndex, is_photo
 from cvlnm.data.photos import Photo
 from cvlnm.data.text import split_words
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.corpus import ImageId
-from cvlnm.evaluation.json_entries import caption_in, field_in, id_in, numbered
-from cvlnm.files import limits
-from cvlnm.files.text import read_json
-from cvlnm.settings.data import ColumnSettings
+from cvlnm.evaluation.markers import without_markers
+from cvlnm.evaluation.records import USUAL_COLUMNS, ColumnChoice, Record, read_records
 from cvlnm.settings.text import Splitting
-
-USUAL_COLUMNS = ColumnSettings()
 
 logger = logging.getLogger(__name__)
 
@@ -46,25 +39,29 @@ class ReferenceSet:
         return cls({str(x.id): x.references for x in photos}, {str(x.id): x.file for x in photos})
 
     @classmethod
-    def read(cls, path: Path, columns: ColumnSettings = USUAL_COLUMNS) -> Self:
-        content = read_json(path, limit=limits.TEXT_BYTES) if _is_json_object(path) else None
-        if not isinstance(content, dict):
-            entries = _joined_entries(path, columns)
-            return cls(
-                {str(x.name): x.references for x in entries}, {str(x.name): x.file for x in entries}
-            )
-        texts: dict[ImageId, list[str]] = defaultdict(list)
-        pairs = list(_reference_pairs(content, path))
-        for image, text in pairs:
-            texts[image] += [] if text is None else [text]
-        if flagged := sum(text is None for _, text in pairs):
+    def read(cls, path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> Self:
+        records = without_markers(read_records(path, choice), path, generated=False)
+        return cls.of_records(records, path)
+
+    @classmethod
+    def of_records(cls, records: Sequence[Record], path: Path) -> Self:
+        texts: dict[ImageId, list[str]] = {}
+        files: dict[str, str] = {}
+        ids: dict[str, str] = {}
+        with collecting_faults(path) as faults:
+            for place, image, file, own, _, is_annotation, _ in records:
+                texts.setdefault(image, []).extend(own)
+                if file == image and not is_photo(file):
+                    continue
+                if (first := files.setdefault(image, file)) != file:
+                    faults.add(place, f"{file} has the id {image}, as {first} has. Change one.")
+                if (first := ids.setdefault(file, image)) != image and not is_annotation:
+                    faults.add(place, f"{file} has the ids {first} and {image}. Give it one.")
+        if flagged := sum(not record.texts for record in records):
             logger.warning("%s: left out %d references %s.", path, flagged, LEFT_OUT)
         if not texts:
-            raise CvlnmError(
-                f"{path} holds no references. Give a caption file that training takes, or COCO's "
-                'annotation format: {"annotations": [{"image_id": 1, "caption": "a dog"}, ...]}.'
-            )
-        return cls(dict(texts), {x: file for x, file in _files_in(content) if x in texts})
+            raise CvlnmError(f"{path} holds no references. Give a file with some.")
+        return cls(texts, files)
 
     def find(self, name: str) -> str | None:
         """The image that an id or a photo's path means. A `ValueError` says if several fit."""
@@ -102,13 +99,14 @@ class ReferenceSet:
 
 def read_training_captions(
     path: Path,
-    columns: ColumnSettings,
+    choice: ColumnChoice,
     known: ReferenceSet,
     scored: Iterable[ImageId],
     splitting: Splitting = "simple",
 ) -> list[list[str]]:
     """The words of those in its training split or, without splits, of the other photos."""
-    entries, held_out = _joined_entries(path, columns), set(scored)
+    with choice.naming_flag_in_errors(), collecting_faults(path) as faults:
+        entries, held_out = join_entries(read_entries(path, choice.columns), faults, {}), {*scored}
     if any(entry.split for entry in entries):
         entries = [entry for entry in entries if entry.split == "train"]
     else:
@@ -121,45 +119,3 @@ def read_training_captions(
     if splitting == "simple":
         return captions
     return [split_words(text, splitting) for entry in entries for text in entry.references]
-
-
-def _joined_entries(path: Path, columns: ColumnSettings) -> list[Entry]:
-    with collecting_faults(path) as faults:
-        return join_entries(read_entries(path, columns), faults, {})
-
-
-def _is_json_object(path: Path) -> bool:
-    """COCO's and Karpathy's files may have any name here, and need neither photos nor splits."""
-    suffix = path.suffix.lower()
-    if suffix in (".json", ".jsonl", ".ndjson") or not path.is_file():
-        return suffix == ".json"
-    with path.open("rb") as file:
-        return file.read(99).removeprefix(BOM_UTF8).lstrip().startswith(b"{")
-
-
-def _files_in(content: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for image in content["images"] if isinstance(content.get("images"), list) else ():
-        match image:
-            case {"id": image_id, "file_name": str(name)} if name.strip():
-                yield str(image_id), file_name(name)
-            case {"filename": str(name), "sentences": _} if name.strip():
-                yield str(karpathy_id(image)), karpathy_file(image)
-
-
-def _reference_pairs(content: Any, path: Path) -> Iterator[tuple[str, str | None]]:
-    """None stands for a flagged reference."""
-    match content:
-        case {"annotations": list(annotations)}:
-            for place, entry in numbered(annotations, f"{path}, annotation"):
-                image = id_in(entry, "image_id", place)
-                try:
-                    yield image, None if is_flagged(entry) else caption_in(entry, "caption", place)
-                except ValueError as error:
-                    raise CvlnmError(f"{place}: {error}. Mend or remove it.") from None
-        case {"images": [{"sentences": _}, *_] as images}:
-            with collecting_faults(path) as faults:
-                for place, entry in numbered(images, "image"):
-                    sentences = field_in(entry, "sentences", f"{path}, {place}", list, "a list")
-                    with faults.at(place):
-                        texts = (None if is_flagged(s) else text_of(s) for s in sentences)
-                        yield from ((str(karpathy_id(entry)), text) for text in texts)

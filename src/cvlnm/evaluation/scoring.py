@@ -1,5 +1,6 @@
 """Runs every metric over a set of captions. A usual one that cannot run is only skipped."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,8 @@ from cvlnm.evaluation.measures import Measure, Metric, Outcome, Outcomes, not_en
 from cvlnm.evaluation.metrics import usual_metrics
 from cvlnm.evaluation.resources import Resources
 from cvlnm.evaluation.tokenizers import Tokenizer
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,11 @@ class Scores:
     @property
     def scores(self) -> dict[str, float]:
         return {name: measure.score for name, measure in self.measures.items()}
+
+    @property
+    def truncated(self) -> dict[str, dict[str, int]]:
+        """The limit and the numbers of cut texts, for each metric whose network has cut any."""
+        return {name: x.truncated._asdict() for name, x in self.measures.items() if x.truncated}
 
     @property
     def skipped(self) -> dict[str, str]:
@@ -70,7 +78,11 @@ def score_corpora(
     for metric, result in zip(metrics, results, strict=True):
         for outcomes, more in zip(found, result, strict=True):
             outcomes |= {name: more[name] for name in metric.headings}
-    return list(map(Scores, found, corpora))
+    scores = list(map(Scores, found, corpora))
+    for name, cut in scores[0].truncated.items():
+        message = "%s reads %d tokens of a text, so it cut %d captions and %d references."
+        logger.warning(message, name, *cut.values())
+    return scores
 
 
 def summary(final: Scores, draft: Scores | None = None) -> dict[str, Any]:
@@ -87,6 +99,9 @@ def summary(final: Scores, draft: Scores | None = None) -> dict[str, Any]:
         content["sources"] = sources
     if counts := {name: each.count for name, each in final.measures.items() if each.count}:
         content["counts"] = counts
+    of_drafts = {f"draft_{name}": cut for name, cut in draft.truncated.items()} if draft else {}
+    if truncated := final.truncated | of_drafts:
+        content["truncated"] = truncated
     return content | {"skipped": skipped}
 
 

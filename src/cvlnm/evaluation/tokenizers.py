@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+import regex
 from pycocoevalcap.tokenizer import ptbtokenizer
 
 from cvlnm.data.text import lacks_spaces, split_words
@@ -21,6 +22,9 @@ SEGMENTED = (
 
 _PTB_JAR = Path(ptbtokenizer.__file__).with_name(ptbtokenizer.STANFORD_CORENLP_3_4_1_JAR)
 _PTB_CLASS = "edu.stanford.nlp.process.PTBTokenizer"
+_FOREIGN_LETTER = regex.compile(r"(?![\x00-\x7f\ufe0f])[\p{L}\p{M}]")
+_STRAY_SHARE = 0.1
+"""English data from the web has a few texts in other scripts, and keeps its published scores."""
 
 
 def tokenize_ptb(captions: list[str]) -> list[str]:
@@ -44,6 +48,21 @@ def tokenize_simple(captions: list[str], splitting: Splitting = "simple") -> lis
 def fitting_tokenizer(asked: Tokenizer, *texts: Iterable[str]) -> Tokenizer:
     """Those that look for spaces would take a Chinese sentence for one word, and score it 0."""
     return "unicode" if asked in ("ptb", "simple") and any(map(lacks_spaces, texts)) else asked
+
+
+def check_ptb_kept_letters(texts: list[str], tokenized: list[str]) -> None:
+    """Raise if PTB has dropped the references' letters, since pieces of unlike words then match."""
+    damaged = [
+        text
+        for text, left in zip(texts, tokenized, strict=True)
+        if len(_FOREIGN_LETTER.findall(left)) < len(_FOREIGN_LETTER.findall(text.lower()))
+    ]
+    if len(damaged) > _STRAY_SHARE * len(texts):
+        raise CvlnmError(
+            f"The PTB tokenizer drops letters from {len(damaged):,} of {len(texts):,} references, "
+            f"such as {damaged[0]!r:.100}. Use the unicode tokenizer (`scoring.tokenizer: unicode` "
+            "in the settings, `--tokenizer unicode` for cvlnm score and cvlnm compare)."
+        )
 
 
 def _without_punctuation(line: str) -> str:

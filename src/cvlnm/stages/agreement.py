@@ -9,6 +9,7 @@ from cvlnm.data.photos import load_photos
 from cvlnm.evaluation.metrics import versions
 from cvlnm.evaluation.metrics.recall import RECALLS
 from cvlnm.evaluation.ratings import read_ratings
+from cvlnm.evaluation.reading import matches_english
 from cvlnm.evaluation.reference_files import ReferenceSet
 from cvlnm.files.text import write_json
 from cvlnm.settings import Settings
@@ -48,7 +49,7 @@ class Agreement(Stage):
         choices = super().choices(settings, view)
         for without_effect in ("samples", "spice_shards"):
             choices.get("scoring", {}).pop(without_effect, None)
-        return choices | {"metrics": versions(asked_in(settings))}
+        return choices | {"metrics": versions(asked_in(settings)), "version": 2}
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         """Tagging the whole corpus takes long, and only the recalls need it."""
@@ -72,13 +73,15 @@ class Agreement(Stage):
         resources = resources_of(job, photos, asked_in(job.settings, models_of(job)))
         if not job.input.tags:
             resources = replace(resources, tagger=None, option_for=_option_for)
+        captions = [pair.caption for pair in rated]
         content = measure_agreement(
             rated,
             references.texts,
-            tokenizer_for(job, photos, [pair.caption for pair in rated]),
+            tokenizer_for(job, photos, captions),
             settings.meteor,
             resources,
-            job.settings.text.is_english,
+            job.settings.text.is_english
+            and matches_english(captions, references.texts, job.source("ratings")),
         )
         write_json(job.output.agreement, content | {"dataset": job.settings.dataset})
         logger.info("%s\nThe figures are in %s", agreement_table(content), job.output.agreement)

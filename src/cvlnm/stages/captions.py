@@ -37,7 +37,8 @@ class Captions(Evaluation):
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
         choices = super().choices(settings, view)
-        return {"split": choices["split"]} if settings.captions else choices
+        # Version 1 kept a file's marker tokens, and its scores took any language for English.
+        return {"split": choices["split"], "version": 2} if settings.captions else choices
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         """A file needs no model, and features only to know which photos an import has skipped."""

@@ -16,6 +16,7 @@ from cvlnm.evaluation.java import INSTALL_JAVA
 from cvlnm.evaluation.layout import LAYOUT_METRICS, measure_layout, sharpness
 from cvlnm.evaluation.measures import Outcome
 from cvlnm.evaluation.metrics import versions
+from cvlnm.evaluation.reading import matches_english
 from cvlnm.evaluation.scoring import Scores, score_passes, summary
 from cvlnm.evaluation.spice_shards import Share, join_shares, score_share
 from cvlnm.files.text import read_json, write_json
@@ -28,6 +29,7 @@ from cvlnm.stages.shared.metric_inputs import (
     models_of,
     optional_files,
     resources_of,
+    scoring_version,
     sources_of,
     tokenizer_for,
 )
@@ -57,7 +59,7 @@ class Scoring(Sharded, Evaluation):
         choices = super().choices(settings, view)
         for without_effect in ("samples", "ratings", "spice_shards"):
             choices.get("scoring", {}).pop(without_effect, None)
-        return choices | {"metrics": versions(asked_in(settings))}
+        return choices | scoring_version(settings) | {"metrics": versions(asked_in(settings))}
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         if name == "samples":
@@ -108,10 +110,13 @@ class Scoring(Sharded, Evaluation):
         resources = resources_of(job, photos, asked_in(job.settings, models_of(job)))
         if shares := self.collect_shards(job):
             resources = replace(resources, measured={"SPICE": join_shares(shares, len(passes))})
-        samples = Generated.read(job.input.samples).samples if job.input.samples else None
+        samples = Generated.stored(job.input.samples, True).samples if job.input.samples else None
         tokenizer, text = tokenizer_for(job, photos, passes[FINAL].values()), job.settings.text
+        english, file = text.is_english, job.settings.captions
+        if english and file:
+            english = matches_english(passes[FINAL].values(), references, file)
         results = score_passes(
-            passes, references, tokenizer, settings.meteor, resources, samples, text.is_english
+            passes, references, tokenizer, settings.meteor, resources, samples, english
         )
         content: dict[str, Any] = {
             "split": job.step.choices["split"],

@@ -38,12 +38,14 @@ class Columns(NamedTuple):
     others: tuple[tuple[str, int], ...] = ()
     flags: tuple[tuple[str, int], ...] = ()
 
+    def texts(self, values: Sequence[Any]) -> list[Any]:
+        """Return the row's captions, including empty ones, with single spaces between words."""
+        given = (text for position in self.captions for text in _texts_in(values[position]))
+        return [" ".join(text.split()) if isinstance(text, str) else text for text in given]
+
     def entry(self, place: str, values: Sequence[Any]) -> Entry:
-        cells = (values[position] for position in self.captions)
-        given = (text for cell in cells for text in _texts_in(cell))
-        texts = [" ".join(text.split()) if isinstance(text, str) else text for text in given]
         photo_id, split = (None if at is None else values[at] for at in (self.id, self.split))
-        present = [text for text in texts if text not in ("", None)]
+        present = [text for text in self.texts(values) if text not in ("", None)]
         if self.flags and is_flagged({flag: values[at] for flag, at in self.flags}):
             entry = flagged_entry(place, values[self.image], photo_id, split)
         else:

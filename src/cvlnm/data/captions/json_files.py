@@ -2,11 +2,14 @@
 
 import json
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from cvlnm.data.captions.columns import positions_of
 from cvlnm.data.captions.entries import (
     Entry,
     check_length,
@@ -16,7 +19,7 @@ from cvlnm.data.captions.entries import (
     hints_in,
     id_of,
 )
-from cvlnm.data.captions.records import record_entries
+from cvlnm.data.captions.records import CONVERSATIONS, record_entries
 from cvlnm.data.faults import Faults
 from cvlnm.data.flags import is_flagged
 from cvlnm.data.text import tokenize
@@ -27,25 +30,64 @@ from cvlnm.settings.data import ColumnSettings
 
 type Record = Mapping[str, Any]
 
+_LINES = (".jsonl", ".ndjson")
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\]])")
+
 
 def read_json_entries(path: Path, settings: ColumnSettings, faults: Faults) -> Iterator[Entry]:
-    match read_json(path, "Mend it. If it has a record a line, name it .jsonl.", limits.TEXT_BYTES):
+    match read_json_records(path, faults):
         case {"images": list(images), "annotations": list(annotations)}:
             yield from coco_entries(images, annotations, faults)
         case {"images": list(images)}:
             yield from karpathy_entries(images, faults)
-        case list(records):
-            for number, record in enumerate(records, 1):
-                with faults.at(place := f"record {number}"):
+        case dict():
+            raise _no_records(path)
+        case records:
+            for place, record in records:
+                with faults.at(place):
                     yield from record_entries(place, record, settings, faults)
-        case _:
-            raise CvlnmError(
-                f"{path} has no list `images`, as Karpathy's and COCO's files do, and is no list "
-                'of records. Write it as [{"image": "dog.jpg", "caption": "A dog."}, ...].'
-            )
 
 
-def read_json_lines(path: Path, settings: ColumnSettings, faults: Faults) -> Iterator[Entry]:
+read_json_lines = read_json_entries
+
+
+def is_json(path: Path) -> bool:
+    """Return whether the file's name or its start is that of JSON. A pipe is taken to be JSON."""
+    if path.suffix.lower() in (".json", *_LINES) or not path.is_file():
+        return path.suffix.lower() in (".json", *_LINES, "")
+    with path.open("rb") as file:
+        return bool(_JSON_START.match(file.read(999)))
+
+
+def read_json_records(path: Path, faults: Faults) -> dict[str, Any] | Iterator[tuple[str, Any]]:
+    """Return COCO's or Karpathy's object, or else each record with its place."""
+    if _has_a_record_a_line(path):
+        return _json_lines(path, faults)
+    match content := read_json(path, limit=limits.TEXT_BYTES):
+        case list():
+            return ((f"record {number}", record) for number, record in enumerate(content, 1))
+        case dict() if content.keys() & CONVERSATIONS:
+            return iter([("line 1", content)])
+        case {"images": list()} | {"annotations": list()}:
+            return content
+        case dict() if positions_of(list(content), "image"):
+            return iter([("line 1", content)])
+    raise _no_records(path)
+
+
+def _has_a_record_a_line(path: Path) -> bool:
+    """Go by the content, since JSON Lines are often published in a file called .json."""
+    limits.check_size(path, limits.TEXT_BYTES)
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        first, second, *_ = *islice(filter(None, map(str.strip, file)), 2), "", ""
+    if path.suffix.lower() in _LINES:
+        return not first.startswith("[")
+    return first.startswith("{") and first.endswith("}") and second.startswith("{")
+
+
+def _json_lines(path: Path, faults: Faults) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(read_lines(path), 1):
         if line.strip():
             with faults.at(place := f"line {number}"):
@@ -53,7 +95,14 @@ def read_json_lines(path: Path, settings: ColumnSettings, faults: Faults) -> Ite
                     record = parse_json(line)
                 except json.JSONDecodeError as error:
                     raise ValueError(f"it is not JSON ({error.msg})") from None
-                yield from record_entries(place, record, settings, faults)
+                yield place, record
+
+
+def _no_records(path: Path) -> CvlnmError:
+    return CvlnmError(
+        f"{path} has no list `images`, as Karpathy's and COCO's files do, and is no list "
+        'of records. Write it as [{"image": "dog.jpg", "caption": "A dog."}, ...].'
+    )
 
 
 def karpathy_entries(images: list[Record], faults: Faults) -> Iterator[Entry]:
@@ -71,10 +120,6 @@ def karpathy_entries(images: list[Record], faults: Faults) -> Iterator[Entry]:
             if kept or not sentences:
                 references, tokens = list(map(text_of, kept)), list(map(_tokens_of, kept))
                 yield entry_of(place, file, references, photo_id, split, tokens)
-
-
-def karpathy_id(record: Record) -> int | str:
-    return karpathy_file(record) if record.get("cocoid") is None else record["cocoid"]
 
 
 def karpathy_file(record: Record) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count, islice, product
 from pathlib import Path
 
-from cvlnm.data.captions.columns import NAME_THEM, Columns, find_columns
+from cvlnm.data.captions.columns import NAME_THEM, USUAL_NAMES, Columns, find_columns
 from cvlnm.data.captions.entries import Entry
 from cvlnm.data.captions.stray_quotes import CAPTION_NUMBER, names_a_photo, rows_among
 from cvlnm.data.faults import Faults
@@ -22,14 +22,28 @@ _SPACED_TOKEN = re.compile(r'^([^\s,;|"]+\.\w+(#[a-z]{3})?#\d+) +(?![ \t,;|])')
 
 
 def read_table(path: Path, settings: ColumnSettings, faults: Faults) -> Iterator[Entry]:
+    for place, (names, cells) in table_rows(path, settings, faults):
+        with faults.at(place):
+            columns = find_columns(names, settings)
+            assert columns, "the header was found by its columns"
+            yield columns.entry(place, cells)
+
+
+def table_rows(
+    path: Path, settings: ColumnSettings, faults: Faults, rest: str = ""
+) -> Iterator[tuple[str, tuple[tuple[str, ...], list[str]]]]:
+    """Yield each row's place, and the columns' names with its cells.
+
+    A table without a header has an image, a caption and, if `rest` names them, further columns.
+    """
     csv.field_size_limit(limits.LINE_LENGTH)
     lines = [_SPACED_TOKEN.sub("\\1\t", line.rstrip(" ")) for line in read_lines(path)]
     start, separator, header, columns = _find_start(lines, path, settings)
-    width = len(header) or 2
     for place, cells in _rows(lines, start, separator, columns, faults):
         if not cells or cells == header:  # Files that were joined repeat their header.
             continue
-        if len(cells) > width:
+        names = tuple(header or ["image", "caption", *[rest] * (len(cells) - 2) * bool(rest)])
+        if len(cells) > (width := len(names)):
             remedy = "" if header else ", or name the columns in a first row: image, caption, split"
             faults.add(
                 place,
@@ -39,8 +53,7 @@ def read_table(path: Path, settings: ColumnSettings, faults: Faults) -> Iterator
             continue
         cells += [""] * (width - len(cells))
         cells[columns.image] = CAPTION_NUMBER.sub("", cells[columns.image])
-        with faults.at(place):
-            yield columns.entry(place, cells)
+        yield place, (names, cells)
 
 
 def _find_start(
@@ -51,7 +64,7 @@ def _find_start(
     for (start, line), separator in product(first_lines, SEPARATORS):
         cells, _ = _record(lines, start, separator)
         if separator in line and cells and names_a_photo(cells[0]):
-            if settings != ColumnSettings():
+            if any(getattr(settings, role) for role in USUAL_NAMES):
                 break
             for row, title in enumerate(lines[:start], 1):
                 if sum(map(bool, _record([title], 0, separator)[0])) > 1:
@@ -64,7 +77,7 @@ def _find_start(
             if columns := find_columns(tuple(cells), settings):
                 return start, separator, cells, columns
         except ValueError as error:
-            fault = f"{path}: row {start + 1}: {error}. Change the setting or the header."
+            fault = f"{path}: row {start + 1}: {error}. Change the header."
             raise CvlnmError(fault) from None
     raise CvlnmError(
         f"{path} has no row that names the photos' and captions' columns. {NAME_THEM}."

@@ -1,13 +1,14 @@
 """BERTScore's F1 (Zhang et al. 2020) with the best reference, without idf or rescaling."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import batched, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.corpus import Corpus
-from cvlnm.evaluation.measures import AT_ONCE, ON_DEVICE, Metric, Outcomes, mean
+from cvlnm.evaluation.measures import AT_ONCE, ON_DEVICE, Metric, Outcomes, Truncated, mean
 from cvlnm.settings import RuntimeSettings
 
 if TYPE_CHECKING:
@@ -50,7 +51,8 @@ def measure_bert_score(
     encoder = WordEncoder(name, int(layer), Hardware.choose(runtime))
     for corpus in corpora:
         scores = [x for some in batched(corpus, AT_ONCE) for x in _best_matches(encoder, some)]
-        yield {"BERTScore": mean(scores)}
+        cut = Truncated.of(corpus, encoder.limit, encoder.lengths)
+        yield {"BERTScore": replace(mean(scores), truncated=cut)}
 
 
 def _best_matches(encoder: "WordEncoder", corpus: Corpus) -> Iterator[float]:
@@ -73,6 +75,7 @@ METRIC = Metric(
     {"BERTScore": "BERTScore"},
     measure_bert_score,
     needs=ON_DEVICE,
+    version=2,
     on_request="BERTScore",
     model="FacebookAI/roberta-large",
     streams=True,

@@ -1,6 +1,7 @@
 """CLIPScore and RefCLIPScore (Hessel et al. 2021), with CLIP or any other dual encoder."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import batched, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cvlnm.evaluation.corpus import Corpus, ImageId
-from cvlnm.evaluation.measures import AT_ONCE, NEEDS_PHOTOS, ON_DEVICE, Metric, Outcomes, mean
+from cvlnm.evaluation.measures import (
+    AT_ONCE,
+    NEEDS_PHOTOS,
+    ON_DEVICE,
+    Metric,
+    Outcomes,
+    Truncated,
+    mean,
+)
 from cvlnm.settings import RuntimeSettings
 
 if TYPE_CHECKING:
@@ -29,7 +38,15 @@ def measure_clip_score(
         rows = [x for some in batched(corpus, AT_ONCE) for x in _cosines(encoder, some, images)]
         of_photo, of_references = np.array(rows).T
         alone, joint = from_cosines(of_photo, of_references, is_clip=encoder.family == "clip")
-        yield {"CLIPScore": mean(alone), "RefCLIPScore": mean(joint)}
+        cut = Truncated.of(
+            corpus, encoder.limit, lambda texts: encoder.lengths([PROMPT + x for x in texts])
+        )
+        # CLIPScore itself reads no references.
+        of_captions = cut._replace(references=0) if cut and cut.captions else None
+        yield {
+            "CLIPScore": replace(mean(alone), truncated=of_captions),
+            "RefCLIPScore": replace(mean(joint), truncated=cut),
+        }
 
 
 def from_cosines(
@@ -62,6 +79,7 @@ METRIC = Metric(
     {"CLIPScore": "CLIPScore", "RefCLIPScore": "RefCLIPScore"},
     measure_clip_score,
     needs=NEEDS_PHOTOS | ON_DEVICE,
+    version=2,
     on_request="CLIPScore",
     model="openai/clip-vit-base-patch32",
     streams=True,

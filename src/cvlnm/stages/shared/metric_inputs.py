@@ -35,6 +35,12 @@ def asked_in(settings: Settings, locate: Locate = str) -> list[Metric]:
         raise CvlnmError(f"scoring.metrics: {error}") from None
 
 
+def scoring_version(settings: Settings) -> dict[str, int]:
+    """Return a part of the key that retires scores for which PTB may have dropped letters."""
+    is_at_risk = settings.scoring.tokenizer == "ptb" and not settings.text.is_english
+    return {"version": 2} if is_at_risk else {}
+
+
 def optional_files(plan: Plan) -> Sources:
     """A missing file is no fault: its metric is skipped, and scored once the file is there."""
     return {name: replace(source, fault="") for name, source in _files(plan).items()}
