@@ -1,7 +1,6 @@
 """`cvlnm serve`, over real connections on loopback. No test looks at a time."""
 
 import json
-import shutil
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,16 +8,17 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from io import BytesIO
 from threading import Event, Thread
+from types import SimpleNamespace
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 from PIL import ExifTags, Image
-from playwright.sync_api import expect, sync_playwright
 
 from cvlnm.captioner import CaptionStream, open_model_folder
 from cvlnm.serving.app import build_app, weighted_word
 from cvlnm.serving.batching import Batcher
-from cvlnm.serving.server import address_of, listen, server_for
+from cvlnm.serving.server import address_of, listen, own_names, server_for
 from cvlnm.serving.uploads import Limits
 from tests.grid_models import save_grid_model, save_photos
 from tests.published import cvlnm, refusal
@@ -54,9 +54,9 @@ class Gated:
 
 
 @contextmanager
-def running(stream, limits=LIMITS):
+def running(stream, limits=LIMITS, allowed=()):
     with listen("127.0.0.1", 0) as listener:
-        server = server_for(build_app(stream, limits))
+        server = server_for(build_app(stream, limits, own_names(listener, "127.0.0.1", allowed)))
         (thread := Thread(target=server.run, args=[[listener]])).start()
         try:
             with httpx.Client(base_url=address_of(listener), timeout=60, trust_env=False) as client:
@@ -151,8 +151,9 @@ def test_a_failed_batch_does_not_end_the_service(model, photos):
         return stream(*given)
 
     with running(failing_once) as client:
-        upload = {"content": photos[0].read_bytes(), "headers": {"Connection": "close"}}
-        assert [client.post("/caption", **upload).status_code for _ in "12"] == [500, 200]
+        failed, later = (client.post("/caption", content=photos[0].read_bytes()) for _ in "12")
+    assert (failed.status_code, later.status_code) == (500, 200)
+    assert "failed with MemoryError" in failed.json()["detail"]
 
 
 def test_a_form_and_a_turned_photo_give_the_plain_ones_answer(client, photos):
@@ -206,40 +207,43 @@ def test_the_command_listens_on_loopback_and_names_a_port_in_use(model, monkeypa
         assert "another --port" in refusal("serve", model, "--port", taken.getsockname()[1])
 
 
-DROP = """([name, bytes]) => {
-  const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-}"""
+@pytest.mark.parametrize(
+    ("headers", "refused"),
+    [
+        ({"Host": "LocalHost"}, None),
+        ({"Host": "[::1]:8000", "Origin": "http://[::1]:8000"}, None),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, None),
+        ({"Origin": "https://proxy.example", "Sec-Fetch-Site": "same-origin"}, None),
+        ({"Host": "other.example"}, "Host"),
+        ({"Host": "other.example", "Sec-Fetch-Site": "same-origin"}, "Host"),
+        ({"Host": "localhost.other.example"}, "Host"),
+        ({"Host": "[::1"}, "Host"),
+        ({"Origin": "https://other.example"}, "Origin"),
+        ({"Origin": "http://127.0.0.1.other.example", "Sec-Fetch-Site": "cross-site"}, "Origin"),
+        ({"Origin": "null"}, "Origin"),
+    ],
+)
+def test_a_foreign_host_or_origin_is_refused(client, photos, headers, refused):
+    answer = client.post("/caption", content=photos[0].read_bytes(), headers=headers)
+    statuses = {answer.status_code, client.get("/", headers=headers).status_code}
+    assert statuses == {403 if refused else 200}
+    if refused:
+        assert f"{refused} is {headers[refused]}," in answer.json()["detail"]
+        assert "--allow-host" in answer.json()["detail"]
 
 
-def test_the_page_shows_a_dropped_photos_draft_revision_modules_and_attention(client, photos):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH; .ci/run installs it")
-    content, home, faults = photos[0].read_bytes(), str(client.base_url), []
-    answer = client.post("/caption?explain=true", content=content).json()
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        expect.set_options(timeout=30_000)
-        page.on("pageerror", faults.append)
-        page.on("request", lambda asked: home in asked.url or faults.append(asked.url))
-        page.goto(home)
-        page.evaluate(DROP, ["dog.png", list(content)])
-        expect(page.locator("#draft")).to_have_text(answer["draft"])
-        expect(page.locator("#revision")).to_have_text(answer["caption"])
-        expect(page.locator("img")).to_have_js_property("naturalWidth", 40)
-        modules = page.locator("#draft button").evaluate_all("x => x.map(y => y.dataset.module)")
-        assert modules == [word["module"] for word in answer["draft_words"]]
+def test_the_command_allows_a_proxys_name_however_it_is_typed(model, monkeypatch):
+    servers = []
+    monkeypatch.setattr("uvicorn.Server.run", lambda server, _: servers.append(server))
+    names = "--allow-host", "a.example", "--allow-host", "https://B.example:8443/"
+    cvlnm("serve", model, "--port", 0, *names)
+    client = TestClient(servers[0].config.app)
+    for host, status in {"a.example": 200, "b.example": 200, "[::1]": 200, "example": 403}.items():
+        headers = {"Host": host, "Origin": f"https://{host}"}
+        assert client.get("/health", headers=headers).status_code == status
 
-        page.locator("input").focus()
-        page.keyboard.press("Tab")
-        word = answer["draft_words"][0]
-        expect(page.locator("#explanation")).to_contain_text(f"Module: {word['module']}.")
-        expect(page.locator("rect")).to_have_count(len(word["attention"]))
-        corner = [float(page.locator("rect.most").get_attribute(axis)) for axis in "xy"]
-        assert corner == word["region"][:2]
 
-        page.set_input_files("input", {"name": "<i>.txt", "mimeType": "", "buffer": b"notes"})
-        expect(page.locator("#status")).to_contain_text("<i>.txt: The upload is no photo.")
-        expect(page.locator("main")).to_be_hidden()
-    assert faults == []
+def test_on_a_network_any_name_is_answered_unless_some_are_given():
+    listener = SimpleNamespace(getsockname=lambda: ("0.0.0.0", 8000))
+    assert own_names(listener, "0.0.0.0", []) == []
+    assert "a.example" in own_names(listener, "0.0.0.0", ["a.example"])

@@ -10,7 +10,8 @@ from cvlnm.data.photos import Photo
 from cvlnm.decoding.explanation import Attention, Explanation
 from cvlnm.files.text import read_json
 from cvlnm.reporting.gallery import card, choose_photos
-from cvlnm.reporting.report import render_report
+from cvlnm.reporting.report import OtherSystem, render_report
+from tests.published import publish
 
 MARKUP = "</li></script><script>document.title='x'</script><img src=x>&amp;{{1}}'\"犬"
 BOXES = np.array([[0, 0, 100, 50], [100, 50, 200, 100]])
@@ -69,8 +70,8 @@ def test_the_gallery_is_searched_filtered_and_sorted(open_report):
     page.get_by_label("Show").select_option("best")
     assert shown() == ["2"]
     assert page.locator("#curves").evaluate("picture => picture.naturalWidth") > 0
-    assert "XE epoch 3," in page.locator("#kept").inner_text()
-    assert page.get_by_role("row", name="Drafts").count() == 1
+    assert "XE epoch 3." in page.locator("#kept").inner_text()
+    assert page.get_by_role("columnheader", name="Drafts").count() == 1
 
 
 def test_a_word_shows_what_it_attended_to(open_report):
@@ -129,3 +130,23 @@ def test_the_largest_gallery_stays_under_20_mb():
     assert len(page.encode()) < 20e6
     assert page.count("<article") >= 100
     assert not re.search(r"https?://", page)
+
+
+def test_another_systems_caption_is_shown_where_ids_are_numbers():
+    publish("ours", {1: "a dog", 2: "a cat"}, experiment="ours")
+    publish("theirs", {1: "a hound", 2: "a cat"})
+    other = OtherSystem.read("theirs", Path("theirs"), Path("ours"))
+    metrics = read_json(Path("ours/metrics.json"))
+    assert ">a hound</dd>" in render_report(metrics, {}, [card_of("1", ["a"], ["a"])], [other])
+
+
+def test_a_training_that_kept_its_start_says_so():
+    metrics = read_json(Path("proposal/metrics.json")) | {"experiment": "proposal"}
+    page = render_report(metrics, {"XE": RECORD | {"best_epoch": 0}}, [])
+    assert ("No epoch did better" in page, "The model is that of" in page) == (True, False)
+
+
+def test_a_gallery_without_any_photo_names_the_setting():
+    shown = card_of("1", ["a"], ["a"])
+    assert "data.images" in report_of([shown | {"picture": None}])
+    assert "data.images" not in report_of([shown, shown | {"picture": None}])

@@ -1,9 +1,12 @@
 """The gallery's search, its history, and its use by keyboard and by touch."""
 
+from io import BytesIO
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+from cvlnm.reporting.columns import COLUMNS
 from tests.reporting.test_report import card_of, report_of
 
 PHONE = {"is_mobile": True, "has_touch": True}
@@ -19,8 +22,9 @@ IS_IN_VIEW = """part => {
 def open_gallery(browser):
     faults, pages = [], []
 
-    def open_page(cards, size=(1280, 720), **device):
-        (file := Path("report.html").absolute()).write_text(report_of(cards), encoding="utf-8")
+    def open_page(cards, size=(1280, 720), labels=None, **device):
+        file = Path("report.html").absolute()
+        file.write_text(report_of(cards, **labels or {}), encoding="utf-8")
         viewport = {"width": size[0], "height": size[1]}
         pages.append(page := browser.new_page(offline=True, viewport=viewport, **device))
         page.on("pageerror", faults.append)
@@ -138,3 +142,89 @@ def test_a_tap_on_a_phone_shows_the_photo_and_the_explanation(open_gallery, size
         page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
         word.and_(page.locator(".current:focus")).wait_for(timeout=10_000)
         assert out_of_view(page) == []
+
+
+def test_a_star_stands_for_part_of_a_word_or_an_id(open_gallery):
+    ids = ["test_00000.jpg", "test_00058.jpg", "test_00189.jpg", "test_18900.png", "testing+1"]
+    page = open_gallery([card_of(name, ["x"], ["黑狗"]) for name in ids])
+    expected = {
+        "test_000*": ids[:2],
+        "test_001*": [ids[2]],
+        "test_189*": [ids[3]],
+        "test_189": [ids[2]],
+        "test_0": [ids[0]],
+        "189*": ids[2:4],
+        "001*": [ids[2]],
+        "test_*": ids[:4],
+        "test_*8.jpg": [ids[1]],
+        "*.png": [ids[3]],
+        "*ing+1": [ids[4]],
+        "黑狗*": ids,
+        "**": ids,
+    }
+    found = {}
+    for query in expected:
+        page.get_by_label("Search").fill(query)
+        found[query] = shown(page)
+    assert found == expected
+
+
+def test_sorting_and_searching_lead_to_the_top_of_the_list(open_gallery):
+    page = open_gallery([card_of(str(n), ["dog"], ["dog"], n) for n in range(30)])
+    for change in (
+        lambda: page.get_by_label("Sort").select_option(label="best first"),
+        lambda: page.get_by_label("Search").fill("2*"),
+    ):
+        page.locator("article").nth(20).scroll_into_view_if_needed()
+        change()
+        page.evaluate("new Promise(requestAnimationFrame)")
+        assert shown(page)[0] == "29"
+        assert page.locator("article").first.evaluate(IS_IN_VIEW)
+
+
+def test_an_empty_gallery_says_why_and_leads_back(open_gallery):
+    page = open_gallery([card_of(n, ["dog"], ["dog"]) for n in "12"])
+    hint = page.get_by_text("No photo matches. The gallery holds 2 of the split's 10 photos")
+    assert not hint.is_visible()
+    page.get_by_label("Show").select_option("best")
+    page.get_by_label("Search").fill("do")
+    assert hint.is_visible()
+    page.get_by_role("button", name="Show all").click()
+    assert (shown(page), hint.is_visible()) == (["1", "2"], False)
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_every_score_fits_on_the_screen_and_is_explained(open_gallery, width):
+    scores = dict.fromkeys(COLUMNS, 1.234)
+    seeds = {"seeds": [7, 8], "mean": {"scores": scores}, "deviation": {"scores": scores}}
+    labels = {"scores": scores, "draft_scores": scores} | (
+        {"over_seeds": seeds} if width > 360 else {}
+    )
+    page = open_gallery([card_of("1", ["a"], ["a"])], (width, 720), labels)
+    cells = page.locator("#scores").get_by_role("cell", name="123.4")
+    assert cells.count() == len(scores) * (4 if width > 360 else 2)
+    assert (
+        cells.evaluate_all("x => Math.max(...x.map(y => y.getBoundingClientRect().right))") < width
+    )
+    text = page.locator("#scores").inner_text()
+    for part in ("Recall of nouns", "Recall is the share", "CHAIRs (lower is better)"):
+        assert part in text
+    assert ("Final captions, seed 7" in text) == (width > 360)
+
+
+def test_the_outlines_keep_the_photos_colours_and_go_away(open_gallery):
+    white = Image.new("RGB", (200, 100), "white")
+    page = open_gallery([card_of("1", ["a", "dog"], ["a"], picture=white)])
+    word, regions = page.locator(".draft .word").first, page.locator(".region")
+    word.hover()
+    seen = Image.open(BytesIO(page.locator(".frame").screenshot())).convert("RGB").resize((40, 20))
+    assert {seen.getpixel((x, y)) for x in (10, 30) for y in (5, 15)} == {(255, 255, 255)}
+    for show, clear in [
+        (word.hover, page.locator(".id").hover),
+        (word.hover, lambda: page.keyboard.press("Escape")),
+        (word.click, page.locator(".photo").click),
+    ]:
+        show()
+        assert regions.count() == 2
+        clear()
+        assert regions.count() == 0

@@ -54,6 +54,12 @@ def test_the_page_is_blind_balanced_and_shuffled():
     assert images != sorted(images) == [f"{n}.jpg" for n in range(8)]
 
 
+def test_no_systems_capitals_or_full_stops_give_it_away():
+    publish("cased", {f"{n}.jpg": f"Fancy {n}{'.。'[n % 2]}" for n in range(10)})
+    captions = {caption for pair in make("baseline", "cased").shown for caption in pair.captions}
+    assert captions == {f"{word} {n}" for word in ("plain", "fancy") for n in range(10)}
+
+
 def test_the_seed_alone_decides_the_study():
     first = make(*BOTH, "--count", "5")
     assert len(first.pairs) == 5
@@ -153,6 +159,7 @@ def test_answers_saved_again_by_an_editor_count_the_same():
     ("changes", "message"),
     [
         ({"rater": " ONE"}, "one.json and two.json are both by"),
+        ({"rater": "\uff4fne"}, "one.json and two.json are both by"),
         ({"study": "other"}, "two.json answers the study other"),
         ({"format": 2}, "two.json has format 2"),
         ({"answers": []}, "two.json lists 0 pairs, and the page has 8"),

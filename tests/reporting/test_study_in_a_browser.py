@@ -180,9 +180,44 @@ def test_a_file_replaces_no_answer_unasked(open_study):
     study = page.locator("form").get_attribute("data-study")
     saved = {"format": 1, "study": study, "rater": "Bo", "answers": [{"relevance": "B"}] * 8}
     record_dialogs(page, accept=False)
-    for changes, message in [({}, "The file differs"), ({"study": "other"}, "does not hold")]:
+    for changes, message in [
+        ({}, "Replace the 1 answer in"),
+        ({"study": "other"}, "does not hold"),
+    ]:
         write_json(Path("saved.json"), saved | changes)
         with page.expect_event("dialog") as dialog:
             page.get_by_label("Continue from").set_input_files("saved.json")
         assert message in dialog.value.message
         assert entered(page) == {"relevance-1": "A", "rater": ""}
+
+
+def test_another_raters_file_replaces_all_answers_in_every_tab(open_study):
+    page = open_study("proposal")
+    tab = second_tab(page)
+    choose(page, "relevance-1", "A")
+    choose(page, "language-2", "A")
+    page.get_by_label("Your name").fill("Ann")
+    study = page.locator("form").get_attribute("data-study")
+    answers = [{"language": "B"}, *[{}] * 7]
+    write_json(Path("bo.json"), {"format": 1, "study": study, "rater": "Bo", "answers": answers})
+    dialogs = record_dialogs(page, accept=True)
+    page.get_by_label("Continue from").set_input_files("bo.json")
+    expect(tab.locator(":checked")).to_have_count(1)
+    expect(tab.get_by_label("Your name")).to_have_value("Bo")
+    assert [each.message for each in dialogs] == [
+        "Replace the 2 answers by Ann in this browser with the file's 1 answer by Bo?"
+    ]
+    page.reload()
+    expect(tab.locator("[name=language-1][value=B]")).to_be_checked()
+    assert entered(page) == entered(tab) == {"language-1": "B", "rater": "Bo"}
+
+
+@pytest.mark.parametrize("accept", [True, False])
+def test_the_next_rater_starts_again_after_a_question(open_study, accept):
+    page = open_study("proposal")
+    choose(page, "relevance-1", "A")
+    page.get_by_label("Your name").fill("Ann")
+    record_dialogs(page, accept)
+    page.get_by_role("button", name="Start again").click()
+    page.reload()
+    assert entered(page) == ({"rater": ""} if accept else {"relevance-1": "A", "rater": "Ann"})

@@ -54,6 +54,12 @@ def test_markdown_shows_means_spreads_changes_and_published_figures(results):
         assert said in notes
 
 
+def test_a_recall_column_is_explained(results):
+    table = Table(columns=["CIDEr", "noun_recall"], rows={"Final": "a"})
+    assert "Under Nouns is the recall" in Results(table, results.runs).markdown()
+    assert "recall" not in results.markdown()
+
+
 def test_csv_is_unrounded_names_its_data_and_holds_no_formula(results):
     final, _, awkward = csv.DictReader(StringIO(results.csv()))
     assert float(final["CIDEr"]) == pytest.approx(123.46)

@@ -76,11 +76,12 @@ def tally_table(tally: Tally) -> str:
         shares = result.a_better, result.b_better, result.tie, result.identical
         rows.append([result.a, result.b, result.criterion, *(f"{share:.1%}" for share in shares)])
     heading = f"Raters: {tally.raters}. Images: {tally.images}. {rule}"
-    return "\n".join([heading, "", *_aligned(rows, text_columns=3)])
+    note = "Tie includes (identical): the pairs of identical captions, which no rater saw."
+    return "\n".join([heading, note, "", *_aligned(rows, text_columns=3)])
 
 
 def store_table(stored: Sequence[Stored]) -> str:
-    """Users and settings can be long, so they go under their row."""
+    """List the store's folders. Users and settings can be long, so they go under their row."""
     rows = [[item.id, item.dataset or "", item.state, _size(item.bytes)] for item in stored]
     header, *heads = _aligned([["Id", "Data set", "State", "Size"], *rows], text_columns=3)
     lines = [header] if stored else []
@@ -101,7 +102,7 @@ def _skipped(reasons: Mapping[str, str]) -> list[str]:
 
 
 def _notes(notes: Mapping[str, str], layout: str) -> list[str]:
-    """One line for all the metrics that share a note."""
+    """Return one line for all the metrics that share a note."""
     sharing = defaultdict(list)
     for metric, note in notes.items():
         sharing[note].append(metric)

@@ -1,19 +1,23 @@
 """The figures of `metrics.json` that a table can show, with their headings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.deliberation import DELIBERATION_HEADINGS
 from cvlnm.evaluation.layout import LAYOUT_METRICS, SHARPNESS_HEADINGS
 from cvlnm.evaluation.metric_names import metric_of_score
 from cvlnm.evaluation.metrics import METRICS
+from cvlnm.evaluation.metrics.recall import RECALLS
+
+LOWER_IS_BETTER = ("CHAIRs", "CHAIRi", "bad_endings")
+RECALL_MEANING = "the share of the references' words of that kind that the captions use too"
 
 _DECLARED = {name: heading for metric in METRICS for name, heading in metric.headings.items()}
 _DECLARED |= DELIBERATION_HEADINGS | LAYOUT_METRICS | SHARPNESS_HEADINGS
 
 
 class _Columns(Mapping[str, str]):
-    """It lists the declared ones, and also knows those that name a model or a user's function."""
+    """This maps a score to its heading, also where its key names a model or a user's function."""
 
     def __getitem__(self, name: str) -> str:
         try:
@@ -29,3 +33,8 @@ class _Columns(Mapping[str, str]):
 
 
 COLUMNS = _Columns()
+
+
+def recalls_among(names: Iterable[str]) -> dict[str, str]:
+    """Return the headings of the recalls, which need explaining since they read just "Nouns"."""
+    return {name: RECALLS[name] for name in names if name in RECALLS}

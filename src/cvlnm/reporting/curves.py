@@ -23,13 +23,13 @@ PANELS = {
 
 
 def training_curves(stages: Mapping[str, Mapping[str, Any]]) -> str:
-    """A data URL, from the records of the stages of training, in their order."""
+    """Return the curves as a data URL. `stages` has each training's record, in their order."""
     draw_curves(stages).savefig(picture := BytesIO(), format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{b64encode(picture.getvalue()).decode()}"
 
 
 def kept_epoch(stages: Mapping[str, Mapping[str, Any]]) -> tuple[str, int] | None:
-    """Epoch 0 is a stage's start, which is the best epoch of the stage before."""
+    """Return the stage and epoch that gave the model its weights, or None if it kept its start."""
     best = [(stage, own["best_epoch"]) for stage, own in stages.items() if own["best_epoch"]]
     return best[-1] if best else None
 

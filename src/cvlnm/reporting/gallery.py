@@ -19,7 +19,7 @@ REGIONS = 3
 
 
 def choose_photos(scores: Mapping[str, float]) -> dict[str, str]:
-    """Why each is shown. The sample goes by a hash of the id, so all experiments show the same."""
+    """Return the photos to show, each with its group. Every experiment draws the same sample."""
     ranked = sorted(scores, key=lambda image: (scores[image], image))
     extremes = min(EXTREMES, len(ranked) // 4)
     chosen = dict.fromkeys(sorted(scores, key=lambda image: fingerprint(image))[:SAMPLE], "sample")
@@ -35,7 +35,7 @@ def card(
     explanation: Explanation,
     deliberates: bool,
 ) -> dict[str, Any]:
-    """`size` is that of the photo in which `boxes` were found, or zeros."""
+    """Return a photo's card. `size` is that of the photo in which `boxes` were found, or zeros."""
     size = size if all(size) or not picture else picture.size
     shares = 100 * boxes / ([*size, *size] if all(size) else np.nan)
     draft, final = ([_word(word, shares) for word in words] for words in explanation)
@@ -47,7 +47,7 @@ def card(
 
 
 def plain_card(photo: Photo, picture: Image.Image | None, caption: str) -> dict[str, Any]:
-    """Of a caption from a file, whose words cannot be explained."""
+    """Return the card of a caption from a file, whose words cannot be explained."""
     return _about(photo, picture) | {"draft": [], "final": None, "caption": caption}
 
 

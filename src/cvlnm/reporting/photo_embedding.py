@@ -15,7 +15,7 @@ _LONGEST_SIDE = 512
 
 
 def find_photos(ids: Collection[str], folder: Path) -> dict[str, Path]:
-    """An id is a path below `folder`, or a COCO id, with which the photo's name ends."""
+    """Return each id's photo. An id is a path below `folder`, or the COCO id that ends a name."""
     if not folder.exists():
         raise CvlnmError(f"{folder} is not a folder. Give --images the folder of `data.images`.")
     folder = photo_root(folder, ids)

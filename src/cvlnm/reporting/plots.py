@@ -31,7 +31,7 @@ def plot_table(results: Results, path: Path) -> None:
 
 @plain_text
 def plot_words(words: pd.DataFrame, title: str, path: Path) -> None:
-    """A bar for every word, in order of entropy. Only as many are named as can be read."""
+    """Draw a bar for every word, in order of entropy, and name as many as can be read."""
     words = words.sort_values("entropy")
     figure, places = Figure((12, 7), layout="constrained"), range(len(words))
     named = slice(None, None, 1 + len(words) // NAMED_WORDS)
@@ -46,7 +46,7 @@ def plot_words(words: pd.DataFrame, title: str, path: Path) -> None:
 
 @plain_text
 def plot_tally(tally: Tally, path: Path) -> None:
-    """A pie for each pair of systems, and a row of them for each criterion."""
+    """Draw a pie for each pair of systems, in a row for each criterion."""
     rows = len({result.criterion for result in tally.results})
     columns = len(tally.results) // rows
     figure = Figure((4.5 * columns, 4 * rows), layout="constrained")
@@ -57,9 +57,9 @@ def plot_tally(tally: Tally, path: Path) -> None:
             colors=["tab:blue", "tab:orange", "lightgrey"],
             autopct=lambda share: f"{share:.0f}%" if share else "",
         )[0]
-        axes.legend(
-            wedges, [result.a, result.b, "tie"], loc="upper center", bbox_to_anchor=(0.5, 0)
-        )
+        identical = f" ({result.identical:.0%} of pairs are identical)" if result.identical else ""
+        labels = [result.a, result.b, f"tie{identical}"]
+        axes.legend(wedges, labels, loc="upper center", bbox_to_anchor=(0.5, 0))
         axes.set_title(result.criterion)
     save(figure, path, Software="cvlnm study")
 

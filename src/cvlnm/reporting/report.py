@@ -6,10 +6,9 @@ from typing import Any, NamedTuple, Self
 
 from cvlnm.evaluation.caption_files import FINAL, read_passes
 from cvlnm.evaluation.comparison import Comparison, Side, cider_by_image, compare_experiments
-from cvlnm.evaluation.corpus import ImageId
 from cvlnm.evaluation.experiments import Experiment
 from cvlnm.language.modules import ALL_MODULES
-from cvlnm.reporting.columns import COLUMNS
+from cvlnm.reporting.columns import COLUMNS, LOWER_IS_BETTER, RECALL_MEANING, recalls_among
 from cvlnm.reporting.curves import kept_epoch, training_curves
 from cvlnm.reporting.pages import TEMPLATES
 
@@ -17,17 +16,18 @@ MAX_BYTES = 20_000_000
 
 
 class OtherSystem(NamedTuple):
-    """A run that the report shows beside its own."""
+    """The report shows this run beside its own."""
 
     name: str
     comparison: Comparison
-    """With the report's own run as `b`."""
-    captions: Mapping[ImageId, str]
+    """The report's own run is `b` in this comparison."""
+    captions: Mapping[str, str]
     ciders: Mapping[str, float]
 
     @classmethod
     def read(cls, name: str, folder: Path, own: Path) -> Self:
-        captions = read_passes(folder / "captions.json")[FINAL]
+        final = read_passes(folder / "captions.json")[FINAL]
+        captions = {str(image): caption for image, caption in final.items()}  # As a card's id is.
         ciders = cider_by_image(Side.of(Experiment.read(folder)).scores)
         return cls(name, compare_experiments(folder, own), captions, ciders)
 
@@ -38,7 +38,7 @@ def render_report(
     cards: Sequence[Mapping[str, Any]],
     others: Sequence[OtherSystem] = (),
 ) -> str:
-    """Where photos or captions are unusually large, the sample shrinks."""
+    """Return the report's HTML. Its sample of photos shrinks until it fits in MAX_BYTES."""
     training = {"curves": training_curves(trainings)} if trainings else {}
     if kept := kept_epoch(trainings):
         training["kept"] = f"{kept[0]} epoch {kept[1]}"
@@ -56,12 +56,16 @@ def _render(
 ) -> str:
     passes = {"Final captions": metrics["scores"], "Drafts": metrics.get("draft_scores")}
     if spread := metrics.get("over_seeds"):
-        passes[f"Mean of {len(spread['seeds'])} seeds"] = spread["mean"]["scores"]
-        passes["Their deviation"] = spread["deviation"]["scores"]
+        passes = {f"{title}, seed {spread['seeds'][0]}": own for title, own in passes.items()}
+        passes[f"Final captions, mean of {len(spread['seeds'])} seeds"] = spread["mean"]["scores"]
+        passes["Standard deviation"] = spread["deviation"]["scores"]
     used = {word["module"] for card in cards for word in card["draft"]}
     return TEMPLATES.get_template("report.html").render(
         metrics=metrics,
         columns={name: COLUMNS.get(name, name) for name in metrics["scores"]},
+        recalls=recalls_among(metrics["scores"]),
+        recall_meaning=RECALL_MEANING,
+        lower_is_better=LOWER_IS_BETTER,
         passes={title: scores for title, scores in passes.items() if scores},
         curves=training.get("curves"),
         kept=training.get("kept"),

@@ -36,7 +36,7 @@ class Protocol:
     criteria: tuple[str, ...]
     images: int
     by_majority: bool
-    """Whether each image gets one verdict from its raters, or every vote counts alone."""
+    """If true, each image gets one verdict from its raters. Otherwise every vote counts alone."""
 
 
 PROTOCOLS: dict[Paper, Protocol] = {
@@ -47,9 +47,9 @@ PROTOCOLS: dict[Paper, Protocol] = {
 
 class Pair(BaseModel):
     image: str
-    """Its file's name, or else its id."""
+    """The photo is given by its file's name, or else by its id."""
     systems: tuple[str, str]
-    """In the order shown, as are `captions`."""
+    """The systems and their captions are in the order that raters see."""
     captions: tuple[str, str]
 
     @property
@@ -59,7 +59,7 @@ class Pair(BaseModel):
 
 
 class Study(BaseModel):
-    """The key, which raters never see."""
+    """A study's key says whose each caption is. Raters never see it."""
 
     format: int
     paper: Paper
@@ -76,7 +76,7 @@ class Study(BaseModel):
 
     @property
     def shown(self) -> list[Pair]:
-        """Identical captions tie without anyone being asked."""
+        """Return the pairs that raters see. Identical captions tie without anyone being asked."""
         return [pair for pair in self.pairs if not pair.is_identical]
 
 
@@ -124,7 +124,7 @@ def _balanced_pairs(
 
 
 def _read_systems(paths: Sequence[Path]) -> dict[str, _Captions]:
-    """Under the photos' file names, where they are known."""
+    """Return each system's captions, under the photos' file names where those are known."""
     runs = [Experiment.read(path) for path in paths if not is_caption_file(path)]
     if len(paths) == 1:
         if DRAFT not in (passes := _read_passes(paths[0]) if runs else {}):
@@ -141,8 +141,7 @@ def _read_systems(paths: Sequence[Path]) -> dict[str, _Captions]:
     for file in filter(is_caption_file, paths):
         found = select(captions_by_id(file, photos), file, photos, first)
         captions[file] = {photos[image]: caption for image, caption in found.items()}
-    ours = {run.folder for run in runs if not run.metrics.captions_file}
-    return {str(x): captions[x] if x in ours else _in_our_style(captions[x]) for x in paths}
+    return {str(path): _in_one_style(captions[path]) for path in paths}
 
 
 def _read_passes(folder: Path) -> dict[str, _Captions]:
@@ -152,13 +151,13 @@ def _read_passes(folder: Path) -> dict[str, _Captions]:
 
 
 def _photos_named_in(file: Path) -> dict[str, str]:
-    """Without the folder that they all share, since --images gives that."""
+    """Return each photo's path without the folder that all share, since --images gives that."""
     paths = {name: PurePosixPath(name) for name in read_system(file)}
     levels = zip(*(path.parts[:-1] for path in paths.values()), strict=False)
     shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
     return {name: str(PurePosixPath(*path.parts[shared:])) for name, path in paths.items()}
 
 
-def _in_our_style(captions: _Captions) -> _Captions:
-    """Capitals and a full stop would tell the raters whose caption it is."""
-    return {x: " ".join(text.lower().split()).rstrip(" .") for x, text in captions.items()}
+def _in_one_style(captions: _Captions) -> _Captions:
+    """Remove capitals and the full stop, which would tell the raters whose caption it is."""
+    return {x: " ".join(text.lower().split()).rstrip(" .。।") for x, text in captions.items()}

@@ -13,7 +13,7 @@ from cvlnm.reporting.study import FORMAT, QUESTIONS, Study
 
 
 def write_study(study: Study, images: Path, page: Path) -> Path:
-    """Returns the key's path."""
+    """Write the page and its key, and return the key's path."""
     if page.suffix.lower() not in (".html", ".htm"):
         raise CvlnmError(f"A browser would not open {page}. Give --out a name ending in .html.")
     key = page.with_suffix(".key.json")

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cvlnm.evaluation.comparison import change_interval, check_same_references, score_intervals
 from cvlnm.evaluation.experiments import Experiment, Metrics, check_alike
-from cvlnm.reporting.columns import COLUMNS
+from cvlnm.reporting.columns import COLUMNS, RECALL_MEANING, recalls_among
 from cvlnm.reporting.escaping import for_csv, for_latex, for_markdown
 from cvlnm.settings.tables import Row, Table
 
@@ -21,11 +21,11 @@ MISSING = "n/a"
 class Results:
     table: Table
     runs: Mapping[str, Metrics]
-    """Under the folders that the table's rows name."""
+    """Each run's metrics are under the folder that the table's rows name."""
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """Of the changes, under the rows' labels."""
+    """The interval of each row's change is under the row's label."""
     score_intervals: dict[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
-    """Of the scores themselves, under a row's label and a column."""
+    """The interval of each score is under its row's label and its column."""
 
     @classmethod
     def of(cls, table: Table, runs: Mapping[str, Experiment]) -> Self:
@@ -46,7 +46,7 @@ class Results:
 
     @cached_property
     def means(self) -> pd.DataFrame:
-        """Percentages, a row a label. A run of several seeds gives their mean."""
+        """Return each row's scores times 100. A run of several seeds gives their mean."""
         return self._frame(deviations=False)
 
     @cached_property
@@ -73,7 +73,7 @@ class Results:
         return cells.to_latex(index=False, escape=False, column_format=alignment, caption=caption)
 
     def csv(self) -> str:
-        """Unrounded, and with the data named in every row."""
+        """Return the table as CSV, unrounded and with the data named in every row."""
         runs = [self.runs[row.run] for row in self.table.rows.values()]
         frame = pd.DataFrame({"model": self.means.index}, self.means.index)
         frame["run"] = [row.run for row in self.table.rows.values()]
@@ -98,7 +98,7 @@ class Results:
         return 100 * pd.DataFrame(rows, [*self.table.rows], [*self.table.columns], dtype=float)
 
     def _extras(self) -> pd.DataFrame:
-        """Of the main column: the change from another run, and the paper's figure."""
+        """Return the main column's change from another run, and its figure in the paper."""
         rows = [
             {"change": self._change(row), "published_on_coco": row.published}
             for row in self.table.rows.values()
@@ -135,6 +135,8 @@ class Results:
     def _notes(self) -> list[str]:
         runs = list(self.runs.values())
         notes = [f"Data: {self.data}, {runs[0].tokenizer} tokenizer. Figures are times 100."]
+        if recalls := recalls_among(self.table.columns):
+            notes.append(f"Under {', '.join(recalls.values())} is the recall: {RECALL_MEANING}.")
         if counts := sorted({run.seed_count for run in runs} - {1}):
             seeds = " or ".join(map(str, counts))
             notes.append(f"A figure with ± is the mean and standard deviation of {seeds} seeds.")

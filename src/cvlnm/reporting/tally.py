@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Literal
+from unicodedata import normalize
 
 from pydantic import BaseModel, BeforeValidator
 
@@ -24,12 +25,12 @@ class _Answers(BaseModel):
     study: str
     rater: str
     answers: list[dict[str, _Choice]]
-    """For each pair shown, the choice under each criterion."""
+    """Each pair that was shown has a choice under each criterion."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """Shares of the votes, or of the images where the majority decides."""
+    """A result holds shares of the votes, or of the images where the majority decides."""
 
     a: str
     b: str
@@ -38,7 +39,7 @@ class Result:
     b_better: float
     tie: float
     identical: float
-    """The part of `tie` that comes from identical captions."""
+    """This part of `tie` comes from identical captions."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def _read_raters(files: Sequence[Path], study: Study, key: Path) -> list[_Answer
                 "Leave it out, or give its own key, unedited."
             )
         _check_complete(file, rater, study)
-        name = " ".join(rater.rater.casefold().split())
+        name = " ".join(normalize("NFKC", rater.rater).casefold().split())
         if name in seen:
             raise CvlnmError(
                 f"{seen[name]} and {file} are both by {rater.rater!r}. Keep the later one, or "

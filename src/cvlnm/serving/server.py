@@ -1,11 +1,14 @@
 """The socket and the HTTP server."""
 
 import socket
+from collections.abc import Sequence
+from ipaddress import ip_address
 
 import uvicorn
 from fastapi import FastAPI
 
 from cvlnm.errors import CvlnmError
+from cvlnm.serving.own_sites import LOOPBACK_NAMES
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -27,6 +30,13 @@ def listen(host: str, port: int) -> socket.socket:
 def address_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def own_names(listener: socket.socket, host: str, allowed: Sequence[str]) -> list[str]:
+    """Return the service's host names, or none on a network unless the user gives some."""
+    if allowed or ip_address(listener.getsockname()[0]).is_loopback:
+        return [*LOOPBACK_NAMES, address_of(listener), host, *allowed]
+    return []
 
 
 def server_for(app: FastAPI) -> uvicorn.Server:

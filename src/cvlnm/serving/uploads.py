@@ -21,11 +21,11 @@ class Limits(NamedTuple):
     pixels: int
     queue: int
     upload_seconds: float = 60
-    """Or else clients that stall would keep their places in the queue."""
+    """An upload may take this long, so that a stalled client loses its place in the queue."""
 
 
 async def receive_photo(request: Request, limits: Limits) -> bytes:
-    """The body itself, or the one file of a form."""
+    """Return the request's body, or the one file of its form."""
     chunks = _limited(request, limits.bytes)
     try:
         async with asyncio.timeout(limits.upload_seconds):
@@ -63,7 +63,7 @@ async def _file_of(parser: MultiPartParser) -> bytes:
 
 
 def open_photo(content: bytes, most_pixels: int) -> Image.Image:
-    """Reads only its header."""
+    """Open the photo and check its size, without decoding its pixels."""
     reason = f"The photo has more than the limit of {most_pixels:,} pixels. Send a smaller one."
     with _refusing_damage():
         try:

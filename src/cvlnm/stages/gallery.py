@@ -84,7 +84,10 @@ def _explained_cards(job: Job, images: Sequence[str]) -> Iterator[dict[str, Any]
 
 
 def _caption_ids(job: Job, vocabulary: Vocabulary) -> list[list[list[int]]]:
-    """Pieces spell one text in many ways. The first release, which stored no ids, had none."""
+    """Return each caption's stored token ids, since pieces can spell one text in many ways.
+
+    The first release stored no ids. It had no pieces either, so its words are encoded again.
+    """
     if ids := [layout["ids"] for layout in read_json(job.input.layouts) if "ids" in layout]:
         return ids
     return [

@@ -6,29 +6,46 @@ const [search, group, order] = ["search", "group", "order"].map((id) => document
 // In scripts that put no spaces between words, a match may begin and end at any character.
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}\p{S}]/gu;
 
-// The words, each between spaces. Numbers lose their leading zeros, with which COCO pads its ids.
-function spaced(text) {
-  const words = text.normalize("NFKC").toLowerCase().replace(UNSPACED, " $& ").match(/[\p{L}\p{M}\p{N}\p{S}]+/gu) ?? [];
-  return ` ${words.map((word) => word.replace(/^0+(?=\d)/, "")).join(" ")} `;
-}
+const WORDS = /[\p{L}\p{M}\p{N}\p{S}]+/gu;
+const STARRED_WORDS = /[\p{L}\p{M}\p{N}\p{S}*]+/gu;
+const split = (text, words) => text.normalize("NFKC").toLowerCase().replace(UNSPACED, " $& ").match(words) ?? [];
 
+// Each text is a line of its words, with a space on both sides of each.
 const texts = new Map(cards.map((card) => {
   const parts = [...card.querySelectorAll(".id, dd, li")];
-  return [card, parts.map((part) => spaced(part.textContent)).join("\n")];
+  return [card, parts.map((part) => ` ${split(part.textContent, WORDS).join(" ")} `).join("\n")];
 }));
 
+// A number may have any leading zeros, with which COCO pads its ids. In test_001* they count.
+function patternOf(query) {
+  const words = split(query.replace(/\*+/g, "*"), STARRED_WORDS);
+  if (words.at(-1) === "*") words.pop();
+  const patterns = words.map((word) => {
+    if (/^\d+$/.test(word)) return word.replace(/^0*(?=\d)/, "0*");
+    const padding = words.length === 1 && /^[1-9]/.test(word) ? "0*" : "";
+    return padding + word.replace(/[$+^|]/g, "\\$&").replaceAll("*", "\\S*");
+  });
+  return new RegExp(words.length ? ` ${patterns.join(" ")} ` : "");
+}
+
 function arrange() {
-  const phrase = spaced(search.value);
-  const sought = !phrase.trim() || search.value.trim().endsWith("*") ? phrase.trimEnd() : phrase;
+  const sought = patternOf(search.value);
   for (const card of cards) {
     const inGroup = !group.value || card.dataset.group === group.value;
-    card.hidden = !(inGroup && texts.get(card).includes(sought));
+    card.hidden = !(inGroup && sought.test(texts.get(card)));
   }
   const sorted = [...cards].sort((a, b) => order.value * (a.dataset.score - b.dataset.score));
   // Moving a card takes the focus from its word.
   if (sorted.some((card, place) => card !== gallery.children[place])) gallery.append(...sorted);
   const shown = cards.filter((card) => !card.hidden).length;
   document.querySelector("[role=status]").textContent = `${shown} of ${cards.length} photos`;
+  document.getElementById("empty").hidden = shown > 0;
+}
+
+function arrangeFromTop() {
+  arrange();
+  const hidden = controls.getBoundingClientRect().bottom - gallery.parentElement.getBoundingClientRect().top;
+  if (hidden > 0) scrollBy(0, -hidden);
 }
 
 const wordsOf = (part) => [...part.querySelectorAll("[data-attention]")];
@@ -86,7 +103,6 @@ function makeTabStop(word, card) {
 
 function moveByKey(word, card, event) {
   if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  if (event.key === "Escape") return clearAttention(card);
   const captions = [...card.querySelectorAll("dd")].map(wordsOf).filter((words) => words.length);
   const row = captions.findIndex((words) => words.includes(word));
   const all = captions.flat();
@@ -121,10 +137,23 @@ onWord("focusin", (word, card) => {
   if (word.matches(":focus-visible")) reveal(word, card); // A click must end before its word moves.
 });
 onWord("click", reveal);
-onWord("focusout", (_, card) => card.classList.remove("pinned"));
+onWord("mouseout", (word, card) => {
+  if (!word.matches(".current")) return;
+  if (card.contains(document.activeElement)) showAttention(document.activeElement, card);
+  else clearAttention(card);
+});
+onWord("focusout", (_, card) => {
+  card.classList.remove("pinned");
+  clearAttention(card);
+});
+addEventListener("keydown", (event) => event.key === "Escape" && cards.forEach(clearAttention));
 onWord("keydown", moveByKey);
 
-for (const control of [search, group, order]) control.addEventListener("input", arrange);
+for (const control of [search, group, order]) control.addEventListener("input", arrangeFromTop);
+document.querySelector("#empty button").addEventListener("click", () => {
+  search.value = group.value = "";
+  arrangeFromTop();
+});
 // After Back or a reload, the browser refills the controls without an input event.
 window.addEventListener("pageshow", arrange);
 arrange();

@@ -9,6 +9,12 @@ let lastSaved;
 const questionsOf = (part) => [...part.querySelectorAll("fieldset")];
 const answerTo = (question) => question.querySelector(":checked")?.value;
 
+// Setting the value of a group of radio buttons cannot leave it without a choice.
+function fill(field, value) {
+  if (field instanceof RadioNodeList) for (const input of field) input.checked = input.value === value;
+  else field.value = value;
+}
+
 function showProgress() {
   const done = pairs.filter((pair) => questionsOf(pair).every(answerTo)).length;
   document.getElementById("progress").textContent = `${done} of ${pairs.length} pairs answered`;
@@ -40,7 +46,7 @@ function synchronise() {
     for (const [name, field] of fields) {
       if (unstored.has(name)) continue;
       const stored = localStorage.getItem(entry(name)) ?? earlier.get(name);
-      if (stored !== undefined) field.value = stored;
+      if (stored !== undefined) fill(field, stored);
       else if (field.value) unstored.add(name); // The storage has been cleared.
     }
     localStorage.setItem(entry("format"), 2); // This fails before any answer is at risk.
@@ -85,8 +91,27 @@ function fieldsIn({ format, study, rater, answers }) {
       return choice?.trim().toLowerCase() === input.value.toLowerCase();
     }),
   );
-  return [["rater", rater.trim()], ...chosen.map(({ name, value }) => [name, value])];
+  return new Map([["rater", rater.trim()], ...chosen.map(({ name, value }) => [name, value])]);
 }
+
+// Every field is replaced, so that two raters' answers never mix. It asks before anything is lost.
+function replaceAll(values, question) {
+  const isLost = ([name, field]) => field.value && field.value !== values.get(name);
+  if ([...fields].some(isLost) && !confirm(question)) return;
+  for (const [name, field] of fields) {
+    fill(field, values.get(name) ?? "");
+    unstored.add(name);
+  }
+  synchronise();
+}
+
+function describe(values) {
+  const count = [...values].filter(([name, value]) => name !== "rater" && value).length;
+  const rater = values.get("rater").trim();
+  return `${count} ${count === 1 ? "answer" : "answers"}${rater && ` by ${rater}`}`;
+}
+
+const describeEntered = () => describe(new FormData(form));
 
 async function continueFrom(file) {
   let saved;
@@ -95,17 +120,14 @@ async function continueFrom(file) {
   } catch {
     return alert(`${file.name} does not hold answers to this study. Choose the file that this page saved.`);
   }
-  const differs = ([name, value]) => fields.get(name).value && fields.get(name).value !== value;
-  if (saved.some(differs) && !confirm("The file differs from what you have entered here. Use the file's version?")) return;
-  for (const [name, value] of saved) {
-    fields.get(name).value = value;
-    unstored.add(name);
-  }
-  synchronise();
+  replaceAll(saved, `Replace the ${describeEntered()} in this browser with the file's ${describe(saved)}?`);
 }
 
 form.addEventListener("submit", save);
 form.elements.next.addEventListener("click", goToUnanswered);
+form.elements.restart.addEventListener("click", () => {
+  replaceAll(new Map(), `Remove the ${describeEntered()} from this browser? Save first to keep them.`);
+});
 form.elements.saved.addEventListener("change", async ({ target }) => {
   if (target.files.length) await continueFrom(target.files[0]);
   target.value = "";
