@@ -86,10 +86,16 @@ def test_a_word_shows_what_it_attended_to(open_report):
     assert page.locator("dd .added").all_inner_texts() == ["red", "cat"]
     page.locator(".draft .object").last.hover()
     assert first_region() == [100, 50, 100, 50]
-    assert page.locator(".attention").inner_text() == "Module: object\nTriplet: dog → is a → pet"
+    assert (
+        page.locator(".attention").inner_text()
+        == "Regions: 80% (solid), 20%\nModule: object\nTriplet: dog → is a → pet"
+    )
     page.locator(".final .word").last.focus()
     assert first_region() == [0, 0, 100, 50]
-    assert page.locator(".attention").inner_text() == "Draft words: dog 75%, a 25%"
+    assert (
+        page.locator(".attention").inner_text()
+        == "Regions: 90% (solid), 10%\nDraft words: dog 75%, a 25%"
+    )
 
 
 @pytest.mark.parametrize("size", [(40, 40), (60, 20), (900, 300), (300, 900)])

@@ -7,6 +7,7 @@ import pytest
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
+from cvlnm.captioner import Caption
 from tests.grid_models import save_grid_model
 from tests.test_serve import MARKUP, Gated, running
 from tests.toys import toy_model
@@ -76,7 +77,7 @@ def test_a_dropped_photo_gets_its_draft_revision_modules_and_attention(page, cli
     page.keyboard.press("Tab")
     word = answer["draft_words"][0]
     expect(page.locator("#explanation")).to_contain_text(f"Module: {word['module']}.")
-    corner = [float(page.locator("rect").first.get_attribute(axis)) for axis in "xy"]
+    corner = [float(page.locator("rect").last.get_attribute(axis)) for axis in "xy"]
     assert corner == word["region"][:2]
 
     page.set_input_files("input", {"name": "<i>.txt", "mimeType": "", "buffer": b"notes"})
@@ -122,6 +123,14 @@ def test_a_folder_several_files_and_a_huge_one_each_get_their_message(page):
     ]:
         drop(page, *names)
         expect(page.locator("#status")).to_contain_text(message)
+
+
+def test_an_empty_caption_is_no_failure(page, stream, monkeypatch):
+    empty = Caption("", "", [], [])
+    monkeypatch.setattr(stream, "stream", lambda photos, _: [(key, empty) for key, _ in photos])
+    drop(page, "flag.png")
+    expect(page.locator("#status")).to_have_text("flag.png")
+    assert colours(page) == [RED, BLUE]
 
 
 def test_a_failure_names_its_cause(page, stream, monkeypatch):

@@ -50,10 +50,9 @@ function arrangeFromTop() {
 
 const wordsOf = (part) => [...part.querySelectorAll("[data-attention]")];
 
-function drawRegion([left, top, right, bottom, weight]) {
+function drawRegion([left, top, right, bottom]) {
   const box = document.createElement("div");
   box.className = "region";
-  box.textContent = `${Math.round(weight)}%`;
   box.style.inset = `${top}% ${100 - right}% ${100 - bottom}% ${left}%`;
   return box;
 }
@@ -77,7 +76,9 @@ function showAttention(element, card) {
   const most = Math.max(...weights, 0.1);
   weights.forEach((weight, at) => draft[at].style.setProperty("--weight", `${(100 * weight) / most}%`));
   const read = weights.map((weight, at) => [weight, draft[at].textContent]).sort((a, b) => b[0] - a[0]);
+  const shares = word.regions.map((region, at) => `${Math.round(region[4])}%${at ? "" : " (solid)"}`);
   card.querySelector(".attention").textContent = [
+    shares.length && `Regions: ${shares.join(", ")}`,
     word.module && `Module: ${word.module}`,
     word.triplet && `Triplet: ${word.triplet}`,
     read.length && `Draft words: ${read.slice(0, 3).map(([w, text]) => `${text} ${Math.round(w)}%`).join(", ")}`,

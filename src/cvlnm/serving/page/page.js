@@ -115,14 +115,14 @@ function explain(element) {
   const regions = word.attention.toSorted((a, b) => b[4] - a[4]);
   const most = regions[0]?.[4];
   const shown = regions.filter((region) => region[4] >= most / 4).slice(0, MOST_OUTLINES);
-  overlay.append(...shown.map((region) => outline(region, most)));
+  overlay.append(...shown.map((region) => outline(region, most)).reverse());
   const percent = (share) => `${Number((100 * share).toPrecision(2))}%`;
   const together = shown.reduce((sum, region) => sum + region[4], 0);
   find("#explanation").textContent = [
     `“${word.text}”.`,
     word.module && `Module: ${word.module}.`,
     shown.length === 1 && `The outlined region has ${percent(most)} of the attention.`,
-    shown.length > 1 && `The ${shown.length} outlined regions have ${percent(together)} of the attention, and the boldest has ${percent(most)}.`,
+    shown.length > 1 && `The ${shown.length} outlined regions have ${percent(together)} of the attention, and the red one has ${percent(most)}.`,
     word.triplet && `Triplet: ${word.triplet.join(", ")}.`,
   ].filter(Boolean).join(" ");
 }
