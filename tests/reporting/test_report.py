@@ -152,6 +152,11 @@ def test_a_training_that_kept_its_start_says_so():
     assert ("No epoch did better" in page, "The model is that of" in page) == (True, False)
 
 
+def test_texts_that_a_metric_cut_are_counted():
+    page = report_of([], truncated={"CIDEr": {"limit": 77, "captions": 3, "references": 0}})
+    assert "CIDEr-D reads 77 tokens of a text, so it cut 3 of the final captions" in page
+
+
 def test_a_gallery_without_any_photo_names_the_setting():
     shown = card_of("1", ["a"], ["a"])
     assert "data.images" in report_of([shown | {"picture": None}])

@@ -41,6 +41,11 @@ def shown(page):
     return page.locator("article:visible .id").all_inner_texts()
 
 
+def found(page, query):
+    page.get_by_label("Search").fill(query)
+    return shown(page)
+
+
 def out_of_view(page):
     card = page.locator("article:focus-within")
     parts = ".photo", ".current:focus", ".attention"
@@ -76,11 +81,7 @@ def test_the_search_finds_whole_words(open_gallery):
         "x y": [],
         "": list(references),
     }
-    found = {}
-    for query in expected:
-        page.get_by_label("Search").fill(query)
-        found[query] = shown(page)
-    assert found == expected
+    assert {query: found(page, query) for query in expected} == expected
 
 
 def test_after_back_the_gallery_is_as_its_controls_say(open_gallery):
@@ -162,11 +163,7 @@ def test_a_star_stands_for_part_of_a_word_or_an_id(open_gallery):
         "黑狗*": ids,
         "**": ids,
     }
-    found = {}
-    for query in expected:
-        page.get_by_label("Search").fill(query)
-        found[query] = shown(page)
-    assert found == expected
+    assert {query: found(page, query) for query in expected} == expected
 
 
 def test_sorting_and_searching_lead_to_the_top_of_the_list(open_gallery):
