@@ -1,6 +1,7 @@
 """Texts that would get a misleading score: other languages, and a decoder's marker tokens."""
 
 import json
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -65,7 +66,13 @@ def test_captions_in_another_language_than_their_references(command, caplog):
 def test_ptb_refuses_references_whose_letters_it_drops():
     with pytest.raises(CvlnmError, match="drops letters from 2 of 4 references"):
         make_corpus({1: "a"}, {1: SINHALA + ENGLISH}, "ptb")
-    sound = [*GERMAN, "İstanbul'da bir kedi", "Собака бежит", "½ a café ❤️", "con chó đang chạy"]
+    sound = [
+        *(unicodedata.normalize("NFD", text) for text in GERMAN),
+        "İstanbul'da bir kedi",
+        "Собака бежит",
+        "½ a café ❤️",
+        "con chó đang chạy",
+    ]
     assert make_corpus({1: SINHALA[0]}, {1: sound}, "ptb")[0].references[0] == GERMAN[0].lower()
 
 

@@ -1,5 +1,6 @@
 """The ways to turn raw captions into the space-separated words that are scored."""
 
+import unicodedata
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -29,7 +30,7 @@ _STRAY_SHARE = 0.1
 
 def tokenize_ptb(captions: list[str]) -> list[str]:
     # Java reads a caption a line, so any kind of line break would shift those after it.
-    lines = [" ".join(caption.split()) for caption in captions]
+    lines = [" ".join(_composed(caption).split()) for caption in captions]
     try:
         with run_java("-cp", _PTB_JAR, _PTB_CLASS, "-preserveLines", "-lowerCase") as java:
             return [_without_punctuation(line) for line in java.convert(lines)]
@@ -55,7 +56,8 @@ def check_ptb_kept_letters(texts: list[str], tokenized: list[str]) -> None:
     damaged = [
         text
         for text, left in zip(texts, tokenized, strict=True)
-        if len(_FOREIGN_LETTER.findall(left)) < len(_FOREIGN_LETTER.findall(text.lower()))
+        if len(_FOREIGN_LETTER.findall(left))
+        < len(_FOREIGN_LETTER.findall(_composed(text).lower()))
     ]
     if len(damaged) > _STRAY_SHARE * len(texts):
         raise CvlnmError(
@@ -63,6 +65,11 @@ def check_ptb_kept_letters(texts: list[str], tokenized: list[str]) -> None:
             f"such as {damaged[0]!r:.100}. Use the unicode tokenizer (`scoring.tokenizer: unicode` "
             "in the settings, `--tokenizer unicode` for cvlnm score and cvlnm compare)."
         )
+
+
+def _composed(text: str) -> str:
+    """Give both spellings of an accented letter one form, as the other tokenizers do."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _without_punctuation(line: str) -> str:
