@@ -119,4 +119,4 @@ def test_what_cannot_be_traced_is_named_and_nothing_is_written(tmp_path, monkeyp
 @pytest.mark.parametrize(("command", "more"), [("export", ["model.onnx"]), ("serve", [])])
 def test_without_its_libraries_a_command_says_how_to_get_them(monkeypatch, command, more):
     monkeypatch.setattr("cvlnm.runtime.requirements.find_spec", lambda _: None)
-    assert f"pip install 'cvlnm[{command}]'" in refusal(command, "model", *more)
+    assert f"pip install '.[{command}]'` in your checkout" in refusal(command, "model", *more)

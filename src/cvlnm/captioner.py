@@ -32,7 +32,7 @@ from cvlnm.settings.decoding import CONSTRAINTS, DecodingSettings, SampleSetting
 from cvlnm.settings.messages import explain as explain_fault
 from cvlnm.settings.messages import suggest
 from cvlnm.settings.section import Section
-from cvlnm.settings.stored import GRID, MODEL
+from cvlnm.settings.stored import GRID, MODEL, check_consensus, check_extractor
 from cvlnm.settings.vision import FeatureSettings
 from cvlnm.vision.extractors import Extractor, identity_of, load_extractor, weight_files
 from cvlnm.vision.store import FEATURE_SETS, Regions
@@ -275,6 +275,8 @@ def open_model_folder(
             )
     model = load_model(folder, allow_code)
     decoding = read_record(folder / "decoding.json", DecodingSettings, "Mend it.")
+    if decoding.consensus:
+        check_consensus(folder, "Set consensus to 0 in decoding.json")
     hardware = Hardware.choose(
         RuntimeSettings(device=device, precision=precision, fixed_shapes=False)
     )
@@ -293,6 +295,7 @@ def _extractor_of(model: AnyModel, folder: Path, hardware: Hardware) -> Extracto
     same_weights = identity["weights"] == model.extractor.get("weights")
     suspect = own / GRID if same_weights and identity["kind"] == "grid" else weight_files(own)[0]
     model.check_features(identity, suspect, f"Either it or {MODEL} has changed. {COPY_AGAIN}")
+    check_extractor(folder)
     return load_extractor(own, regions, hardware)
 
 

@@ -25,10 +25,11 @@ def card_of(tmp_path, experiment, models, records, **overrides):
             write_json(step.file("record"), record)
     model = save_grid_model(tmp_path / "trained", models)
     extractor = (model / "extractor").rename(tmp_path / "extractor")
+    (marker := tmp_path / "marker").touch()
     publish_model(
         Job(
             SimpleNamespace(step=plan["scst"], decoding={"beam": 4}),
-            SimpleNamespace(model=model, extractor=extractor),
+            SimpleNamespace(model=model, extractor=extractor, set_aside=marker),
             SimpleNamespace(model=tmp_path / "model"),
             SimpleNamespace(experiment=experiment),
         )
@@ -57,8 +58,10 @@ def test_the_card_has_the_data_the_kept_epochs_scores_and_the_limits(tmp_path):
         "a beam of 4",
         "synthetic drawings",
         "It knows 6 words, and writes at most 5",
+        "`vocabulary.json` lists words of the training captions",
     ):
         assert part in text
+    assert "rarity" not in text
 
 
 def test_an_ensembles_card_gives_each_members_score(tmp_path):

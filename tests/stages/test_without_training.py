@@ -103,6 +103,13 @@ def test_a_model_and_a_file_share_a_table_a_report_and_a_comparison():
     assert (escaped in page, "data-attention='" in page) == (True, False)
 
 
+def test_published_scores_name_no_private_folder(tmp_path):
+    asked = request("theirs/metrics.json", data={"corenlp": str(tmp_path / "my secret/nlp")})
+    metrics = publish(asked, "theirs")
+    assert read_json(metrics)["skipped"]["SPICE"].startswith("./stanford-corenlp")
+    assert not any("secret" in file.read_text() for file in metrics.parent.iterdir())
+
+
 def test_a_trained_model_gives_its_own_captions_and_trains_nothing():
     plan = request("ours/metrics.json", seeds=[1, 2]).plans["ours"]
     assert not any(step.stage.length for step in plan["scores"].ancestry)

@@ -9,7 +9,7 @@ from cvlnm.files.text import write_json
 
 METRICS = "results/cvlnm/metrics.json"
 SCORING = {"decode_captions", "score_captions", "publish_scores"}
-SCST = {"train_scst", "publish_model", *SCORING}
+SCST = {"train_scst", "set_model_aside", "publish_model", *SCORING}
 MANUAL = (Path(__file__).parents[2] / "docs/own-rules.md").read_text()
 INCLUDE, MODULE = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 both_ways = pytest.mark.parametrize("snakefile", [INCLUDE, MODULE], ids=["include", "module"])

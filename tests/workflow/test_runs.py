@@ -22,7 +22,8 @@ from cvlnm.store.provenance import software
 METRICS = "results/cvlnm/metrics.json"
 NO_METEOR = "scoring={meteor: false}"  # It takes most of a tiny run's scoring time.
 SCORING = {"decode_captions", "score_captions", "publish_scores"}
-TRAINING = {"train_xe", "train_scst", "publish_model", *SCORING}
+MODEL = {"set_model_aside", "publish_model"}
+TRAINING = {"train_xe", "train_scst", *MODEL, *SCORING}
 
 
 def contents(folder):
@@ -107,6 +108,7 @@ def test_a_second_run_does_nothing(first_run):
         ("xe={learning_rate: 1e-3}", TRAINING),
         ("triplets={count: 5}", {"mine_triplets", *TRAINING}),
         ("redo=scst", TRAINING - {"train_xe"}),
+        ("smoke_test=False", {"check_learning", *MODEL, "publish_scores"}),
     ],
 )
 def test_only_what_changed_is_planned(first_run, setting, rules):
@@ -115,12 +117,16 @@ def test_only_what_changed_is_planned(first_run, setting, rules):
 
 
 def test_a_new_beam_only_decodes_and_switching_back_only_copies(finished):
-    before = finished.read(METRICS)
+    before, folder = finished.read(METRICS), finished.folder / "results/cvlnm"
+    for name in ("LICENSE", "README.md"):
+        (folder / "model" / name).write_text("mine")
     rules = finished.rules_run(METRICS, config=["decoding={beam: 2}", NO_METEOR])
-    assert rules == {"publish_model", *SCORING}  # The model folder names its beam.
+    assert rules == {*MODEL, *SCORING}  # The model folder names its beam.
     assert "METEOR" in finished.read(METRICS)["skipped"].keys() - before["skipped"].keys()
-    assert finished.rules_run(METRICS) == {"publish_model", "publish_scores"}
+    assert finished.rules_run(METRICS) == {*MODEL, "publish_scores"}
     assert finished.read(METRICS) == before
+    (card,) = folder.glob("model-edits/*/*")
+    assert [card.read_text(), (folder / "model/LICENSE").read_text()] == ["mine", "mine"]
 
 
 def test_what_other_settings_published_is_named_until_it_is_renewed(finished):
@@ -160,7 +166,7 @@ def test_moving_the_data_or_asking_for_more_shards_runs_nothing(finished):
 def test_copied_results_are_not_mistaken_for_other_settings(finished):
     shutil.rmtree(finished.folder / ".snakemake")
     planned = finished.rules_planned(METRICS, config=["decoding={beam: 2}"])
-    assert planned == {"publish_model", *SCORING}
+    assert planned == {*MODEL, *SCORING}
 
 
 def test_a_redo_trains_from_scratch_and_keeps_the_old_run(finished):

@@ -2,7 +2,7 @@
 
 from collections import UserList
 
-from cvlnm.command.targets import compared_files
+from cvlnm.command.targets import checked_runs, compared_files
 from cvlnm.data.coco import SERVER_SETS
 from cvlnm.stages.extractor import extractor_folder
 from cvlnm.stages.shared.training import trainings_behind
@@ -13,6 +13,8 @@ RECORDS_BEGAN = Path(".snakemake/cvlnm-records-began")
 if not RECORDS_BEGAN.exists():
     RECORDS_BEGAN.parent.mkdir(exist_ok=True)
     RECORDS_BEGAN.touch()
+
+VERSION = 2  # Raise it to have models, scores and diagnostics published again.
 
 
 def planned(name):
@@ -40,6 +42,7 @@ def metrics_of_seeds(wildcards):
 
 localrules:
     publish_scores,
+    set_model_aside,
     publish_model,
     publish_samples,
     publish_diagnostics,
@@ -64,23 +67,52 @@ rule publish_scores:
         ENVIRONMENT
     params:
         step=planned("scores"),
+        version=VERSION,
     script:
         "../scripts/publish_scores.py"
+
+
+def learning_checks(wildcards):
+    runs = checked_runs(request.catalogue.run(wildcards.experiment), request.catalogue)
+    return [request.plans[str(run)]["learning"].file("learning") for run in runs]
+
+
+MODEL_PARTS = {
+    "model": planned_file("scst", "model"),
+    "extractor": lambda w: extractor_folder(planned("features")(w)) or [],
+    "checks": learning_checks,
+}
+
+
+# Snakemake is about to delete the model folder, with all that the user has put there.
+rule set_model_aside:
+    input:
+        **MODEL_PARTS,
+    output:
+        touch(RESULTS / "{experiment}/logs/.model-set-aside"),
+    conda:
+        ENVIRONMENT
+    params:
+        folder=lambda w: str(RESULTS / w.experiment / "model"),
+    script:
+        "../scripts/set_model_aside.py"
 
 
 rule publish_model:
     input:
         RECORDS_BEGAN,
-        model=planned_file("scst", "model"),
-        extractor=lambda w: extractor_folder(planned("features")(w)) or [],
+        **MODEL_PARTS,
+        set_aside=RESULTS / "{experiment}/logs/.model-set-aside",
     output:
         model=directory(RESULTS / "{experiment}/model"),
     log:
         RESULTS / "{experiment}/logs/model.txt",
+    priority: 1
     conda:
         ENVIRONMENT
     params:
         step=planned("scst"),
+        version=VERSION,
         decoding=lambda w: request.plans[w.experiment].settings.decoding.record(),
     script:
         "../scripts/publish_model.py"
@@ -114,6 +146,7 @@ rule publish_diagnostics:
         ENVIRONMENT
     params:
         step=planned("diagnostics"),
+        version=VERSION,
     script:
         "../scripts/publish_diagnostics.py"
 

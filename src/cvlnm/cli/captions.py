@@ -1,8 +1,9 @@
 """`cvlnm caption`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -72,7 +73,6 @@ def caption(
 
     several = {"count": count, "method": method, "seed": seed, "diversity": diversity}
     several |= {"temperature": temperature, "top_k": top_k, "top_p": top_p}
-    records = []
     with reporting_errors():
         settings = with_options(SampleSettings(), several)
         stream = CaptionStream(*open_model_folder(model, revision, device, precision, allow_code))
@@ -83,14 +83,18 @@ def caption(
             results = stream.samples(readable(), explain, settings)
         else:
             results = ((path, [result]) for path, result in stream(readable(), explain))
-        for path, own in results:
-            if as_json:
-                records += [{"image": str(path)} | as_record(result) for result in own]
-            else:
-                with tqdm.external_write_mode():
-                    typer.echo("\n".join([typer.format_filename(path), *map(_as_text, own)]))
-    if as_json:
-        typer.echo(json.dumps(records, indent=2))
+        if as_json:
+            texts = _as_json_list(
+                {"image": str(path)} | as_record(result) for path, own in results for result in own
+            )
+        else:
+            texts = (
+                "\n".join([typer.format_filename(path), *map(_as_text, own), ""])
+                for path, own in results
+            )
+        for text in texts:
+            with tqdm.external_write_mode():
+                typer.echo(text, nl=False)  # It flushes, so a kill loses nothing that is finished.
     for fault in faults:
         typer.echo(f"Error: {fault}", err=True)
     raise typer.Exit(1 if faults else 0)
@@ -115,6 +119,15 @@ def _photos_in(given: Sequence[Path]) -> tuple[list[Path], list[str]]:
         paths += found
         faults += [f"{path} has no photo in it. Give another folder."] * (not found)
     return paths, faults
+
+
+def _as_json_list(records: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """Yield a list's text record by record, so that after any of them it lacks only its `]`."""
+    before = "["
+    for record in records:
+        yield f"{before}\n{indent(json.dumps(record, indent=2), '  ')}"
+        before = ","
+    yield "[]\n" if before == "[" else "\n]\n"
 
 
 def _as_text(result: "Caption") -> str:

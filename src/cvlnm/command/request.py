@@ -15,6 +15,7 @@ from cvlnm.settings.messages import suggest
 from cvlnm.settings.releases import FIRST_DEFAULTS, kept_defaults
 from cvlnm.stages import STAGES, TARGETS
 from cvlnm.stages.shared.downloads import Downloads
+from cvlnm.stages.shared.training import check_runs_unmixed
 from cvlnm.store import ledger, reasons, tensorboard
 from cvlnm.store.manifest import changed_code
 from cvlnm.store.planner import Plans
@@ -105,6 +106,7 @@ class Request:
         redo, runs = self.settings.redo, list({need.run: None for need in self._needs})
         if redo and not any(step.redone_at == step.redos.now for step in self._needed()):
             raise CvlnmError(f"redo: the targets do not need {redo}. Ask for one that does.")
+        check_runs_unmixed((step for step in self._needed() if step.is_finished), self.store)
         if self.settings.demo and "data_dir" in self.settings.model_fields_set:
             yield "This is the demo, which draws its own photos. Is --configfile missing?"
         yield from self.catalogue.ineffective_overrides(runs)

@@ -59,11 +59,20 @@ def needs_of(target: str, catalogue: Catalogue) -> list[Need]:
     _check_without_training(run, view, path.name, catalogue.settings(run))
     addresses = (address.format(view=view) for address in PUBLISHED.get(path.name, ()))
     needs = [need for address in addresses for need in _checked(run, address, catalogue)]
+    if path.name == "model":
+        needs += [Need(each, "learning") for each in checked_runs(run, catalogue)]
     if path.name == "report.html":
         others = compared_files(run, view, catalogue)
         _alike_settings([str(run), *others], catalogue)
         needs += [need for file in others.values() for need in needs_of(str(file), catalogue)]
     return needs
+
+
+def checked_runs(run: Run, catalogue: Catalogue) -> list[Run]:
+    """Return the runs that must show that they have learnt before this one's model is published."""
+    if catalogue.settings(run).smoke_test:
+        return []
+    return list(catalogue.members(run.experiment)) or [run]
 
 
 def compared_files(run: Run, view: str, catalogue: Catalogue) -> dict[str, Path]:

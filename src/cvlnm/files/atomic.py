@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,6 +42,14 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def follow_umask(*files: Path) -> None:
+    """Give the files a new file's permissions. safetensors writes for the owner alone."""
+    for file in files:
+        (probe := file.with_name(f"{file.name}.mode")).touch()
+        shutil.copymode(probe, file)
+        probe.unlink()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A model folder may come from a stranger, or arrive damaged."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,13 @@ def blaming(path: Path, remedy: str = COPY_AGAIN) -> Iterator[None]:
     except Exception as error:
         reason = f"{type(error).__name__}: {str(error).strip().removesuffix('.')}"
         raise CvlnmError(f"{path} cannot be used ({reason}). {remedy}") from error
+
+
+def copy_folder(source: Path, target: Path) -> None:
+    """Copy all but the hidden files. Unlike with `copytree`, the copies follow the umask."""
+    for file in _entries(source):
+        (copy := target / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
 
 
 def check_self_contained(folder: Path) -> None:

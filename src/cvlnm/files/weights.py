@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from cvlnm.errors import CvlnmError
-from cvlnm.files.atomic import replacing
+from cvlnm.files.atomic import follow_umask, replacing
 from cvlnm.files.folders import COPY_AGAIN
 
 FILE = "weights.safetensors"
@@ -29,6 +29,7 @@ def save_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
     with replacing(path) as partial:
         # Copies, since safetensors refuses tied weights.
         save_file({name: x.contiguous().clone() for name, x in tensors.items()}, partial)
+        follow_umask(partial)
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:

@@ -31,8 +31,9 @@ SPACY = Requirement(
     "Run `pip install spacy` and `python -m spacy download en_core_web_md`, or change tags.tagger.",
 )
 STANZA = Requirement("stanza", "Run `pip install stanza`, or change tags.tagger.")
+EXTRA = "Run `pip install '.[{}]'` in your checkout of cvlnm."
 EXPORT, SERVE = (
-    [Requirement(module, f"Run `pip install 'cvlnm[{extra}]'`.") for module in modules]
+    [Requirement(module, EXTRA.format(extra)) for module in modules]
     for extra, modules in (
         ("export", ("onnx", "onnx_ir", "onnxruntime", "onnxscript")),
         ("serve", ("fastapi", "python_multipart", "uvicorn")),

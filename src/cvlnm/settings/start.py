@@ -6,6 +6,7 @@ from typing import Any
 
 from cvlnm.errors import CvlnmError
 from cvlnm.files.folders import COPY_AGAIN, blaming, check_self_contained
+from cvlnm.files.private_paths import without_paths
 from cvlnm.files.records import read_record
 from cvlnm.settings import Settings
 from cvlnm.settings.decoding import DecodingSettings
@@ -18,6 +19,8 @@ from cvlnm.settings.stored import (
     GridDescription,
     ModelDescription,
     VocabularyDescription,
+    check_consensus,
+    check_extractor,
 )
 from cvlnm.settings.vision import FeatureSettings
 
@@ -51,13 +54,14 @@ def with_start(
     withheld: tuple[str, ...] = OWN_CODE_KEYS if stored.settings.own_class else ()
     if setting == "start_from":  # Nor a model that is then fetched.
         withheld += ("model.language_model.name",)
+        withheld += ("corpus.subwords",) * stored.settings.is_pretrained  # It follows that name.
     brought = {key: value for key, value in fixed.items() if not key.startswith(withheld)}
     layer = Layer(str(folder), nested(brought | changeable))
     settings = validate([*layers[:place], layer, *layers[place:]])
 
     now = dict(leaves(settings.model_dump(mode="json")))
     for key, value in fixed.items():
-        if now.get(key) != value and not key.endswith("dropout"):
+        if without_paths(now.get(key)) != without_paths(value) and not key.endswith("dropout"):
             raise Contradiction(
                 f"{blame} {folder} was trained with {key}: {value!r}, and this run cannot make "
                 f"it {now.get(key)!r}. Give it the model's value."
@@ -65,6 +69,11 @@ def with_start(
     if (kind := stored.extractor["kind"]) != settings.feature_kind:
         remedy = "Set data.features" if kind == "imported" else "Remove data.features"
         raise Contradiction(f"{blame} {folder} knows only the {kind} features. {remedy}.")
+    if setting == "trained_model" and settings.decoding.consensus:
+        try:
+            check_consensus(folder, "Set decoding.consensus to 0")
+        except CvlnmError as error:
+            raise Contradiction(f"{blame} {error}") from error
     return settings
 
 
@@ -78,6 +87,7 @@ def _read(folder: Path, is_tuned: bool) -> tuple[ModelDescription, dict[str, Any
                 f"results/cvlnm/model{', and not of an ensemble' * is_tuned}."
             )
     check_self_contained(folder)
+    check_extractor(folder)
     stored = ModelDescription.read(first)
     with blaming(first / MODEL):
         fixed = _architecture(stored.settings) | _extractor(stored.extractor, folder)

@@ -5,8 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
+from cvlnm.errors import CvlnmError
+from cvlnm.files.digests import fingerprint
 from cvlnm.files.folders import COPY_AGAIN
 from cvlnm.files.records import check_format, read_any, read_description, validated
+from cvlnm.files.text import write_json
 from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.section import Section
 from cvlnm.settings.text import Splitting
@@ -15,6 +18,8 @@ from cvlnm.settings.vision import GridSettings
 MODEL, MODEL_FORMAT = "model.json", 2
 GRID, GRID_FORMAT = "grid.json", 2
 VOCABULARY, VOCABULARY_FORMAT = "vocabulary.json", 2
+EXTRACTOR, EXTRACTOR_FORMAT = "extractor.json", 1
+RARITY = "rarity.safetensors"
 
 type PythonFile = Annotated[str, Field(pattern=r"^(\w+/)*\w+\.py$")]
 
@@ -80,3 +85,43 @@ class GridDescription(BaseModel):
     @staticmethod
     def read(folder: Path) -> "GridDescription":
         return read_description(folder / GRID, GridDescription, GRID_FORMAT)
+
+
+class ExtractorRecord(BaseModel):
+    """Pins the settings of a model's extractor. Its weights are pinned by `model.json`."""
+
+    format: int = EXTRACTOR_FORMAT
+    files: dict[Literal["grid.json", "config.json", "detector.json"], str]
+    """A digest of each one's values, so that other line ends do not count as a change."""
+
+
+def record_extractor(model: Path) -> None:
+    write_json(model / EXTRACTOR, ExtractorRecord(files=_extractor_digests(model)).model_dump())
+
+
+def check_extractor(model: Path) -> None:
+    """Raise if the extractor's settings have changed since the model folder was published."""
+    if not (model / EXTRACTOR).exists():  # The first two releases wrote none.
+        return
+    then = read_description(model / EXTRACTOR, ExtractorRecord, EXTRACTOR_FORMAT).files
+    if changed := sorted(then.items() ^ _extractor_digests(model).items()):
+        raise CvlnmError(
+            f"{model / 'extractor' / changed[0][0]} is not the file that this model was trained "
+            f"with, as {EXTRACTOR} shows, so its captions could be nonsense. {COPY_AGAIN}"
+        )
+
+
+def _extractor_digests(model: Path) -> dict[Any, str]:
+    files = (model / "extractor" / name for name in (GRID, "config.json", "detector.json"))
+    return {file.name: fingerprint(read_any(file)) for file in files if file.exists()}
+
+
+def check_consensus(model: Path, remedy: str) -> None:
+    """Raise if the model folder lacks the table of n-grams that consensus decoding needs."""
+    if not any((model / place / RARITY).exists() for place in ("", "member-0")):
+        raise CvlnmError(
+            f"decoding.consensus needs {RARITY}, which {model} lacks. That file spells out parts "
+            "of the training captions, so it is published only with a model that decodes by "
+            f"consensus. {remedy}, or publish the model again with decoding.consensus set, which "
+            "repeats no training."
+        )

@@ -1,9 +1,9 @@
 """What turns a photo into features: a backbone, a given model's own, or else the detector."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
+from cvlnm.files.folders import copy_folder
 from cvlnm.settings import Settings
 from cvlnm.stages.shared.inputs import inputs_of
 from cvlnm.stages.shared.stage import Sources, Stage
@@ -39,7 +39,7 @@ class Extractor(Stage):
         from cvlnm.vision.grid import store_backbone
 
         if start := job.optional_source("start"):
-            shutil.copytree(start, job.output.extractor, ignore=shutil.ignore_patterns(".*"))
+            copy_folder(start, job.output.extractor)
         else:
             store_backbone(job.settings.grid, job.optional_source("backbone"), job.output.extractor)
 

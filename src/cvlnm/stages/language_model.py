@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from cvlnm.files.atomic import follow_umask
 from cvlnm.files.folders import blaming
 from cvlnm.settings import Settings
 from cvlnm.stages.shared.inputs import inputs_of
@@ -39,6 +40,7 @@ class LanguageModel(Stage):
             network = load_pretrained(source)
             network.save_pretrained(job.output.language_model)
             check_logits(network)
+        follow_umask(*job.output.language_model.glob("*.safetensors"))
 
 
 STAGE = LanguageModel()

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.photos import all_captions, load_photos
@@ -62,7 +62,7 @@ class Modules(Stage):
             "modules": target_rows(labels, FUNCTION, job.settings.corpus.max_words).astype(np.int8),
             "usual_modules": np.where(counts.any(1), counts.argmax(1), FUNCTION),
         }
-        save_file(arrays, job.output.modules)
+        job.output.modules.write_bytes(save(arrays))  # `save_file` ignores the umask.
         totals = zip(ALL_MODULES, counts.sum(0).tolist(), strict=True)
         logger.info("Training words: %s", {module: total for module, total in totals if total})
 

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from cvlnm.data.names import names_in
 from cvlnm.settings.start import ENSEMBLE
+from cvlnm.settings.stored import EXTRACTOR
 from cvlnm.stages.shared.stage import Sources, Stage
 from cvlnm.stages.xe import own_code
 from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
 from cvlnm.store.sources import user_files
 
-NOT_THE_CAPTIONER = ("extractor/", "decoding.json", "provenance.json", "README.md")
+NOT_THE_CAPTIONER = ("extractor/", EXTRACTOR, "decoding.json", "provenance.json", "README.md")
 
 
 class TrainedModel(Stage):

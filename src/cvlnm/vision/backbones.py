@@ -13,6 +13,7 @@ from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
 from cvlnm.errors import CvlnmError
+from cvlnm.files.atomic import follow_umask
 from cvlnm.files.folders import COPY_AGAIN
 from cvlnm.files.records import read_any
 from cvlnm.files.text import read_json, write_json
@@ -122,6 +123,7 @@ class TransformersBackbone(nn.Module):
 
     def save(self, folder: Path) -> None:
         self.network.save_pretrained(folder)
+        follow_umask(*weight_files(folder))
 
     def forward(self, pixels: Tensor) -> Tensor:
         output = self.network(pixel_values=pixels, **self._options)

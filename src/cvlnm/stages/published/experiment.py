@@ -2,19 +2,21 @@
 
 import logging
 import shutil
+from pathlib import Path
 from typing import Any
 
 from cvlnm.data.photos import load_photos
 from cvlnm.evaluation.experiments import METRICS_FORMAT, REFERENCES_FORMAT
 from cvlnm.evaluation.image_scores import FILE_NAME, join_image_scores
 from cvlnm.evaluation.seeds import over_seeds
+from cvlnm.files.edits import renewing
+from cvlnm.files.private_paths import without_paths
 from cvlnm.files.text import read_json, write_json
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.stages.published.model_card import write_model_card
-from cvlnm.stages.shared.inputs import MODEL_FILES
+from cvlnm.stages.published.model_folder import OWN_NAMES, assemble_model
 from cvlnm.stages.shared.training import trainings_behind
 from cvlnm.store.job import Job
-from cvlnm.store.manifest import damaged
 from cvlnm.store.provenance import provenance
 
 logger = logging.getLogger(__name__)
@@ -37,11 +39,20 @@ def _references(job: Job) -> dict[str, Any]:
     }
 
 
+def _name_metrics_without_paths(image_scores: Path) -> None:
+    content = read_json(image_scores, limit=None)
+    for run in (content, *content["other_seeds"]):
+        for part in ("metrics", "draft_metrics"):
+            run[part] = without_paths(run[part])
+    write_json(image_scores, content, indent=None)
+
+
 def publish_scores(job: Job) -> None:
     shutil.copyfile(job.input.captions, job.output.captions)
     write_json(job.output.references, _references(job), indent=None)
     of_seeds = [file.with_name(FILE_NAME) for file in job.input.seeds]
     join_image_scores(job.output.image_scores, of_seeds or [job.input.image_scores])
+    _name_metrics_without_paths(job.output.image_scores)
     scores = read_json(job.input.scores)
     if job.input.seeds:
         runs = [read_json(file) for file in job.input.seeds]
@@ -56,22 +67,13 @@ def publish_scores(job: Job) -> None:
 
 
 def publish_model(job: Job) -> None:
-    listed = job.input.model / "ensemble.json"
-    count = read_json(listed)["members"] if listed.exists() else 0
-    for folder in [job.input.model / f"member-{n}" for n in range(count)] or [job.input.model]:
-        # The first release's models have no manifest that would show this.
-        if lacking := [folder / name for name in MODEL_FILES if not (folder / name).is_file()]:
-            raise damaged(lacking[0], job.input.model)
-    if job.input.extractor and not any(job.input.extractor.glob("*.safetensors")):
-        raise damaged(job.input.extractor / "*.safetensors", job.input.extractor)
-    bookkeeping = shutil.ignore_patterns(".*")
-    shutil.copytree(job.input.model, job.output.model, ignore=bookkeeping)
-    if job.input.extractor:
-        shutil.copytree(job.input.extractor, job.output.model / "extractor", ignore=bookkeeping)
-    write_json(job.output.model / "decoding.json", job.params.decoding)
-    write_json(job.output.model / "provenance.json", provenance(job.step))
     decoding = DecodingSettings(**job.params.decoding)
-    write_model_card(job.output.model, job.wildcards.experiment, job.step, decoding)
+    # Or else a later run could find it after a failure, and not set the folder aside.
+    job.input.set_aside.unlink()
+    with renewing(job.output.model, OWN_NAMES) as folder:
+        assemble_model(folder, job.input.model, job.input.extractor or None, decoding)
+        write_json(folder / "provenance.json", without_paths(provenance(job.step)))
+        write_model_card(folder, job.wildcards.experiment, job.step, decoding)
     logger.info("The model is in %s", job.output.model)
 
 
@@ -102,7 +104,7 @@ def publish_report(job: Job) -> None:
 
 def labelled(job: Job, results: dict[str, Any]) -> dict[str, Any]:
     file, model = job.settings.captions, job.settings.trained_model
-    return {
+    content = {
         "format": METRICS_FORMAT,
         "experiment": job.wildcards.experiment,
         "dataset": job.settings.dataset,
@@ -112,3 +114,4 @@ def labelled(job: Job, results: dict[str, Any]) -> dict[str, Any]:
         **results,
         "provenance": provenance(job.step),
     }
+    return without_paths(content)

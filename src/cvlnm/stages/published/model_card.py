@@ -10,7 +10,7 @@ from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.files.text import read_json
 from cvlnm.reporting.escaping import for_markdown
 from cvlnm.settings.decoding import DecodingSettings
-from cvlnm.settings.stored import GRID, VOCABULARY, GridDescription, ModelDescription
+from cvlnm.settings.stored import GRID, RARITY, VOCABULARY, GridDescription, ModelDescription
 from cvlnm.stages.shared.training import CaptionerTraining
 from cvlnm.store.step import Step
 
@@ -51,7 +51,8 @@ def write_model_card(folder: Path, name: str, step: Step, decoding: DecodingSett
         *_scores(step),
         "## Limits",
         _bullets(_limits(step, vocabulary, members[0].max_words)),
-        "`provenance.json` has all settings, the software's versions and the inputs' checksums.",
+        "## What this folder reveals",
+        _bullets(_contents(homes[0], members, vocabulary)),
     ]
     (folder / "README.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
 
@@ -161,7 +162,31 @@ def _kept(step: Step) -> str:
     return f"{epoch} of {len(history)} | {draft} | {100 * scores['CIDEr']:.1f}"
 
 
+def _contents(home: Path, members: list[ModelDescription], vocabulary: Vocabulary) -> Iterator[str]:
+    yield "The weights may have memorised training captions, and the model may repeat them."
+    if vocabulary.tokens_are_words:
+        yield f"`{VOCABULARY}` lists words of the training captions, names included, by frequency."
+    else:
+        yield f"`{VOCABULARY}` has the tokenizer, and may show which pieces the captions use."
+    if (home / RARITY).exists():
+        yield (
+            f"`{RARITY}`, which consensus decoding needs, has each run of up to four words or "
+            "pieces that the captions of several training photos share. Whole captions can be "
+            "read from it."
+        )
+    if any(member.settings.has_memory for member in members):
+        yield "`triplets.json` has the ConceptNet facts that were chosen for those words."
+    if any(member.settings.own_class for member in members):
+        yield "The Python files are the author's own, comments included."
+    yield (
+        "`provenance.json` has the settings, the software's versions and the inputs' checksums. "
+        "Of a path that leaves the working folder, it keeps only the last name."
+    )
+
+
 def _limits(step: Step, vocabulary: Vocabulary, max_words: int) -> Iterator[str]:
+    if step.settings.smoke_test:
+        yield "**It comes from a smoke test, so nothing has checked that it learnt anything.**"
     if step.settings.demo:
         yield "**It was trained on synthetic drawings, and cannot describe photographs.**"
     unit = "words" if vocabulary.tokens_are_words else "pieces of words"

@@ -2,6 +2,8 @@
 
 import logging
 from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -22,10 +24,11 @@ from cvlnm.settings.training import TrainingSettings
 from cvlnm.stages.shared.stage import Stage
 from cvlnm.stages.shared.work import captioner_flops, count_photos
 from cvlnm.store.job import Job
+from cvlnm.store.ledger import Ledger
 from cvlnm.store.manifest import Manifest, changed_code
 from cvlnm.store.provenance import PACKAGE, code_digests
 from cvlnm.store.sources import user_files
-from cvlnm.store.step import RUN_POINTER, Step
+from cvlnm.store.step import RUN_POINTER, Step, checkpoints_of
 from cvlnm.store.tensorboard import link_logs
 from cvlnm.vision.store import read_index
 
@@ -140,7 +143,42 @@ class CaptionerTraining(Training):
         given = choices.pop(self.section, {}).items()
         if others := {k: x for k, x in given if k not in AFTER_TRAINING}:
             choices[self.section] = others
-        return job.step.run_folder(features, *filter(None, files.values()), *own, choices=choices)
+        run = job.step.run_folder(features, *filter(None, files.values()), *own, choices=choices)
+        # That name leaves out the class token. Runs that were begun under it keep it.
+        extractor_step = store.upstream.get("extractor")
+        has_token = bool(extractor_step and _has_class_token(extractor_step.choices))
+        begun = class_tokens_by_run(run.parents[1]).get(run.name, {False})
+        apart = run.with_name(f"{run.name}-{fingerprint(has_token)}")
+        return run if begun == {has_token} and not apart.exists() else apart
+
+
+def class_tokens_by_run(store: Path) -> dict[str, set[bool]]:
+    """Return, for each run folder, whether the features of its steps have a class token."""
+    steps, found = Ledger.of(store).steps, defaultdict(set)
+    for name, entry in steps.items():
+        read = (
+            x for each in entry.reads if each.startswith("features/") for x in steps[each].reads
+        )
+        extractor = next((steps[x] for x in read if x.startswith("extractor/")), None)
+        if extractor and (run := checkpoints_of(store / name)):
+            found[run.name].add(_has_class_token(extractor.settings))
+    return dict(found)
+
+
+def check_runs_unmixed(steps: Iterable[Step], store: Path) -> None:
+    """Raise if a stored training shared its checkpoints with one on other features."""
+    tokens = class_tokens_by_run(store)
+    for step in steps:
+        if (run := checkpoints_of(step.folder)) and len(tokens.get(run.name, ())) > 1:
+            raise CvlnmError(
+                f"An earlier release gave trainings with and without grid.class_token the same "
+                f"checkpoints, so {step.folder} may hold the other one's model. "
+                f"Add redo={step.name} to --config."
+            )
+
+
+def _has_class_token(choices: Mapping[str, Any]) -> bool:
+    return choices.get("grid", {}).get("class_token", False)
 
 
 def trainings_behind(step: Step) -> list[Step]:
