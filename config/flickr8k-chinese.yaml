@@ -7,6 +7,7 @@ data:
   val_list: flickr8k/Flickr_8k.devImages.txt
   test_list: flickr8k/Flickr_8k.testImages.txt
 text: {language: zh}
+corpus: {max_words: 16} # as the English run has it
 
 experiments:
   chinese: {base: tuned}

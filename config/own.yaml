@@ -2,7 +2,7 @@
 data_dir: .
 grid: {backbone: facebook/dinov2-small}
 features: {shards: 4}
-corpus: {min_count: 2, max_words: 20}
+corpus: {min_count: 2, max_words: null}
 tags: {tagger: spacy}
 triplets: {count: 1000}
 

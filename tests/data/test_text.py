@@ -1,7 +1,7 @@
 import pytest
 
 from cvlnm.data.captions import read_entries
-from cvlnm.data.text import is_mostly_latin, join_words, lacks_spaces, split_words
+from cvlnm.data.text import join_words, lacks_spaces, split_words
 from cvlnm.settings.data import ColumnSettings
 
 WORDS = {
@@ -25,6 +25,13 @@ def test_words_are_neither_cut_apart_nor_run_together(text, words):
     assert split_words(join_words(words.split(" "), "unicode"), "unicode") == words.split(" ")
 
 
+@pytest.mark.parametrize("splitting", ["simple", "unicode", "characters"])
+def test_invisible_signs_cut_no_word(splitting):
+    persian, family = "\u0645\u06cc\u200c\u06a9", "\U0001f468\u200d\U0001f467"
+    text = f"Fuß\u00adball\u200bwo\u2060rd \u200f{persian} {family}"
+    assert split_words(text, splitting) == ["fußball", "word", persian]
+
+
 def test_only_scripts_without_spaces_are_split_into_characters_and_written_without_spaces():
     words = split_words("2只Golden Retriever和ボール、วิ่ง", "characters")
     assert words == ["2", "只", "golden", "retriever", "和", "ボ", "ー", "ル", "วิ่", "ง"]
@@ -37,8 +44,6 @@ def test_captions_that_need_a_segmenter_are_told_from_those_that_do_not():
     assert lacks_spaces([chinese, "a dog"])
     assert not lacks_spaces([WORDS[chinese], english])
     assert not lacks_spaces([chinese, *[english] * 20])
-    assert is_mostly_latin([english, "Un café"])
-    assert not is_mostly_latin([chinese, "Собака в BMW", english])
 
 
 def test_flickr8k_cns_token_file_is_read(tmp_path):

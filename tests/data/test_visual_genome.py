@@ -8,6 +8,7 @@ from cvlnm.data.boxes import BoxSet, drop_leaks, filter_boxes
 from cvlnm.data.photos import Photo
 from cvlnm.data.visual_genome import FILES, AnnotatedImage, Region, read_aliases, read_visual_genome
 from cvlnm.errors import CvlnmError
+from cvlnm.files.digests import file_digest
 from cvlnm.settings.vision import VisualGenomeSettings
 
 
@@ -114,6 +115,15 @@ def test_leaks_are_found_by_coco_id_flickr_id_and_file_name():
         Photo("beach.jpg", "beach.jpg", "test", [], []),
     ]
     assert drop_leaks(leaks + safe, reserved) == safe
+
+
+def test_a_held_out_photo_is_found_by_its_bytes_under_another_name(tmp_path):
+    write(tmp_path, red_dogs(5), red_dogs(5))
+    Image.new("RGB", (10, 8), "red").save(copy := tmp_path / "VG_100K/3.jpg")
+    photos = [Photo("a.jpg", "a.jpg", "test", [], [], file_digest(copy))]
+    kept, counts = filtered(tmp_path, photos, seen_over=1)
+    assert "VG_100K/3.jpg" not in [image.file for image in kept.train + kept.held_out]
+    assert (counts["dropped_as_validation_or_test"], counts["dropped_as_damaged"]) == (1, 0)
 
 
 def test_labels_are_counted_after_leaks_are_dropped(tmp_path):

@@ -3,14 +3,15 @@
 import html
 import json
 import re
+import string
 from pathlib import Path
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from cvlnm.data.text import tokenize
-from cvlnm.data.vocabulary import Vocabulary
+from cvlnm.data.text import split_words
+from cvlnm.data.vocabulary import END, Vocabulary
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
 from cvlnm.language.modules import ALL_MODULES
@@ -21,6 +22,7 @@ from tests.published import cvlnm
 from tests.toys import SIZES
 
 CHINESE = ("一只棕色的狗在草地上奔跑。", "一个男人在街上骑自行车。")
+GERMAN = ("Ein Hund läuft über die Wiese.", "Eine Katze liegt auf dem Sofa.")
 ENGLISH = {
     "A man's T-shirt is red.": "DT NN POS NN NN VBZ JJ",
     '"Two dogs run," he says!': "CD NNS VBP PRP VBZ",
@@ -41,7 +43,7 @@ def _workspace(tmp_path, monkeypatch):
         for n, (word, tag) in enumerate(zip(re.findall(r"\w+", text), tags.split(), strict=True), 1)
     )
     Path("tags.conllu").write_text("".join(rows))
-    Path("conceptnet.csv").write_text('/a/x\t/r/IsA\t/c/en/shirt\t/c/en/garment\t{"weight": 1.0}\n')
+    Path("conceptnet.csv").write_text('/a/x\t/r/IsA\t/c/en/t-shirt\t/c/en/garment\t{"weight": 1.0}\n')
     data = {"captions": "captions.json", "features": "features"}
     preset = {
         "base": "own.yaml",
@@ -103,24 +105,61 @@ def test_chinese_is_trained_written_and_scored_without_what_is_english_only():
     assert not re.search("module_accuracy|syntax", record)
 
 
-def test_words_that_run_together_are_refused_even_if_the_first_release_stored_them(monkeypatch):
-    caption_with(CHINESE)
-    with pytest.raises(CvlnmError, match=r"no spaces.*text: \{language: zh\}"):
+@pytest.mark.parametrize("texts", [CHINESE, GERMAN])
+def test_captions_in_another_language_are_refused_until_it_is_given(texts):
+    caption_with(texts)
+    with pytest.raises(CvlnmError, match=r"does not look English.*text: \{language: de\}"):
         made("photos")
-    with monkeypatch.context() as released:
-        released.setattr("cvlnm.stages.photos._in_words", lambda photos, _: photos)
-        stale = made("photos")
-    with pytest.raises(CvlnmError, match="no spaces"):
-        request()
-    assert made("photos", **ZH).key != stale.key
+    assert made("photos", text={"language": "en"}).is_finished
 
 
-def test_words_that_a_segmenter_has_spaced_out_stay_as_they_are(caplog):
+def test_words_that_run_together_need_a_segmenter_unless_one_has_spaced_them_out():
+    simple = {"language": "zh", "words": "simple"}
+    caption_with(CHINESE)
+    with pytest.raises(CvlnmError, match=r"no spaces.*text\.words"):
+        made("photos", text=simple)
     caption_with(["一只棕色的 狗 在 草地上", "一个 男人 骑车"])
-    for overrides in {}, {"text": {"language": "zh", "words": "simple"}}:
-        vocabulary = Vocabulary.load(made("corpus", **overrides).file("vocabulary"))
-        assert vocabulary.decode(vocabulary.encode(["草地上", "狗"])) == "草地上 狗"
-    assert caplog.text.count("not in Latin letters") == 1
+    vocabulary = Vocabulary.load(made("corpus", text=simple).file("vocabulary"))
+    assert vocabulary.decode(vocabulary.encode(["草地上", "狗"])) == "草地上 狗"
+
+
+def learnt(corpus):
+    vocabulary = Vocabulary.load(corpus.file("vocabulary"))
+    rows = load_file(corpus.file("words"))["words"][:2]
+    return [vocabulary.decode(row.tolist()) if END in row else "cut" for row in rows]
+
+
+def test_own_captions_are_learnt_whole_and_as_written():
+    long = " ".join(["a dog runs and"] * 10) + " stops"
+    caption_with([long, "A man\u2019s T-shirt doesn't fit his 3-year-old's foot\u00adball."])
+    assert learnt(made("corpus")) == [long, "a man's t-shirt doesn't fit his 3-year-old's football"]
+    assert learnt(made("corpus", corpus={"max_words": 20}))[0] == "cut"
+    single = {"model": {"drafter": "att2in"}, "text": {"language": "de"}}
+    first = made("xe", **single).file("model")
+    assert read_json(first / "model.json")["max_words"] == 41
+    caption_with([f"{long} at last", "a cat"])
+    tuned = made("xe", **single, start_from=str(first)).file("model")
+    assert read_json(tuned / "model.json")["max_words"] == 43
+
+
+def test_a_caption_beyond_the_limit_is_refused():
+    caption_with(["a dog " * 300, "a cat"])
+    with pytest.raises(CvlnmError, match=r"of \d\.jpg has 600 words.*corpus\.max_words"):
+        made("corpus")
+
+
+def test_a_tokenizer_that_cannot_spell_the_captions_is_refused():
+    from transformers import BertTokenizer
+
+    letters = string.ascii_lowercase
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{x}" for x in letters)]
+    BertTokenizer(vocab={x: n for n, x in enumerate(pieces)}).save_pretrained("pieces")
+    caption_with(["A dog", "a cat"])
+    assert learnt(made("corpus", corpus={"subwords": "./pieces"})) == ["a dog", "a cat"]
+    for text, back in {"2 cats": "cats", "a café": "a cafe", "a T-shirt": "a t shirt"}.items():
+        caption_with(["A dog", text])
+        with pytest.raises(CvlnmError, match=f"cannot spell a caption of 1.jpg.*as '{back}'"):
+            made("corpus", corpus={"subwords": "./pieces"})
 
 
 def test_english_has_the_same_keys_however_it_is_named():
@@ -139,10 +178,10 @@ def test_each_piece_has_its_words_module_and_triplets_go_by_words():
         ALL_MODULES[module]: vocabulary.decode(ids[labels["modules"][0] == module].tolist())
         for module in range(3)
     }
-    assert spelt == {"object": "manTshirt", "attribute": "red", "relation": "is"}
-    assert "shirt" not in vocabulary.words
+    assert spelt == {"object": "man'sT-shirt", "attribute": "red", "relation": "is"}
+    assert "t-shirt" not in vocabulary.words
     (triplet,) = read_json(made("triplets", **PIECES).file("triplets"))
-    assert triplet[:3] == ["shirt", "is a", "garment"]
+    assert triplet[:3] == ["t-shirt", "is a", "garment"]
 
 
 @pytest.mark.slow
@@ -164,7 +203,7 @@ def test_subwords_keep_case_and_punctuation_through_both_passes_scst_and_fine_tu
     entries = read_json(gallery.upstream["captions"].file("captions"))
     assert shown(gallery) == {entry[key] for entry in entries for key in ("draft", "caption")}
     layout, _ = read_json(gallery.upstream["captions"].file("layouts"))
-    assert layout["words"] == tokenize(entries[0]["draft"])
+    assert layout["words"] == split_words(entries[0]["draft"], "unicode")
     assert len(layout["weights"]) == len(layout["words"]) < len(layout["ids"][0])
     model = gallery.upstream["model"]
     assert read_json(model.file("record"))["validation"][0]["CIDEr"] == pytest.approx(10)

@@ -4,7 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cvlnm.data.vocabulary import PAD
+from cvlnm.data.photos import Photo
+from cvlnm.data.vocabulary import PAD, Vocabulary
+from cvlnm.errors import CvlnmError
+from cvlnm.settings.data import PAPERS_CUT
+
+MOST_TOKENS = 512
+"""Every caption gets a row as long as the longest, so one essay would fill the memory."""
+
+
+def longest_caption(photos: Sequence[Photo], vocabulary: Vocabulary) -> int:
+    """Return the `max_words` that cuts no training caption, and is no less than the papers'."""
+    train = (photo for photo in photos if photo.split == "train")
+    length, file = max((len(ids), x.file) for x in train for ids in vocabulary.reference_ids(x))
+    if length > MOST_TOKENS:
+        raise CvlnmError(
+            f"data.captions: a caption of {file} has {length:,} words or pieces, and the limit is "
+            f"{MOST_TOKENS}. Shorten it, or set corpus.max_words to the length that is to be kept."
+        )
+    return max(length, PAPERS_CUT)
 
 
 def target_rows(captions: Sequence[Sequence[int]], end: int, max_words: int) -> np.ndarray:

@@ -63,6 +63,19 @@ class Subwords(Vocabulary):
         kept = [*known, *sorted({piece for each in encoded for piece in each.ids} - {*known})]
         return type(self)(self.tokenizer, self.source, self.splitting, self.as_written, kept)
 
+    def check_spelling(self, photos: Iterable[Photo]) -> None:
+        """Raise if the tokenizer would lose or alter a word of these photos' captions."""
+        named = [(photo.file, text) for photo in photos for text in self.reference_texts(photo)]
+        encoded = self.tokenizer.encode_batch_fast([x for _, x in named], add_special_tokens=False)
+        spelt = self.tokenizer.decode_batch([each.ids for each in encoded])
+        for (file, text), back in zip(named, spelt, strict=True):
+            if text != back and _plain_words(text) != _plain_words(back):
+                raise CvlnmError(
+                    f"corpus.subwords: {self.source} cannot spell a caption of {file}. It would "
+                    f"learn {text!r} as {back!r}. Choose a tokenizer that works on bytes, such as "
+                    "GPT-2's, or give a number of pieces to learn, such as 4000."
+                )
+
     def record(self) -> dict[str, Any]:
         tokenizer = json.loads(self.tokenizer.to_str())
         subwords = {"source": self.source, "as_written": self.as_written, "tokenizer": tokenizer}
@@ -155,6 +168,10 @@ def pretrained_tokenizer(source: str | Path) -> Tokenizer:
     if len(loaded) <= len(loaded.all_special_ids):
         raise CvlnmError(f"{source} has no tokenizer's files. {remedy}")
     return tokenizer
+
+
+def _plain_words(text: str) -> list[str]:
+    return split_words(unicodedata.normalize("NFKC", text), "characters")
 
 
 def _tidy(text: str) -> str:

@@ -2,8 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 import regex
 from icu4py.breakers import WordBreaker
@@ -19,17 +18,19 @@ _CHARACTERS = regex.compile(rf"(?={_UNSPACED})\X|(?:(?!{_UNSPACED})\X)+")
 # Two marks come and go: the dot that lower-casing gives a Turkish I, and an emoji's selector.
 _LETTER = regex.compile(r"(?![\u0307\ufe0f])[\p{L}\p{M}\p{N}]")
 # Soft hyphens and marks of direction, but not the joiners, which Persian and Sinhala spell with.
-_INVISIBLE = regex.compile(r"(?![\u200c\u200d])\p{Cf}")
+# A space of no width does part two words.
+_INVISIBLE = regex.compile(r"(?![\u200b-\u200d])\p{Cf}")
+# With marks, which a regular expression's \w leaves out, or Hindi would be cut at its vowels.
+_RUN = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:[\u200c\u200d]+[\p{L}\p{M}\p{N}]+)*")
 _SAME_SIGNS = str.maketrans("\u2019\u2010\u2011\u0130", "'--i")
 _STRAY_SHARE = 0.1
 """Of captions in another script, as an English data set from the web may have."""
 
 
 def tokenize(text: str) -> list[str]:
-    """The lower-cased runs of letters, marks and digits."""
+    """Return the lower-cased runs of letters, marks and digits."""
     # Composed form, so that both spellings of an accented letter give one word.
-    text = unicodedata.normalize("NFC", text.lower())
-    return ["".join(run) for is_word, run in groupby(text, _is_word_character) if is_word]
+    return _RUN.findall(unicodedata.normalize("NFC", _INVISIBLE.sub("", text).lower()))
 
 
 def split_words(text: str, splitting: Splitting) -> list[str]:
@@ -96,9 +97,3 @@ def _whole(segments: Iterable[str]) -> Iterator[str]:
 
 def _are_spaced(word: str, following: str) -> bool:
     return not (is_unspaced(word) or is_unspaced(following))
-
-
-@cache
-def _is_word_character(character: str) -> bool:
-    # A regular expression's \w leaves out marks, and so would cut Hindi words at their vowels.
-    return unicodedata.category(character)[0] in "LMN"

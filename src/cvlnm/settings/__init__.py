@@ -29,7 +29,7 @@ from cvlnm.settings.decoding import DecodingSettings, SampleSettings
 from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.scoring import ScoringSettings
 from cvlnm.settings.section import Section
-from cvlnm.settings.text import TextSettings, has_tagger, without_english
+from cvlnm.settings.text import TextSettings, has_tagger, with_whole_captions, without_english
 from cvlnm.settings.training import ScstSettings, XeSettings
 from cvlnm.settings.transformers import LanguageModelSettings
 from cvlnm.settings.vision import (
@@ -145,8 +145,8 @@ class Settings(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _suits_the_language(cls, values: Any) -> Any:
-        return without_english(values) if isinstance(values, dict) else values
+    def _suits_the_captions(cls, values: Any) -> Any:
+        return without_english(with_whole_captions(values)) if isinstance(values, dict) else values
 
     @model_validator(mode="before")
     @classmethod

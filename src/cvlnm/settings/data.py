@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_
 from cvlnm.settings.section import Section
 
 BYTES = 256
+PAPERS_CUT = 16
 BENCHMARKS = ("dataset_coco.json", "dataset_flickr30k.json", "dataset_flickr8k.json")
 """Karpathy's files. Their splits and words stay as published, so that scores can be compared."""
 
@@ -150,8 +151,8 @@ class CorpusSettings(Section):
     """A word seen fewer times becomes UNK, and a piece seen fewer times is not learned."""
     count_in: Literal["train", "all"] = "train"
     """The splits in which words are counted."""
-    max_words: PositiveInt = 16
-    """Training captions are cut to this many words or pieces, and no generated one is longer."""
+    max_words: PositiveInt | None = PAPERS_CUT
+    """Captions are cut to this many words or pieces. Your own have `null`, which cuts none."""
     subwords: int | str | None = None
     """Write in pieces: a number of them to learn, or a language model's name or folder."""
     as_written: bool = True

@@ -9,6 +9,7 @@ from cvlnm.files.folders import COPY_AGAIN, blaming, check_self_contained
 from cvlnm.files.private_paths import without_paths
 from cvlnm.files.records import read_record
 from cvlnm.settings import Settings
+from cvlnm.settings.data import are_own_captions
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.settings.layers import Contradiction, Layer, leaves, nested
 from cvlnm.settings.model import ModelSettings
@@ -50,6 +51,9 @@ def with_start(
         stored, fixed, changeable = _read(folder, is_tuned=setting == "start_from")
     except CvlnmError as error:
         raise Contradiction(f"{blame} {error}") from error
+    captions = dict(pair for layer in layers for pair in leaves(layer.values)).get("data.captions")
+    if setting == "start_from" and are_own_captions(captions):  # They may be longer than its own.
+        del changeable["corpus.max_words"]
     # A folder must not be able to name code that is then run. Only the user's config may.
     withheld: tuple[str, ...] = OWN_CODE_KEYS if stored.settings.own_class else ()
     if setting == "start_from":  # Nor a model that is then fetched.

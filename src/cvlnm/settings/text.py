@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError, field_validator, model_validator
 
+from cvlnm.settings.data import are_own_captions
 from cvlnm.settings.section import Section
 
 type Splitting = Literal["simple", "unicode", "characters"]
@@ -26,7 +27,7 @@ class TextSettings(Section):
     language: str = ENGLISH
     """Its code, such as `de` or `zh`. With any other than `en`, what is English only is skipped."""
     words: Literal["simple", "unicode", "characters"] = "simple"
-    """Unless it is given, English has `simple`, and every other language has `unicode`."""
+    """Unless it is given, it is `unicode`, and `simple` only for the benchmarks and the demo."""
 
     @field_validator("language")
     @classmethod
@@ -67,6 +68,18 @@ def without_english(values: dict[str, Any]) -> dict[str, Any]:
         values = _with(_with(values, "xe.syntax_weight", 0), "scst.syntax_weight", 0)
     has_own_triplets = values.get("start_from") or values.get("trained_model")
     return values if has_own_triplets else _with(values, "model.cvlnm.memory", False)
+
+
+def with_whole_captions(values: dict[str, Any]) -> dict[str, Any]:
+    """Unless the config says otherwise, spare a user's own captions the papers' words and cut."""
+    if not (
+        isinstance(data := values.get("data"), dict) and are_own_captions(data.get("captions"))
+    ):
+        return values
+    for section, default in (("text", {"words": "unicode"}), ("corpus", {"max_words": None})):
+        if isinstance(given := values.get(section, {}), dict):
+            values = values | {section: default | given}
+    return values
 
 
 def _with(values: Any, key: str, value: Any) -> Any:

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Sequence
 
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
-from cvlnm.data.corpus import target_rows
+from cvlnm.data.corpus import longest_caption, target_rows
 from cvlnm.data.photos import Photo, all_captions, load_photos
 from cvlnm.data.subwords import Subwords, learn_tokenizer, pretrained_tokenizer, texts_of
 from cvlnm.data.vocabulary import END, UNK, Vocabulary
@@ -41,26 +41,22 @@ class Corpus(Stage):
         vocabulary = _vocabulary(job, [x for x in photos if settings.count_in in ("all", x.split)])
         vocabulary.save(job.output.vocabulary)
         captions = [ids for photo in photos for ids in vocabulary.reference_ids(photo)]
-        save_file({"words": target_rows(captions, END, settings.max_words)}, job.output.words)
+        max_words = settings.max_words or longest_caption(photos, vocabulary)
+        job.output.words.write_bytes(save({"words": target_rows(captions, END, max_words)}))
         unit = "words" if vocabulary.tokens_are_words else "pieces"
-        lengths = sorted(map(len, captions))
-        cut = sum(length > settings.max_words for length in lengths)
+        cut = sum(len(caption) > max_words for caption in captions)
         logger.info(
-            "%d %s. Of %d captions, %d are cut and %d have an unknown word.",
+            "%d %s. Of %d captions, %d are longer than %d, and %d have an unknown word.",
             len(vocabulary.words),
             unit,
             len(captions),
             cut,
+            max_words,
             sum(UNK in caption for caption in captions),
         )
-        if cut > MANY_CUT * len(captions):
-            logger.warning(
-                "Many captions are longer than %d %s. Raise corpus.max_words to %d to keep 95%% "
-                "of them whole.",
-                settings.max_words,
-                unit,
-                lengths[int(0.95 * len(lengths))],
-            )
+        if settings.max_words and cut > MANY_CUT * len(captions):
+            message = "corpus.max_words cuts %d of %d captions. Set it to null to keep them whole."
+            logger.warning(message, cut, len(captions))
 
 
 def _vocabulary(job: Job, photos: Sequence[Photo]) -> Vocabulary:
@@ -78,6 +74,7 @@ def _vocabulary(job: Job, photos: Sequence[Photo]) -> Vocabulary:
     else:
         tokenizer = pretrained_tokenizer(job.optional_source("subwords") or settings.subwords)
     whole = Subwords(tokenizer, settings.subwords, splitting, settings.as_written)
+    whole.check_spelling(photos)
     if not settings.seen_pieces:
         return whole
     return whole.seen_in(photos, known.pieces if isinstance(known, Subwords) else ())

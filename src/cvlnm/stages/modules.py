@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from safetensors.numpy import save
 
-from cvlnm.data.corpus import target_rows
+from cvlnm.data.corpus import longest_caption, target_rows
 from cvlnm.data.photos import all_captions, load_photos
 from cvlnm.data.vocabulary import Spelling, Vocabulary
 from cvlnm.files.text import read_json
@@ -58,8 +58,9 @@ class Modules(Stage):
         for (split, ids), modules in zip(captions, labels, strict=True):
             if split == "train":
                 np.add.at(counts, (ids, modules), 1)
+        max_words = job.settings.corpus.max_words or longest_caption(photos, vocabulary)
         arrays = {
-            "modules": target_rows(labels, FUNCTION, job.settings.corpus.max_words).astype(np.int8),
+            "modules": target_rows(labels, FUNCTION, max_words).astype(np.int8),
             "usual_modules": np.where(counts.any(1), counts.argmax(1), FUNCTION),
         }
         job.output.modules.write_bytes(save(arrays))  # `save_file` ignores the umask.

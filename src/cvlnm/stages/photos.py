@@ -2,23 +2,20 @@
 
 import logging
 from collections import Counter
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from cvlnm.data import training_photos
 from cvlnm.data.captions import photos_of, read_entries
 from cvlnm.data.captions.splits import HELD_OUT, LEAST_SCORED, lacking_splits
 from cvlnm.data.coco import OFFICIAL_SPLIT, SERVER_SETS, read_coco_captions
 from cvlnm.data.containers import is_container
+from cvlnm.data.english import is_english
 from cvlnm.data.names import find_renamed
-from cvlnm.data.photos import Photo, all_captions, load_photos, save_photos
-from cvlnm.data.text import is_mostly_latin, lacks_spaces, split_words
+from cvlnm.data.photos import Photo, all_captions, save_photos
+from cvlnm.data.text import lacks_spaces, split_words
 from cvlnm.data.training_photos import without_training_photos
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import fingerprint
-from cvlnm.files.folders import blaming
 from cvlnm.files.records import read_any
 from cvlnm.settings import Settings
 from cvlnm.settings.data import are_own_captions
@@ -27,17 +24,8 @@ from cvlnm.stages.shared.inputs import SPLIT_LISTS, inputs_of
 from cvlnm.stages.shared.stage import Sources, Stage
 from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
-from cvlnm.store.sources import Source, file_digests, remembered, user_files
+from cvlnm.store.sources import Source, file_digests, user_files
 from cvlnm.store.step import Step
-
-NO_SPACES = (
-    "data.captions has no spaces between its words, so they need a segmenter. Give its language, "
-    "as in `text: {language: zh}`, and leave text.words out or set it to characters."
-)
-NOT_ENGLISH = (
-    "The captions are not in Latin letters, but are split, tagged and scored as English. Give "
-    "their language, as in `text: {language: hi}`."
-)
 
 logger = logging.getLogger(__name__)
 
@@ -52,12 +40,7 @@ class Photos(Stage):
     runtime = "1h"  # It may be the first to read photos that were downloaded.
 
     def plan(self, plan: Plan, view: str) -> Step:
-        if view:
-            return plan[f"{view}/photo_list"]
-        step = super().plan(plan, view)
-        if not _was_stored_unsplit(step):
-            return step
-        return replace(step, sources={**step.sources, "words": Source(Path(), fault=NO_SPACES)})
+        return plan[f"{view}/photo_list"] if view else super().plan(plan, view)
 
     def sources(self, plan: Plan, view: str) -> Sources:
         inputs, settings = inputs_of(plan), plan.settings
@@ -122,28 +105,23 @@ def _digests(job: Job, files: list[str]) -> dict[str, str]:
 
 
 def _in_words(photos: list[Photo], text: TextSettings) -> list[Photo]:
-    """The readers have split them the simple way, or have taken the file's own tokens."""
+    """Split the captions as `text` says. The readers gave them simple words, or the file's own."""
+    references = [reference for photo in photos for reference in photo.references]
+    if "language" not in text.model_fields_set and not is_english(references):
+        raise CvlnmError(
+            f"data.captions does not look English, as in {references[0]!r:.80}, and would be "
+            "tagged and scored wrongly. Give its language, as in `text: {language: de}`. If it is "
+            "English, give `en`."
+        )
     if text.words != "simple":
         split = partial(split_words, splitting=text.words)
         return [photo._replace(tokens=list(map(split, photo.references))) for photo in photos]
-    if _run_together(photos):
-        raise CvlnmError(NO_SPACES)
-    if text.is_english and not is_mostly_latin(x for photo in photos for x in photo.references):
-        logger.warning(NOT_ENGLISH)
+    if lacks_spaces(map(" ".join, all_captions(photos))):
+        raise CvlnmError(
+            "data.captions has no spaces between its words, so they need a segmenter. Leave "
+            "text.words out, or set it to characters."
+        )
     return photos
-
-
-def _run_together(photos: list[Photo]) -> bool:
-    return lacks_spaces(map(" ".join, all_captions(photos)))
-
-
-def _was_stored_unsplit(step: Step) -> bool:
-    """The first release took a whole clause for a word, and stored that under today's key."""
-    if step.settings.text.words != "simple" or step.settings.demo or not step.is_finished:
-        return False
-    with suppress(CvlnmError), blaming(file := step.file("photos")):  # A job reports any damage.
-        return remembered(["run together", step.key], lambda: _run_together(load_photos(file)))
-    return False
 
 
 def read_captions(job: Job) -> list[Photo]:

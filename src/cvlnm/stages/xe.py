@@ -78,7 +78,7 @@ class Xe(CaptionerTraining):
         settings, inputs = job.settings, ModelInputs(job)
         start = inputs.model_to_tune()
         triplets = read_json(job.input.triplets) if job.input.triplets else []
-        (width,) = inputs.store.widths
+        (width,), words = inputs.store.widths, inputs.targets().words
         try:
             settings.model.check_width(width)
         except ValueError as error:
@@ -89,7 +89,7 @@ class Xe(CaptionerTraining):
             Vocabulary.load(job.input.vocabulary),
             start.facts if start else [tuple(triplet[:3]) for triplet in triplets],
             width,
-            settings.corpus.max_words,
+            words.shape[1] - 1,
             inputs.store.extractor,
             job.optional_source("own_code"),
             load_pretrained(job.input.language_model) if job.input.language_model else None,
@@ -97,7 +97,7 @@ class Xe(CaptionerTraining):
         for source in job.step.sources.values():
             source.confirm()
         train = inputs.split("train")
-        captions = inputs.targets().words[train.all_rows()]
+        captions = words[train.all_rows()]
         model.start_from_frequencies(captions)
         model.idf = NgramIdf.among(captions, [len(rows) for rows in train.caption_rows])
         if start:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cvlnm.data.corpus import MOST_TOKENS
 from cvlnm.data.photos import Photo
 from cvlnm.data.prefix import encode_prefix
 from cvlnm.data.text import split_words
@@ -13,7 +14,7 @@ from cvlnm.store.step import Step
 
 def check_constraints(step: Step) -> None:
     """Until the vocabulary has been made, only lengths can be checked."""
-    decoding, max_words = step.settings.decoding, step.settings.corpus.max_words
+    decoding, max_words = step.settings.decoding, step.settings.corpus.max_words or MOST_TOKENS
     if decoding.min_length > max_words:
         raise CvlnmError(f"decoding.min_length is above corpus.max_words, {max_words}. Lower it.")
     if not decoding.prefix:
