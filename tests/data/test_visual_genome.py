@@ -31,7 +31,7 @@ def write(folder, objects, attributes, encoding="utf-8"):
         (folder / f"{name}.json").write_text(json.dumps(content), encoding)
     (folder / "VG_100K").mkdir(exist_ok=True)
     for i in ids:
-        Image.new("RGB", (10, 8)).save(folder / f"VG_100K/{i}.jpg")
+        Image.new("RGB", (10, 8)).save(folder / f"VG_100K/{i}.jpg", comment=str(i))
 
 
 def read(folder, aliases=None):
@@ -124,6 +124,15 @@ def test_a_held_out_photo_is_found_by_its_bytes_under_another_name(tmp_path):
     kept, counts = filtered(tmp_path, photos, seen_over=1)
     assert "VG_100K/3.jpg" not in [image.file for image in kept.train + kept.held_out]
     assert (counts["dropped_as_validation_or_test"], counts["dropped_as_damaged"]) == (1, 0)
+
+
+def test_the_detector_is_not_scored_on_copies_of_its_training_photos(tmp_path):
+    write(tmp_path, red_dogs(20), red_dogs(20))
+    for i in range(10):
+        Image.new("RGB", (10, 8)).save(tmp_path / f"VG_100K/{i}.jpg")
+    kept, counts = filtered(tmp_path, seen_over=1, held_out_share=0.4)
+    assert {i.digest for i in kept.train}.isdisjoint(i.digest for i in kept.held_out)
+    assert counts["dropped_as_copies"] == 8 - len(kept.held_out) > 0
 
 
 def test_labels_are_counted_after_leaks_are_dropped(tmp_path):

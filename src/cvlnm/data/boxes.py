@@ -68,7 +68,9 @@ def filter_boxes(
     readable = [image for image in readable if image.digest not in digests]
     random.Random(settings.seed).shuffle(readable)
     spare = min(max(1, round(settings.held_out_share * len(readable))), settings.held_out_limit)
-    held_out, train = readable[:spare], readable[spare:]
+    train = readable[spare:]
+    trained_on = {image.digest for image in train}
+    held_out = [image for image in readable[:spare] if image.digest not in trained_on]
 
     regions = [region for image in train for region in image.regions]
     objects = frequent((r.names for r in regions), settings.seen_over, settings.top_objects)
@@ -94,7 +96,8 @@ def filter_boxes(
         "images": len(images),
         "dropped_as_validation_or_test": len(images) - damaged - len(readable),
         "dropped_as_damaged": damaged,
-        "dropped_without_boxes": len(readable) - len(boxes.train) - len(boxes.held_out),
+        "dropped_without_boxes": len(train + held_out) - len(boxes.train + boxes.held_out),
+        "dropped_as_copies": len(readable) - len(train + held_out),
         "training_images": len(boxes.train),
         "held_out_images": len(boxes.held_out),
         "training_boxes": sum(len(image.boxes) for image in boxes.train),
