@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from cvlnm.data.photos import load_photos
-from cvlnm.data.training_photos import save_training_photos
+from cvlnm.data.training_photos import TrainingPhotos
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
 from cvlnm.files.text import write_json
@@ -116,6 +116,11 @@ def test_the_draw_follows_its_shares_and_its_seed():
     splits = splits_of(splits={"val": 0.3})
     assert Counter(splits.values()) == pytest.approx({"train": 600, "val": 300, "test": 100}, 0.25)
     assert splits != splits_of(splits={"val": 0.3, "seed": 1})
+
+
+def save_training_photos(model, digests):
+    (seen := TrainingPhotos()).add(digests)
+    seen.save(model)
 
 
 @pytest.fixture

@@ -48,7 +48,8 @@ def lay_out(folder):
         captions.writelines(f"{name},A plain {colour} card.\n" for name, colour in cards.items())
     rows = pd.read_csv(folder / "captions.csv")
     for name in rows["image"]:
-        Image.new("RGB", (48, 40), cards.get(name, "grey")).save(folder / "photos" / name)
+        card = Image.new("RGB", (48, 40), cards.get(name, "grey"))
+        card.save(folder / "photos" / name, comment=name)  # Or they would be copies.
     (folder / "tags.conllu").write_text("".join(map(as_nouns, rows["caption"].unique())))
     Image.new("RGB", (60, 45), "red").save(folder / "new.jpg")
 

@@ -2,54 +2,63 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-
-from pydantic import BaseModel
+from typing import Self
 
 from cvlnm.data.photos import Photo
 from cvlnm.files.digests import fingerprint
-from cvlnm.files.records import read_description
+from cvlnm.files.folders import COPY_AGAIN
+from cvlnm.files.records import read_any, read_versioned, validated
 from cvlnm.files.text import write_json
+from cvlnm.settings import Settings
 
 FILE, FORMAT = "training_photos.json", 1
 DIGITS = 16
-"""Of a digest. With this many, a million photos are all but sure to differ."""
+"""A digest is cut to this length, at which a million photos are still all but sure to differ."""
 
 logger = logging.getLogger(__name__)
 
 
-class _Record(BaseModel):
-    digests: list[str]
+@dataclass
+class TrainingPhotos:
+    digests: set[str] = field(default_factory=set)
+    unlisted_datasets: set[str] = field(default_factory=set)
+    """The names of data sets that the model was trained on, but whose photos are not known."""
 
+    @classmethod
+    def load(cls, model: Path) -> Self:
+        """Read a model folder's list. An older folder has none, and names only its data set."""
+        if (file := model / FILE).exists():
+            return validated(file, read_versioned(file, FORMAT, COPY_AGAIN), cls)
+        match read_any(file) if (file := model / "provenance.json").exists() else None:
+            case {"settings": {"dataset": str(dataset)}}:
+                return cls(unlisted_datasets={dataset})
+        return cls(unlisted_datasets={Settings().dataset})
 
-def save_training_photos(model: Path, digests: Iterable[str]) -> None:
-    short = sorted({digest[:DIGITS] for digest in digests})
-    write_json(model / FILE, {"format": FORMAT, "digests": short}, indent=None)
+    def save(self, model: Path) -> None:
+        write_json(model / FILE, {"format": FORMAT, **self.record()}, indent=None)
 
+    def record(self) -> dict[str, list[str]]:
+        return {name: sorted(values) for name, values in vars(self).items()}
 
-def load_training_photos(model: Path) -> set[str] | None:
-    """Return the shortened digests, or None for a model that was published without them."""
-    if not (model / FILE).exists():
-        return None
-    return set(read_description(model / FILE, _Record, FORMAT).digests)
+    def add(self, digests: Iterable[str], unlisted_datasets: Iterable[str] = ()) -> None:
+        self.digests |= {digest[:DIGITS] for digest in digests}
+        self.unlisted_datasets |= set(unlisted_datasets)
+
+    def keep_from_scoring(self, photos: Sequence[Photo], digests: Mapping[str, str]) -> list[Photo]:
+        """Return `photos` without the held-out ones that are listed. `digests` are by file."""
+
+        def leaks(photo: Photo) -> bool:
+            marks = digests.get(photo.file, "")[:DIGITS], name_digest(photo)
+            return photo.split != "train" and not self.digests.isdisjoint(marks)
+
+        if leaking := [photo.file for photo in photos if leaks(photo)]:
+            message = "%d held-out photos are left out, as the model was trained on them, like %s."
+            logger.warning(message, len(leaking), leaking[0])
+        return [photo for photo in photos if not leaks(photo)]
 
 
 def name_digest(photo: Photo) -> str:
     """Return what stands for a photo's content where a run has only its imported features."""
     return fingerprint(photo.id, photo.file)
-
-
-def without_training_photos(
-    photos: Sequence[Photo], digests: Mapping[str, str], model: Path
-) -> list[Photo]:
-    """Leave out the held-out photos that `model` was trained on. `digests` are by file."""
-    seen = load_training_photos(model) or set()
-
-    def leaks(photo: Photo) -> bool:
-        marks = digests.get(photo.file, "")[:DIGITS], name_digest(photo)
-        return photo.split != "train" and not seen.isdisjoint(marks)
-
-    if leaking := [photo for photo in photos if leaks(photo)]:
-        message = "%d held-out photos are left out, since %s was trained on them. The first is %s."
-        logger.warning(message, len(leaking), model, leaking[0].file)
-    return [photo for photo in photos if not leaks(photo)]

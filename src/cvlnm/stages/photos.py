@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from functools import partial
 
-from cvlnm.data import training_photos
 from cvlnm.data.captions import photos_of, read_entries
 from cvlnm.data.captions.splits import HELD_OUT, LEAST_SCORED, lacking_splits
 from cvlnm.data.coco import OFFICIAL_SPLIT, SERVER_SETS, read_coco_captions
@@ -13,10 +12,9 @@ from cvlnm.data.english import is_english
 from cvlnm.data.names import find_renamed
 from cvlnm.data.photos import Photo, all_captions, save_photos
 from cvlnm.data.text import lacks_spaces, split_words
-from cvlnm.data.training_photos import without_training_photos
+from cvlnm.data.training_photos import TrainingPhotos
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import fingerprint
-from cvlnm.files.records import read_any
 from cvlnm.settings import Settings
 from cvlnm.settings.data import are_own_captions
 from cvlnm.settings.text import TextSettings
@@ -24,7 +22,7 @@ from cvlnm.stages.shared.inputs import SPLIT_LISTS, inputs_of
 from cvlnm.stages.shared.stage import Sources, Stage
 from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
-from cvlnm.store.sources import Source, file_digests, user_files
+from cvlnm.store.sources import Source, file_digests
 from cvlnm.store.step import Step
 
 logger = logging.getLogger(__name__)
@@ -72,7 +70,7 @@ class Photos(Stage):
         splits, cause = {photo.split for photo in photos}, "data.captions"
         if model := job.optional_source("start"):
             digests = _digests(job, [photo.file for photo in photos if photo.split != "train"])
-            photos = without_training_photos(photos, digests, model)
+            photos = TrainingPhotos.load(model).keep_from_scoring(photos, digests)
             cause += f", without the photos that {model} was trained on,"
         sizes = Counter(photo.split for photo in photos)
         for split in (x for x in HELD_OUT if x in splits and sizes[x] < LEAST_SCORED):
@@ -88,16 +86,9 @@ def _given_model(settings: Settings) -> Sources:
     """Return the model to score or fine-tune, if it has to be kept from its training photos."""
     if not (folder := settings.given_model):
         return {}
-    if (folder / training_photos.FILE).exists():
-        return {"start": user_files(folder, [training_photos.FILE])}
-    record = read_any(file) if (file := folder / "provenance.json").exists() else {}
-    match record:
-        case {"settings": {"dataset": dataset}}:
-            pass
-        case _:
-            dataset = Settings().dataset
-    may_know_them = are_own_captions(settings.data.captions) and dataset == settings.dataset
-    return {"start": Source(folder, fingerprint("unlisted"))} if may_know_them else {}
+    seen, is_own = TrainingPhotos.load(folder), are_own_captions(settings.data.captions)
+    may_know_them = seen.digests or (is_own and settings.dataset in seen.unlisted_datasets)
+    return {"start": Source(folder, fingerprint(seen.record()))} if may_know_them else {}
 
 
 def _digests(job: Job, files: list[str]) -> dict[str, str]:
@@ -130,7 +121,8 @@ def read_captions(job: Job) -> list[Photo]:
     renamed = find_renamed({entry.file for entry in entries}, folder) if folder else {}
     lists = {s: file for s, name in SPLIT_LISTS.items() if (file := job.optional_source(name))}
     model = job.optional_source("start")
-    if model and not (lists or (model / training_photos.FILE).exists()) and lacking_splits(entries):
+    is_unlisted = model and job.settings.dataset in TrainingPhotos.load(model).unlisted_datasets
+    if is_unlisted and not lists and lacking_splits(entries):
         raise CvlnmError(
             f"{model} does not list the photos that it was trained on, so a drawn split could "
             "score it on them. Name photos that it has not seen in data.val_list and "
