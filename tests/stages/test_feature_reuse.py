@@ -12,6 +12,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
 from cvlnm.store.manifest import changed_code
 from cvlnm.vision.store import FeatureStore, Regions
+from tests.jobs import make
 from tests.planning import request_for
 
 NAMES = [f"{n}.png" for n in range(12)]
@@ -154,3 +155,19 @@ def test_photos_are_not_skipped_because_a_store_was_pruned_meanwhile(first):
     caption(NAMES, "a corrected card")
     with pytest.raises(CvlnmError, match="to reuse is gone"):
         extract(lambda: shutil.rmtree(first.folder), features={"skip_damaged": True})
+
+
+def test_a_benchmark_skips_a_few_photos_but_not_an_incomplete_copy():
+    def skipped(missing):
+        names = NAMES + [f"lost-{n}.png" for n in range(missing)]
+        images = [{"filename": x, "sentences": [{"raw": "a card"}]} for x in names]
+        for n, image in enumerate(images):
+            image["split"] = ("train", "val", "test")[n % 3]
+        write_json(Path("dataset_coco.json"), {"images": images})
+        given = {"data": {"captions": "dataset_coco.json"}, "features": {"skip_damaged": True}}
+        request = request_for([Path("mine.yaml")], given, ["features"])
+        return read_json(make(request, request.plans["cvlnm"]["features"]).file("skipped"))
+
+    assert len(skipped(10)) == 10
+    with pytest.raises(CvlnmError, match="11 of the benchmark's photos are missing or damaged"):
+        skipped(11)

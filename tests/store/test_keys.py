@@ -128,7 +128,7 @@ def test_samples_have_only_what_shapes_them_in_their_key():
 )
 def test_what_cannot_work_is_refused_before_any_job(overrides, message):
     with pytest.raises(CvlnmError, match=message):
-        request("results/cvlnm/samples.json", **overrides).check_tools()
+        request("results/cvlnm/samples.json", corpus={"max_words": 16}, **overrides).check_tools()
 
 
 def test_experiments_share_all_but_their_training():
@@ -177,9 +177,12 @@ def test_data_counts_by_content_and_not_by_place():
     Path("moved data/images/Thumbs.db").touch()
     assert keys(request(data_dir="moved data")) == before
 
+    benchmark = {"captions": Path(shutil.copy("data/captions.json", "data/dataset_coco.json")).name}
+    published = keys(request(data=benchmark))
     photo = min(Path("data/images").iterdir())
     photo.write_bytes(photo.read_bytes()[::-1])
-    assert changed(before, keys(request())) == {"visual_genome", *DETECTOR}
+    assert changed(before, keys(request())) == before.keys()
+    assert changed(published, keys(request(data=benchmark))) == {"visual_genome", *DETECTOR}
 
 
 def test_checkpoints_follow_content_and_ignore_the_number_of_epochs():

@@ -18,6 +18,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
 from cvlnm.runtime.requirements import DETECTRON2
 from cvlnm.settings import Settings
+from cvlnm.settings.data import are_own_captions
 from cvlnm.stages.extractor import extractor_folder
 from cvlnm.stages.shared import feature_reuse as reuse
 from cvlnm.stages.shared.inputs import inputs_of
@@ -40,6 +41,8 @@ from cvlnm.vision.store import (
 
 RUN = 2_000
 """The most neighbours in a container that go to one job, so that new photos are shared out."""
+MOST_SKIPPED = 10
+"""A benchmark comes with a few damaged photos. More mean that the copy is incomplete."""
 
 logger = logging.getLogger(__name__)
 
@@ -239,6 +242,11 @@ def _check_skipped(job: Job, skipped: Sequence[Photo], splits_left: set[str]) ->
         )
     if skipped and not job.settings.features.skip_damaged:
         raise CvlnmError(f"{why(skipped)}, or set features.skip_damaged to true.")
+    if len(skipped) > MOST_SKIPPED and not are_own_captions(job.settings.data.captions):
+        raise CvlnmError(
+            f"{len(skipped):,} of the benchmark's photos are missing or damaged, so its scores "
+            f"would not be comparable, and at most {MOST_SKIPPED} are skipped. {why(skipped)}."
+        )
     if lost := [photo for photo in skipped if photo.split not in splits_left]:
         raise CvlnmError(f"No photo of the split {lost[0].split} is left. {why(lost)}.")
 
