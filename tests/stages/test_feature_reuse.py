@@ -116,6 +116,18 @@ def test_another_extractor_or_a_redo_takes_nothing(first, extracted, overrides):
     assert len(extracted) == 12
 
 
+def test_a_deep_picture_that_an_earlier_release_read_is_extracted_again(extracted):
+    Image.fromarray(np.full((2, 2), 200, "u2")).save("photos/3.png")
+    first, _ = extract()
+    for file in first.folder.glob("shard-*.json"):
+        write_json(file, read_json(file) | {"format": 1})
+    for text, again in (("a corrected card", [200]), ("a third card", [])):
+        extracted.clear()
+        caption(NAMES, text)
+        extract()
+        assert extracted == again
+
+
 def test_a_damaged_shard_gives_nothing(first, extracted):
     min(first.folder.glob("*.h5")).write_bytes(b"cut")
     caption(NAMES, "a corrected card")

@@ -43,7 +43,9 @@ def _workspace(tmp_path, monkeypatch):
         for n, (word, tag) in enumerate(zip(re.findall(r"\w+", text), tags.split(), strict=True), 1)
     )
     Path("tags.conllu").write_text("".join(rows))
-    Path("conceptnet.csv").write_text('/a/x\t/r/IsA\t/c/en/t-shirt\t/c/en/garment\t{"weight": 1.0}\n')
+    Path("conceptnet.csv").write_text(
+        '/a/x\t/r/IsA\t/c/en/t-shirt\t/c/en/garment\t{"weight": 1.0}\n'
+    )
     data = {"captions": "captions.json", "features": "features"}
     preset = {
         "base": "own.yaml",

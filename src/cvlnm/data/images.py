@@ -57,7 +57,7 @@ class UnreadablePhoto(CvlnmError):
 
 
 def read_image(path: Path) -> Image.Image:
-    """By its content, whatever its name says. The path may lead into a container."""
+    """Read a photo by its content, whatever its name says. The path may lead into a container."""
     try:
         with _source(path) as file:
             head = file.read(_HEAD_BYTES)
@@ -137,10 +137,17 @@ def _too_large(name: str) -> UnreadablePhoto:
 
 
 def stated_size(path: Path) -> tuple[int, int]:
-    """From the header alone, or zeros. A damaged photo is reported when it is read."""
+    """Return the size in a photo's header, or zeros. A damaged photo is reported when read."""
     with suppress(*FAULTS), _source(path) as file, Image.open(file, formats=FORMATS) as image:
         return image.size
     return 0, 0
+
+
+def may_be_deep(path: Path) -> bool:
+    """Return whether a photo's header allows for samples of more than eight bits."""
+    with suppress(*FAULTS), _source(path) as file, Image.open(file, formats=FORMATS) as image:
+        return image.format in ("TIFF", "JPEG2000", "PPM") or ";16" in str(image.tile)
+    return False
 
 
 def read_or_skip(path: Path, skip: bool, setting: str) -> Image.Image | None:

@@ -59,6 +59,7 @@ class Features(Stage):
         "vision/detector/regions",
         "vision/detector/suppression",
         "data/images",
+        "data/deep_images",
     )
     views = ("test2014",)  # The corpus has the features of val2014 already.
     watched = {"may_skip": lambda step, _: step.settings.features.skip_damaged}
@@ -229,7 +230,7 @@ def _extractor_identity(job: Job) -> dict[str, Any]:
 def _check_skipped(job: Job, skipped: Sequence[Photo], splits_left: set[str]) -> None:
     def why(photos: Sequence[Photo]) -> str:
         if job.input.extractor:
-            return f"{job.source('images') / photos[0].file} is damaged. Replace it"
+            return f"{job.source('images') / photos[0].file} cannot be read. Replace it"
         return (
             f"data.features has nothing under the id or the file name of {len(photos)} photos, "
             f"such as {photos[0].id}. Add their files, or give the photos the features' ids"

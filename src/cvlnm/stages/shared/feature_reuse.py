@@ -9,6 +9,8 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import BaseModel
 
+from cvlnm.data.containers import in_stored_order
+from cvlnm.data.images import may_be_deep
 from cvlnm.data.photos import Photo, load_photos
 from cvlnm.data.training_photos import name_digest
 from cvlnm.errors import CvlnmError
@@ -19,15 +21,16 @@ from cvlnm.files.text import write_json
 from cvlnm.stages.extractor import extractor_folder
 from cvlnm.store.ledger import Ledger
 from cvlnm.store.provenance import code_digests
-from cvlnm.store.sources import file_digests, user_files, user_folder
+from cvlnm.store.sources import file_digests, remembered, user_files, user_folder
 from cvlnm.store.step import MADE_WITH, Step
 from cvlnm.vision.store import Place, places_in
 
-FORMAT = 1
+FORMAT = 2
+"""Shards of format 1 were extracted when deep pictures could be read as black."""
 
 
 class Contents(BaseModel):
-    """Of a shard, in a file beside it."""
+    """What a shard holds. It is stored in a file beside the shard."""
 
     format: int = FORMAT
     extraction: str
@@ -95,9 +98,26 @@ def _shards_for(step: Step) -> Iterator[tuple[Path, Contents]]:
             ids = [photo for photo, _ in places_in(shard)]
             if shard.with_suffix(".json").exists():
                 if (contents := Contents.of(shard)).extraction == extraction:
-                    yield shard, contents
+                    yield shard, _trusted(contents, step)
             elif digests := released(shard.parent):
-                yield shard, Contents(extraction=extraction, photos=[digests[x] for x in ids])
+                contents = Contents(
+                    format=1, extraction=extraction, photos=[digests[x] for x in ids]
+                )
+                yield shard, _trusted(contents, step)
+
+
+def _trusted(contents: Contents, step: Step) -> Contents:
+    """Blank the digests of the photos whose features may be wrong, so that none is reused."""
+    if contents.format > 1 or not (images := step.sources.get("images")) or not images.names:
+        return contents
+
+    def find_deep() -> list[str]:
+        names = in_stored_order(images.path, images.names)
+        deep = [name for name in names if may_be_deep(images.path / name)]
+        return list(file_digests(images.path, deep).values())
+
+    deep = set(remembered(["deep", images.digest], find_deep))
+    return contents.model_copy(update={"photos": ["" if x in deep else x for x in contents.photos]})
 
 
 def _linked(shard: Path, contents: Contents, folder: Path) -> Path:
