@@ -129,8 +129,10 @@ def read_captions(job: Job) -> list[Photo]:
             "data.test_list. If it has seen none of these photos, give them a name of their own, "
             "as in `dataset: birds`."
         )
-    is_own = are_own_captions(job.settings.data.captions)
-    digests_of = partial(_digests, job) if is_own else lambda _: {}
+
+    def digests_of(files: list[str]) -> dict[str, str]:
+        return _digests(job, files) if are_own_captions(job.settings.data.captions) else {}
+
     placed = photos_of(entries, path, job.settings.splits, lists, renamed, digests_of)
     if "train" in lists and (unlisted := len({x.file for x in entries}) - len(placed)):
         logger.info("Left out %d photos that no list names, or that are copies.", unlisted)

@@ -105,7 +105,7 @@ def _draw(
         "val": (order, sum(number < settings.val for number in numbers.values())),
         "test": (order[::-1], sum(number > 1 - settings.test for number in numbers.values())),
     }
-    held_out = {}
+    held_out: dict[str, Split] = {}
     for split in splits:
         nearest, count = ends[split]
         held_out |= dict.fromkeys(nearest[: min(max(least, count), settings.limit)], split)

@@ -16,7 +16,7 @@ def training_photos_of(model: Step) -> TrainingPhotos:
     for features in (step for step in steps if step.name == "features"):
         photos = load_photos(features.upstream["photos"].file("photos"))
         by_id = photo_digests(features, photos)
-        train, held_out = set(), set()
+        train, held_out = set[str](), set[str]()
         for photo in photos:
             marks = filter(None, (by_id.get(str(photo.id)), photo.digest))
             (train if photo.split == "train" else held_out).update(marks)
