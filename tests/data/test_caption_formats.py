@@ -308,3 +308,10 @@ def test_flickr8ks_own_files_give_its_karpathy_file(shared_data):
     )
     assert len(own) == 8000
     assert own == expected
+
+
+def test_another_programs_markers_are_no_words(saved):
+    rows = [(file, f"startseq <start> {text} <end> endseq", split) for file, text, split in ROWS]
+    assert read_photos(saved("a.csv", table([("image", "caption", "split"), *rows]))) == CLEAN
+    with pytest.raises(CvlnmError, match=r"row 2: a caption of a\.jpg is empty"):
+        read_photos(saved("a.csv", "image,caption\na.jpg,<start> <end>"))

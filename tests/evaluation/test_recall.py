@@ -11,7 +11,7 @@ def test_recall_pools_each_images_distinct_words():
         [row.split() for row in tags],
         TagSettings(tagger="conllu"),
     )
-    captions = {1: "Dogs and dogs in snow.", 2: "two dogs run on a t-shirt"}
+    captions = {1: "Dogs and dogs in snow.", 2: "two dogs run on a T-shirt."}
     outcomes = measure_recall(make_corpus(captions, references, "simple"), tagged)
     assert "no adjective" in outcomes.pop("adjective_recall")
     assert {metric: measure.score for metric, measure in outcomes.items()} == {

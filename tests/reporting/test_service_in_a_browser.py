@@ -81,7 +81,7 @@ def test_a_dropped_photo_gets_its_draft_revision_modules_and_attention(page, cli
     assert corner == word["region"][:2]
 
     page.set_input_files("input", {"name": "<i>.txt", "mimeType": "", "buffer": b"notes"})
-    expect(page.locator("#status")).to_contain_text("<i>.txt: The upload is no photo.")
+    expect(page.locator("#status")).to_contain_text("<i>.txt: The upload is no photo")
     expect(page.locator("main")).to_be_hidden()
 
 

@@ -1,5 +1,6 @@
 """Splitting a caption into words, and joining them again, in any script."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -23,6 +24,13 @@ _INVISIBLE = regex.compile(r"(?![\u200b-\u200d])\p{Cf}")
 # With marks, which a regular expression's \w leaves out, or Hindi would be cut at its vowels.
 _RUN = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:[\u200c\u200d]+[\p{L}\p{M}\p{N}]+)*")
 _SAME_SIGNS = str.maketrans("\u2019\u2010\u2011\u0130", "'--i")
+_MARKER_NAMES = "s|bos|sos|eos|eot|pad|null|cls|sep|start|end|stop|(?:start|begin|end)_?of_?[a-z]+"
+BOUNDARY_MARKER = re.compile(
+    rf"(?:</?(?:{_MARKER_NAMES})>|\[(?:[bse]os|pad|cls|sep|start|end)\]|<\|\w+\|>|<\uff5c[^<>]+\uff5c>"
+    r"|\b(?:start|end)seq\b)",
+    re.IGNORECASE,
+)
+"""A decoder's token for a text's start, end or padding, such as <end> or startseq."""
 _STRAY_SHARE = 0.1
 """Of captions in another script, as an English data set from the web may have."""
 

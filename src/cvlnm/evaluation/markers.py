@@ -7,14 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cvlnm.data.faults import collecting_faults
+from cvlnm.data.text import BOUNDARY_MARKER
 from cvlnm.evaluation.records import Record
 
-_NAMES = "s|bos|sos|eos|eot|pad|null|cls|sep|start|end|stop|(?:start|begin|end)_?of_?[a-z]+"
-_BOUNDARY = re.compile(
-    rf"(?:</?(?:{_NAMES})>|\[(?:[bse]os|pad|cls|sep|start|end)\]|<\|\w+\|>|<\uff5c[^<>]+\uff5c>"
-    r"|\b(?:start|end)seq\b)",
-    re.IGNORECASE,
-)
 _OTHER = re.compile(r"</?[A-Za-z_]\w*>|\[(?:UNK|MASK|unk|mask)\]|\bUNK\b")
 _has_word = re.compile(r"\w").search
 
@@ -30,8 +25,8 @@ def without_markers(records: Sequence[Record], path: Path, generated: bool) -> l
     kept: Counter[str] = Counter()
 
     def clean(text: str) -> str:
-        if found := _BOUNDARY.findall(text):
-            parts = _BOUNDARY.split(text)
+        if found := BOUNDARY_MARKER.findall(text):
+            parts = BOUNDARY_MARKER.split(text)
             if generated and sum(bool(_has_word(part)) for part in parts) > 1:
                 raise ValueError(
                     f"the caption has words on both sides of a marker ({' '.join(found):.60}), "

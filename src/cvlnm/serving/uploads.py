@@ -13,7 +13,7 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
-from cvlnm.data.images import FORMATS, as_seen
+from cvlnm.data.images import FORMATS, UnreadablePhoto, as_seen, why_unreadable, why_unrecognised
 
 
 class Limits(NamedTuple):
@@ -70,6 +70,9 @@ def open_photo(content: bytes, most_pixels: int) -> Image.Image:
             image = Image.open(BytesIO(content), formats=FORMATS)
         except Image.DecompressionBombError as error:
             raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason) from error
+        except Image.UnidentifiedImageError as error:
+            reason = f"The upload is no photo that can be read. It {why_unrecognised(content)}."
+            raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason) from error
     if image.width * image.height > most_pixels:
         raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)
     return image
@@ -86,9 +89,8 @@ def _refusing_damage() -> Iterator[None]:
         yield
     except HTTPException:
         raise
-    except Image.UnidentifiedImageError as error:
-        reason = f"The upload is no photo. Send the content of a file in {', '.join(FORMATS)}."
-        raise HTTPException(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason) from error
+    except UnreadablePhoto as error:
+        raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, f"{error}.") from error
     except Exception as error:  # Each of Pillow's decoders fails in its own way.
-        reason = f"The photo is damaged ({error}). Send another copy."
+        reason = f"The photo {why_unreadable(error)}. Send another copy."
         raise HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, reason) from error

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from cvlnm.data.captions.data_sets import is_data_set, read_data_set, with_own_ids
-from cvlnm.data.captions.entries import Entry
-from cvlnm.data.captions.json_files import read_json_entries, read_json_lines
+from cvlnm.data.captions.entries import Entry, entry_of
+from cvlnm.data.captions.json_files import is_json, read_json_entries
 from cvlnm.data.captions.splits import assign_splits, with_hinted_splits
 from cvlnm.data.captions.tables import read_table
 from cvlnm.data.faults import Faults, collecting_faults
 from cvlnm.data.flags import LEFT_OUT
 from cvlnm.data.photos import Photo, Split
+from cvlnm.data.text import BOUNDARY_MARKER
 from cvlnm.errors import CvlnmError
 from cvlnm.settings.data import ColumnSettings, SplitSettings
 
@@ -19,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 def read_entries(path: Path, columns: ColumnSettings) -> list[Entry]:
-    """Of a caption file, a container or a data set's folder."""
+    """Read a caption file, a container or a data set's folder."""
     if is_data_set(path):
         entries = read_data_set(path, columns, _read_text)
     else:
@@ -31,12 +32,27 @@ def read_entries(path: Path, columns: ColumnSettings) -> list[Entry]:
         logger.warning(message, path, len(flagged), LEFT_OUT, len(set(flagged) - captioned))
     if not captioned:
         raise CvlnmError(f"{path} holds no captions. Add some, or change data.captions.")
-    return with_hinted_splits(entries, path)
+    return with_hinted_splits(_without_markers(entries, path), path)
 
 
 def _read_text(path: Path, columns: ColumnSettings, faults: Faults) -> Iterator[Entry]:
-    readers = {".json": read_json_entries, ".jsonl": read_json_lines, ".ndjson": read_json_lines}
-    return readers.get(path.suffix.lower(), read_table)(path, columns, faults)
+    return (read_json_entries if is_json(path) else read_table)(path, columns, faults)
+
+
+def _without_markers(entries: list[Entry], path: Path) -> list[Entry]:
+    """Remove another program's start and end tokens, which every caption would be credited for."""
+    marked = [n for n, x in enumerate(entries) if any(map(BOUNDARY_MARKER.search, x.references))]
+    with collecting_faults(path) as faults:
+        for n in marked:
+            entry = entries[n]
+            texts = [" ".join(BOUNDARY_MARKER.sub(" ", x).split()) for x in entry.references]
+            with faults.at(entry.place):
+                tokens = entry_of(entry.place, entry.file, texts).tokens
+                entries[n] = entry._replace(references=texts, tokens=tokens)
+    if marked:
+        message = "%s: removed markers such as <end> from the captions of %d records."
+        logger.info(message, path, len(marked))
+    return entries
 
 
 def photos_of(

@@ -48,9 +48,6 @@ def read_json_entries(path: Path, settings: ColumnSettings, faults: Faults) -> I
                     yield from record_entries(place, record, settings, faults)
 
 
-read_json_lines = read_json_entries
-
-
 def is_json(path: Path) -> bool:
     """Return whether the file's name or its start is that of JSON. A pipe is taken to be JSON."""
     if path.suffix.lower() in (".json", *_LINES) or not path.is_file():

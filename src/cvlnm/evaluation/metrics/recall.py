@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from cvlnm.data.text import tokenize
+from cvlnm.data.text import split_words, tokenize
 from cvlnm.evaluation.corpus import Corpus, ImageId, References
 from cvlnm.evaluation.measures import Metric, Outcomes, ratio
 from cvlnm.language.tagging import tag_captions
@@ -58,8 +58,9 @@ def _measure_all(
 
 def measure_recall(corpus: Corpus, tags: ReferenceTags) -> Outcomes:
     """Of the distinct words of one kind in each image's references, the share in its caption."""
-    # A corpus's own tokens may hold punctuation, as "t-shirt" does.
-    said = [{*tokenize(entry.raw_caption), *entry.raw_caption.lower().split()} for entry in corpus]
+    # The references' words may hold punctuation, as "t-shirt" does.
+    texts = (entry.raw_caption for entry in corpus)
+    said = [{*tokenize(x), *split_words(x, "unicode"), *x.lower().split()} for x in texts]
     outcomes: Outcomes = {}
     for metric, (part, beginnings) in zip(RECALLS, PARTS_OF_SPEECH.items(), strict=True):
         wanted = [
