@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.loopback import serving
-from tests.toy_tagger import train_toy_tagger
+from tests.helpers.loopback import serving
+from tests.helpers.toy_tagger import train_toy_tagger
 
 
 def pytest_configure():

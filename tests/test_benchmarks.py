@@ -19,8 +19,8 @@ from cvlnm.data.visual_genome import FILES, read_visual_genome
 from cvlnm.files.text import write_json
 from cvlnm.language.conceptnet_sources import english_edges
 from cvlnm.models.products import Linear, one_pass
-from tests.caption_files import read_photos
-from tests.toy_training import CPU
+from tests.helpers.caption_files import read_photos
+from tests.helpers.toy_training import CPU
 
 
 def test_the_report_has_its_promised_shape():

@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 from cvlnm.captioner import BATCH_IMAGES
 from cvlnm.cli import app
 from cvlnm.data.images import read_image
-from tests.grid_models import STORED, save_photos
-from tests.published import cvlnm
+from tests.helpers.grid_models import STORED, save_photos
+from tests.helpers.published import cvlnm
 
 MODEL = STORED / "format-1/timm"
 

@@ -14,9 +14,9 @@ from PIL import ExifTags, Image
 
 from cvlnm.data.vocabulary import END, Vocabulary
 from cvlnm.files.text import write_json
-from tests.grid_models import STORED, save_grid_model, save_photos
-from tests.published import cvlnm, refusal
-from tests.toys import toy_model
+from tests.helpers.grid_models import STORED, save_grid_model, save_photos
+from tests.helpers.published import cvlnm, refusal
+from tests.helpers.toys import toy_model
 
 EXAMPLE = Path(__file__).parents[1] / "docs/examples/caption_with_onnx.py"
 

@@ -10,7 +10,7 @@ import torch
 
 from cvlnm.files.text import read_json
 from cvlnm.training.losses import LOSSES
-from tests.toys import toy_batch, toy_model, toy_objective
+from tests.helpers.toys import toy_batch, toy_model, toy_objective
 
 ROOT = Path(__file__).parents[1]
 STAGE, LOSS = re.findall(r"```python\n(.*?)```", (ROOT / "docs/development.md").read_text(), re.S)

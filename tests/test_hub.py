@@ -14,8 +14,8 @@ from PIL import Image
 
 from cvlnm import Captioner, CvlnmError
 from cvlnm.files.text import read_json
-from tests.grid_models import STORED
-from tests.published import cvlnm, refusal
+from tests.helpers.grid_models import STORED
+from tests.helpers.published import cvlnm, refusal
 
 FIRST, SECOND, FOREIGN = "1" * 40, "2" * 40, "3" * 40
 REVISIONS = {"v1": FIRST, "main": SECOND, "foreign": FOREIGN}

@@ -10,7 +10,7 @@ from PIL import Image
 from cvlnm import Captioner, CvlnmError
 from cvlnm.captioner import as_record
 from cvlnm.files.text import write_json
-from tests.published import cvlnm, refusal
+from tests.helpers.published import cvlnm, refusal
 
 MODEL = Path(__file__).parent / "stored/format-1/timm"
 PHOTOS = [Image.radial_gradient("L"), Image.linear_gradient("L")]

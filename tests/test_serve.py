@@ -20,9 +20,9 @@ from cvlnm.serving.app import build_app, weighted_word
 from cvlnm.serving.batching import Batcher
 from cvlnm.serving.server import address_of, listen, own_names, server_for
 from cvlnm.serving.uploads import Limits
-from tests.grid_models import save_grid_model, save_photos
-from tests.published import cvlnm, refusal
-from tests.toys import WORDS, toy_model
+from tests.helpers.grid_models import save_grid_model, save_photos
+from tests.helpers.published import cvlnm, refusal
+from tests.helpers.toys import WORDS, toy_model
 
 LIMITS = Limits(bytes=50_000, pixels=1_000_000, queue=64)
 MARKUP = [f"<b>{word}</b>" for word in WORDS]

@@ -8,7 +8,7 @@ import pytest
 
 from cvlnm.command.gpus import own_gpus
 from cvlnm.errors import CvlnmError
-from tests.nvidia import install_nvidia_smi
+from tests.helpers.nvidia import install_nvidia_smi
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 

@@ -15,8 +15,8 @@ from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings import RuntimeSettings
 from cvlnm.stages.shared.work import count_photos
 from cvlnm.store.step import MADE_WITH
-from tests.nvidia import install_nvidia_smi
-from tests.planning import CONFIG, request_for
+from tests.helpers.nvidia import install_nvidia_smi
+from tests.helpers.planning import CONFIG, request_for
 
 OBSTACLES = [
     ({}, None, None, r"GPU \(NVIDIA A100\).*without CUDA.*CVLNM_ENV=cuda"),

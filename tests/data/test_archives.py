@@ -4,7 +4,7 @@ import pytest
 
 from cvlnm.data.archives import fetch, unpack
 from cvlnm.errors import CvlnmError
-from tests.loopback import zipped
+from tests.helpers.loopback import zipped
 
 CONTENT = Random(0).randbytes(5_000_000)
 

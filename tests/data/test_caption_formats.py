@@ -12,7 +12,7 @@ from cvlnm.data.photos import Photo
 from cvlnm.data.text import tokenize
 from cvlnm.errors import CvlnmError
 from cvlnm.settings.data import ColumnSettings
-from tests.caption_files import read_photos
+from tests.helpers.caption_files import read_photos
 
 CAPTIONS = {
     "a dog.jpg": ("train", ['"Stop", says a dog; loudly.', "A café's <b>dog</b>"]),

@@ -21,8 +21,8 @@ from cvlnm.data.images import UnreadablePhoto, photo_exists, read_image, stated_
 from cvlnm.errors import CvlnmError
 from cvlnm.files import limits
 from cvlnm.settings.data import ColumnSettings
-from tests.caption_files import read_photos
-from tests.loopback import zipped
+from tests.helpers.caption_files import read_photos
+from tests.helpers.loopback import zipped
 
 
 def png(shade):

@@ -4,7 +4,7 @@ import pytest
 
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.caption_files import read_scoring_files
-from tests.caption_files import read_photos
+from tests.helpers.caption_files import read_photos
 
 KEYS = ("image", "caption", "is_precanned", "is_rejected")
 ROWS = [

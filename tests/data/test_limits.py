@@ -18,7 +18,7 @@ from cvlnm.language.conceptnet_sources import english_edges
 from cvlnm.language.conllu import conllu_tags
 from cvlnm.settings.data import ColumnSettings
 from cvlnm.settings.layers import read_yaml
-from tests.caption_files import read_photos
+from tests.helpers.caption_files import read_photos
 
 captions = partial(read_entries, columns=ColumnSettings())
 boxes = partial(read_coco_boxes, aliases={})

@@ -6,7 +6,7 @@ from cvlnm.data.corpus import target_rows
 from cvlnm.data.photos import load_photos, save_photos
 from cvlnm.data.vocabulary import END, PAD, UNK, Vocabulary
 from cvlnm.errors import CvlnmError
-from tests.caption_files import read_photos
+from tests.helpers.caption_files import read_photos
 
 
 def records():

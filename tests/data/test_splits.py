@@ -16,9 +16,9 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
 from cvlnm.files.text import write_json
 from cvlnm.settings.vision import FeatureSettings
-from tests.jobs import make
-from tests.planning import request_for
-from tests.toys import toy_model
+from tests.helpers.jobs import make
+from tests.helpers.planning import request_for
+from tests.helpers.toys import toy_model
 
 
 @pytest.fixture(autouse=True)

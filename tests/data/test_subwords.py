@@ -15,7 +15,7 @@ from cvlnm.decoding.passes import Captions
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.files.text import read_json, write_json
-from tests.toys import toy_images, toy_model
+from tests.helpers.toys import toy_images, toy_model
 
 TEXTS = ["A man's T-shirt is red.", "A red dog, and a man.", "The dog is in a red shirt!"]
 

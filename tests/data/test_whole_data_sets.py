@@ -22,7 +22,7 @@ from tests.data.test_data_sets import (  # noqa: F401
     table,
     workspace,
 )
-from tests.loopback import zipped
+from tests.helpers.loopback import zipped
 
 pytestmark = pytest.mark.filterwarnings("ignore:Duplicate name")
 

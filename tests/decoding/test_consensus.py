@@ -15,7 +15,7 @@ from cvlnm.language.ngrams import NgramIdf
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Images
 from cvlnm.settings.decoding import DecodingSettings, SampleSettings
-from tests.toys import toy_images, toy_model
+from tests.helpers.toys import toy_images, toy_model
 
 CONSENSUS = DecodingSettings(beam=2, consensus=19)
 

@@ -9,7 +9,7 @@ from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
 from cvlnm.decoding.teacher_forcing import teacher_force
 from cvlnm.settings.decoding import DecodingSettings
-from tests.toys import in_order, toy_batch, toy_images, toy_model
+from tests.helpers.toys import in_order, toy_batch, toy_images, toy_model
 from transcription import decoding
 from transcription.decoding import PlainMean
 

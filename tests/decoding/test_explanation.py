@@ -8,7 +8,7 @@ from cvlnm.decoding.sampling import greedy, most_likely, roll_out
 from cvlnm.language.modules import MODULES
 from cvlnm.models.decoder import Images
 from cvlnm.models.layers import AdditiveAttention, MultiHeadAttention
-from tests.toys import FACTS, SIZES, toy_images, toy_model
+from tests.helpers.toys import FACTS, SIZES, toy_images, toy_model
 
 
 def explained(model, images):

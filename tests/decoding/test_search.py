@@ -10,7 +10,7 @@ from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import at_random, greedy, roll_out
 from cvlnm.models.decoder import Images
 from cvlnm.settings.decoding import DecodingSettings
-from tests.toys import toy_images, toy_model
+from tests.helpers.toys import toy_images, toy_model
 from transcription import decoding as plain
 
 

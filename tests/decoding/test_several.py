@@ -17,7 +17,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.language.ngrams import NgramIdf
 from cvlnm.settings.decoding import DecodingSettings, SampleSettings
 from tests.decoding.test_search import every_caption, one_image
-from tests.toys import toy_images, toy_model
+from tests.helpers.toys import toy_images, toy_model
 from transcription import decoding as plain
 
 MODEL, IMAGES = toy_model(words="abc", max_words=4, sharpen=2.5), toy_images()

@@ -8,7 +8,7 @@ from cvlnm.evaluation.comparison import check_same_references
 from cvlnm.evaluation.experiments import Experiment
 from cvlnm.evaluation.seeds import over_seeds
 from cvlnm.files.text import read_json, write_json
-from tests.published import cvlnm, publish, refusal
+from tests.helpers.published import cvlnm, publish, refusal
 
 REFERENCES = {n: [f"pet{n} sits on mat{n} in room{n}"] for n in range(20)}
 RIGHT = {image: texts[0] for image, texts in REFERENCES.items()}

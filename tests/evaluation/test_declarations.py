@@ -25,7 +25,7 @@ from cvlnm.files.text import read_json, write_json
 from cvlnm.reporting.report import render_report
 from cvlnm.reporting.tables import Results
 from cvlnm.settings.tables import Table
-from tests.published import cvlnm, publish
+from tests.helpers.published import cvlnm, publish
 
 publish("a", {1: "dog", 2: "a cat"}, experiment="a")
 publish("b", {1: "dog", 2: "cat"})

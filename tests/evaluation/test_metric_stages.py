@@ -16,7 +16,7 @@ from cvlnm.evaluation.image_scores import read_image_scores
 from cvlnm.files.text import read_json, write_json
 from cvlnm.stages.features import extract_shard
 from cvlnm.store.job import Job
-from tests.planning import request_for
+from tests.helpers.planning import request_for
 
 SETTINGS = {
     "base": "own.yaml",

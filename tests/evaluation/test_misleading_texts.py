@@ -9,7 +9,7 @@ import pytest
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.corpus import make_corpus
 from cvlnm.files.text import write_json
-from tests.published import cvlnm, refusal
+from tests.helpers.published import cvlnm, refusal
 
 ENGLISH = ["a brown dog runs home", "one cat sleeps on sofas"]
 GERMAN = ["Ein Hund läuft über die Wiese", "Eine Katze liegt auf dem Sofa"]

@@ -10,7 +10,7 @@ from PIL import Image
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.other_systems import captions_by_id, select
 from cvlnm.files.text import read_json, write_json
-from tests.published import cvlnm, publish, refusal
+from tests.helpers.published import cvlnm, publish, refusal
 
 PHOTOS = {"7": "val/a.jpg", "8": "val/b.jpg"}
 REFERENCES = {f"{n}.jpg": [f"pet{n} sits on mat{n} in room{n}"] for n in range(12)}

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from cvlnm.cli import app
 from cvlnm.evaluation.records import USUAL_COLUMNS
 from cvlnm.evaluation.reference_files import ReferenceSet, read_training_captions
-from tests.published import cvlnm
+from tests.helpers.published import cvlnm
 
 TEXTS = {"dog.jpg": "a dog runs", "in/cat.jpg": "two cats sleep"}
 RECORDS = [{"image": file, "caption": text} for file, text in TEXTS.items()]

@@ -12,7 +12,7 @@ from cvlnm.evaluation.metric_names import metric_of_score
 from cvlnm.evaluation.resources import Resources
 from cvlnm.evaluation.reward import Reward
 from cvlnm.evaluation.token_scores import TokenScorer
-from tests.toys import PHOTOS, WORDS
+from tests.helpers.toys import PHOTOS, WORDS
 
 VOCABULARY = Vocabulary(WORDS)
 PLACES, TEXTS = np.array([0, 0, 0, 1, 2]), ["a dog", "a red dog on", "a dog", "a dog", "a dog on"]

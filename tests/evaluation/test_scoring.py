@@ -2,7 +2,7 @@ import pytest
 
 from cvlnm.evaluation.scoring import score_passes, summary
 from cvlnm.files.text import read_json
-from tests.published import publish
+from tests.helpers.published import publish
 
 
 @pytest.mark.parametrize("tokenizer", ["ptb", "simple"])

@@ -10,7 +10,7 @@ from cvlnm.language import tagging
 from cvlnm.language.modules import module_of
 from cvlnm.language.tagging import tag_captions
 from cvlnm.settings.data import ModuleTable, TagSettings
-from tests.toy_tagger import TOY_TAGS
+from tests.helpers.toy_tagger import TOY_TAGS
 
 SPACY = TagSettings(tagger="spacy")
 

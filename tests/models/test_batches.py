@@ -11,7 +11,7 @@ from cvlnm.models.batches import PhotoSplit, Targets
 from cvlnm.models.buckets import BUCKETS, Buckets
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.vision.store import FeatureStore, Regions, write_index, write_shard
-from tests.gpu import needs_gpu
+from tests.helpers.gpu import needs_gpu
 
 RANDOM = np.random.default_rng(0)
 FEATURES = [RANDOM.random((count, 3)).astype("f2") for count in RANDOM.integers(1, 61, 60)]

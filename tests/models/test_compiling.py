@@ -10,6 +10,7 @@ from cvlnm.models import loop_body
 from cvlnm.models.products import one_pass
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.training.learner import Learner
+from tests.helpers.toys import toy_batch, toy_model, toy_objective
 from tests.models.test_transcription import (
     VARIANTS,
     assert_same,
@@ -17,7 +18,6 @@ from tests.models.test_transcription import (
     repeatable_dropout,  # noqa: F401
     replaying,
 )
-from tests.toys import toy_batch, toy_model, toy_objective
 from transcription import losses
 
 slow = pytest.mark.slow

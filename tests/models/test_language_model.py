@@ -21,15 +21,15 @@ from cvlnm.models.products import one_pass
 from cvlnm.settings import Settings
 from cvlnm.settings.model import ModelSettings
 from cvlnm.training.learner import Learner
-from tests.language_models import (
+from tests.helpers.language_models import (
     language_model,
     network,
     save_language_model,
     tokenizer,
     trained_a_little,
 )
-from tests.toy_training import CPU
-from tests.toys import PHOTOS, WIDTH, in_order, toy_batch, toy_images, toy_objective
+from tests.helpers.toy_training import CPU
+from tests.helpers.toys import PHOTOS, WIDTH, in_order, toy_batch, toy_images, toy_objective
 
 both_joins = pytest.mark.parametrize("join", ["prefix", "cross-attention"])
 

@@ -6,7 +6,7 @@ from cvlnm.decoding.sampling import greedy
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
 from cvlnm.models.caption_model import CaptionModel
-from tests.toys import toy_images, toy_model
+from tests.helpers.toys import toy_images, toy_model
 
 
 @pytest.mark.parametrize("variant", [{}, {"deliberate": False, "memory": False}])

@@ -11,8 +11,8 @@ from cvlnm.models.caption_model import CaptionModel
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.settings.model import ModelSettings
 from cvlnm.training.learner import Learner
-from tests.toy_training import CPU
-from tests.toys import FACTS, SIZES, WIDTH, WORDS, toy_batch, toy_images, toy_objective
+from tests.helpers.toy_training import CPU
+from tests.helpers.toys import FACTS, SIZES, WIDTH, WORDS, toy_batch, toy_images, toy_objective
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 DRAFTER = {"drafter": "my_drafter:AttendAndTell", "options": {"width": 16}}

@@ -13,7 +13,7 @@ from cvlnm.files.text import read_json, write_json
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.runtime.import_paths import file_of, own_files
 from cvlnm.settings.model import ModelSettings
-from tests.toys import WIDTH, WORDS
+from tests.helpers.toys import WIDTH, WORDS
 
 EXAMPLE = (Path(__file__).parents[2] / "docs/examples/my_drafter.py").read_text()
 FILES = {

@@ -8,8 +8,8 @@ from cvlnm.decoding.replay import roll_out_for_gradient
 from cvlnm.decoding.sampling import at_random, roll_out
 from cvlnm.decoding.teacher_forcing import teacher_force
 from cvlnm.models.products import Linear
-from tests.language_models import language_model, trained_a_little
-from tests.toys import gradients, in_order, toy_batch, toy_images, toy_model
+from tests.helpers.language_models import language_model, trained_a_little
+from tests.helpers.toys import gradients, in_order, toy_batch, toy_images, toy_model
 
 both_shapes = pytest.mark.parametrize("fixed", [False, True], ids=["shrinking", "fixed"])
 

@@ -6,7 +6,7 @@ from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.standardiser import Standardiser
-from tests.toys import WIDTH, toy_images, toy_model
+from tests.helpers.toys import WIDTH, toy_images, toy_model
 
 COUNTS = (3, 2, 4, 4, 2, 3)
 

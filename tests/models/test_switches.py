@@ -5,7 +5,7 @@ import torch
 
 from cvlnm.decoding.teacher_forcing import teacher_force
 from cvlnm.language.modules import MODULES
-from tests.toys import SIZES, toy_batch, toy_model, toy_objective
+from tests.helpers.toys import SIZES, toy_batch, toy_model, toy_objective
 
 
 def drafted(model, batch):

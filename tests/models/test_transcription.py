@@ -14,7 +14,7 @@ from cvlnm.decoding.sampling import greedy
 from cvlnm.models.layers import Dropout
 from cvlnm.models.products import one_pass
 from cvlnm.settings.decoding import DecodingSettings
-from tests.toys import SIZES, gradients, toy_batch, toy_images, toy_model, toy_objective
+from tests.helpers.toys import SIZES, gradients, toy_batch, toy_images, toy_model, toy_objective
 from transcription import decoding, losses
 
 VARIANTS = {

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from tests.published import publish
+from tests.helpers.published import publish
 
 
 @pytest.fixture(scope="module")

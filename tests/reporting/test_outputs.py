@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from tests.published import cvlnm, refusal
+from tests.helpers.published import cvlnm, refusal
 from tests.reporting.test_study import BOTH, PAGE, TALLY, answer, make
 
 

@@ -11,7 +11,7 @@ from cvlnm.decoding.explanation import Attention, Explanation
 from cvlnm.files.text import read_json
 from cvlnm.reporting.gallery import card, choose_photos
 from cvlnm.reporting.report import OtherSystem, render_report
-from tests.published import publish
+from tests.helpers.published import publish
 
 MARKUP = "</li></script><script>document.title='x'</script><img src=x>&amp;{{1}}'\"犬"
 BOXES = np.array([[0, 0, 100, 50], [100, 50, 200, 100]])

@@ -8,9 +8,9 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 from cvlnm.captioner import Caption
-from tests.grid_models import save_grid_model
+from tests.helpers.grid_models import save_grid_model
+from tests.helpers.toys import toy_model
 from tests.test_serve import MARKUP, Gated, running
-from tests.toys import toy_model
 
 RED, BLUE = (200, 0, 0), (0, 0, 200)
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from cvlnm.cli import app
 from cvlnm.files.text import read_json, write_json
 from cvlnm.reporting.study_page import read_key
-from tests.published import cvlnm, publish, refusal
+from tests.helpers.published import cvlnm, publish, refusal
 
 BOTH = ["baseline", "proposal"]
 PAGE = ["study", "page", "--images", "photos", "--out", "study.html"]

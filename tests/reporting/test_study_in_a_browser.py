@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cvlnm.files.text import read_json, write_json
-from tests.published import cvlnm, publish, refusal
+from tests.helpers.published import cvlnm, publish, refusal
 
 MARKUP = '</dd></script><script>document.title = "x"</script><img src=x> &amp; {{ 1 }} café 犬'
 RATER = 'Zoë "<b>" / 1'

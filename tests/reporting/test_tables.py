@@ -14,7 +14,7 @@ from cvlnm.files.text import read_json
 from cvlnm.reporting.plots import plot_table
 from cvlnm.reporting.tables import Results
 from cvlnm.settings.tables import Table
-from tests.published import publish
+from tests.helpers.published import publish
 
 DATA = {"dataset": "pets", "synthetic": True, "split": "val", "images": 7, "tokenizer": "ptb"}
 AWKWARD = r"=A1 | <b>x</b> *y* & 5% $\z{$_"

@@ -7,7 +7,7 @@ import pytest
 from cvlnm.errors import CvlnmError
 from cvlnm.settings.experiments import Catalogue, Run
 from cvlnm.settings.tables import load_table, table_names
-from tests.planning import CONFIG, request_for
+from tests.helpers.planning import CONFIG, request_for
 
 
 @pytest.fixture(autouse=True)

@@ -11,8 +11,8 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
 from cvlnm.stages.shared.inputs import Inputs
 from cvlnm.store.job import Job
-from tests.loopback import zipped
-from tests.planning import CONFIG, request_for
+from tests.helpers.loopback import zipped
+from tests.helpers.planning import CONFIG, request_for
 
 ARCHIVE = Path("data/downloads/objects.json.zip")
 ORIGINAL, OTHER = (zipped({"objects.json": text}) for text in ("original", "other"))

@@ -12,8 +12,8 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
 from cvlnm.store.manifest import changed_code
 from cvlnm.vision.store import FeatureStore, Regions
-from tests.jobs import make
-from tests.planning import request_for
+from tests.helpers.jobs import make
+from tests.helpers.planning import request_for
 
 NAMES = [f"{n}.png" for n in range(12)]
 

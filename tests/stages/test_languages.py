@@ -16,10 +16,10 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
 from cvlnm.language.modules import ALL_MODULES
 from cvlnm.reporting.report import render_report
-from tests.jobs import make
-from tests.planning import request_for
-from tests.published import cvlnm
-from tests.toys import SIZES
+from tests.helpers.jobs import make
+from tests.helpers.planning import request_for
+from tests.helpers.published import cvlnm
+from tests.helpers.toys import SIZES
 
 CHINESE = ("一只棕色的狗在草地上奔跑。", "一个男人在街上骑自行车。")
 GERMAN = ("Ein Hund läuft über die Wiese.", "Eine Katze liegt auf dem Sofa.")

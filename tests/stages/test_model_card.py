@@ -8,9 +8,9 @@ from cvlnm.data.photos import Photo, save_photos
 from cvlnm.files.text import write_json
 from cvlnm.stages.published.experiment import publish_model
 from cvlnm.store.job import Job
-from tests.grid_models import save_grid_model
-from tests.planning import CONFIG, request_for
-from tests.toys import toy_model
+from tests.helpers.grid_models import save_grid_model
+from tests.helpers.planning import CONFIG, request_for
+from tests.helpers.toys import toy_model
 
 
 def card_of(tmp_path, experiment, models, records, **overrides):

@@ -8,8 +8,8 @@ import pytest
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
 from cvlnm.settings.vision import FeatureSettings
-from tests.planning import request_for
-from tests.toys import toy_model
+from tests.helpers.planning import request_for
+from tests.helpers.toys import toy_model
 
 ROWS = "image,caption\n" + "".join(f"{name}.jpg,a dog\n" for name in "abcd")
 TUNED = "results/tuned/metrics.json"

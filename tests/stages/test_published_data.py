@@ -22,8 +22,8 @@ from cvlnm.reporting.photo_embedding import find_photos
 from cvlnm.stages.shared.inputs import inputs_of
 from cvlnm.vision.store import FeatureStore, read_index
 from tests.data.test_data_sets import SAMPLES, png, table
-from tests.loopback import zipped
-from tests.planning import request_for
+from tests.helpers.loopback import zipped
+from tests.helpers.planning import request_for
 from tests.stages.test_feature_reuse import extracted  # noqa: F401
 
 # The fixture `extracted` is used by its name.

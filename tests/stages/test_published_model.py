@@ -17,8 +17,8 @@ from cvlnm.files.text import read_json, write_json
 from cvlnm.stages.extractor import extractor_folder
 from cvlnm.stages.published.experiment import publish_model
 from cvlnm.store.step import checkpoints_of
-from tests.jobs import job_of, make
-from tests.planning import request_for
+from tests.helpers.jobs import job_of, make
+from tests.helpers.planning import request_for
 
 COLOURS = ("red", "green", "blue", "white")
 SPLITS = ["train"] * 16 + ["val"] * 4 + ["test"] * 4

@@ -14,7 +14,7 @@ from cvlnm.evaluation.metrics.spice import CORENLP_JARS
 from cvlnm.files.text import read_json, write_json
 from cvlnm.language import tagging
 from cvlnm.store.job import Job
-from tests.planning import request_for
+from tests.helpers.planning import request_for
 
 CAPTIONS = [
     "a cat",

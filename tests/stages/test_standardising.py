@@ -4,9 +4,9 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from cvlnm.files.text import write_json
-from tests.jobs import make
-from tests.planning import request_for
-from tests.toys import SIZES
+from tests.helpers.jobs import make
+from tests.helpers.planning import request_for
+from tests.helpers.toys import SIZES
 
 
 def trained(**overrides):

@@ -15,9 +15,9 @@ from cvlnm.files.text import read_json, write_json
 from cvlnm.settings.tables import Table
 from cvlnm.stages.published.experiment import publish_report, publish_scores
 from cvlnm.stages.published.tables import publish_table
-from tests.jobs import job_of, make
-from tests.planning import request_for
-from tests.published import cvlnm
+from tests.helpers.jobs import job_of, make
+from tests.helpers.planning import request_for
+from tests.helpers.published import cvlnm
 
 MODEL = Path(__file__).parents[1] / "stored/format-1/timm"
 SPLITS = {f"{n}.png": ("train", "val", "test", "test")[n % 4] for n in range(12)}

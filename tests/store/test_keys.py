@@ -17,7 +17,7 @@ from cvlnm.stages.shared.inputs import DEMO_FILES
 from cvlnm.store.manifest import Manifest
 from cvlnm.store.provenance import code_digests
 from cvlnm.store.step import MADE_WITH
-from tests.planning import request_for
+from tests.helpers.planning import request_for
 
 SCORING = {"captions", "scores"}
 TRAINING = {"xe", "scst", *SCORING}

@@ -13,7 +13,7 @@ from cvlnm.files.text import write_json
 from cvlnm.store.inventory import inventory, prune, superseded
 from cvlnm.store.provenance import provenance, software
 from cvlnm.store.step import MADE_WITH, RUN_POINTER
-from tests.planning import request_for
+from tests.helpers.planning import request_for
 
 OLDER = {"code": {"commit": None, "source": "older"}, "versions": {}}
 FASTER = {"xe": {"learning_rate": 0.5}}

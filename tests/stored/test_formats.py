@@ -26,9 +26,9 @@ from cvlnm.store.ledger import Ledger
 from cvlnm.vision.detector.network import Detector
 from cvlnm.vision.detector.regions import extract_regions
 from cvlnm.vision.store import FeatureStore
-from tests.planning import request_for
-from tests.toy_training import CPU, PHOTOS, Killed, interfere, kill, make_trainer
-from tests.toys import toy_model
+from tests.helpers.planning import request_for
+from tests.helpers.toy_training import CPU, PHOTOS, Killed, interfere, kill, make_trainer
+from tests.helpers.toys import toy_model
 
 
 @pytest.fixture(params=["format-1"])

@@ -22,8 +22,8 @@ from cvlnm.settings.start import with_start
 from cvlnm.settings.vision import FeatureSettings
 from cvlnm.vision.detector.network import Detector
 from cvlnm.vision.extractors import identity_of, load_extractor
-from tests.published import cvlnm, refusal
-from tests.toy_training import CPU
+from tests.helpers.published import cvlnm, refusal
+from tests.helpers.toy_training import CPU
 
 SAMPLES = Path(__file__).with_name("format-1")
 PHOTO = Image.radial_gradient("L")

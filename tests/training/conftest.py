@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from cvlnm.vision.store import FeatureStore, Regions, write_index, write_shard
-from tests.toys import WIDTH
+from tests.helpers.toys import WIDTH
 
 
 @pytest.fixture(scope="session")

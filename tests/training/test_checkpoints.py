@@ -5,7 +5,7 @@ import torch
 
 from cvlnm.errors import CvlnmError
 from cvlnm.runtime.checkpoints import read_checkpoint
-from tests.toy_training import Killed, interfere, kill, make_trainer
+from tests.helpers.toy_training import Killed, interfere, kill, make_trainer
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ from copy import deepcopy
 import pytest
 import torch
 
-from tests.toy_training import PERFECT_CIDER, Killed, interfere, kill, make_trainer
-from tests.toys import toy_model
+from tests.helpers.toy_training import PERFECT_CIDER, Killed, interfere, kill, make_trainer
+from tests.helpers.toys import toy_model
 
 
 def test_it_learns_on_a_drafter_that_stays_as_it_is(store, tmp_path):

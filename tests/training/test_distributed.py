@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 
 from cvlnm.runtime.launcher import launch
-from tests.distributed_work import gradients_of_an_epoch
+from tests.helpers.distributed_work import gradients_of_an_epoch
 
 
 def test_two_processes_give_the_gradients_of_one(index):

@@ -14,8 +14,8 @@ from cvlnm.models.caption_model import CaptionModel
 from cvlnm.settings.experiments import Catalogue, Run
 from cvlnm.training.learner import Learner
 from cvlnm.training.schedules import sampled_share
-from tests.toy_training import CPU, PERFECT_CIDER, make_trainer
-from tests.toys import FACTS, WIDTH, WORDS, toy_batch, toy_images, toy_model, toy_objective
+from tests.helpers.toy_training import CPU, PERFECT_CIDER, make_trainer
+from tests.helpers.toys import FACTS, WIDTH, WORDS, toy_batch, toy_images, toy_model, toy_objective
 
 CONFIG = Path(__file__).parents[2] / "config"
 CATALOGUE = Catalogue(CONFIG, [CONFIG / "tiny.yaml"], {})

@@ -16,9 +16,9 @@ from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings.decoding import DecodingSettings, SampleSettings
 from cvlnm.training.loss_term import LossTerm
 from cvlnm.training.losses import LOSSES
-from tests.simulated_graphs import SimulatedGpu, simulated_graphs
-from tests.toy_training import CPU, MODERN, Killed, interfere, make_trainer
-from tests.toys import SIZES, toy_model
+from tests.helpers.simulated_graphs import SimulatedGpu, simulated_graphs
+from tests.helpers.toy_training import CPU, MODERN, Killed, interfere, make_trainer
+from tests.helpers.toys import SIZES, toy_model
 
 FIXED, GRAPHS = (
     kind(CPU.device, CPU.dtype, fixed_shapes=True) for kind in (Hardware, SimulatedGpu)

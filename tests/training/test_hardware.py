@@ -14,9 +14,9 @@ from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.training.learner import Learner
-from tests.gpu import needs_gpu
-from tests.toy_training import CPU, PERFECT_CIDER, make_trainer
-from tests.toys import SIZES, toy_batch, toy_model, toy_objective
+from tests.helpers.gpu import needs_gpu
+from tests.helpers.toy_training import CPU, PERFECT_CIDER, make_trainer
+from tests.helpers.toys import SIZES, toy_batch, toy_model, toy_objective
 
 every_drafter = pytest.mark.parametrize("drafter", SIZES)
 

@@ -13,8 +13,15 @@ from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.models.batches import Targets
 from cvlnm.runtime.checkpoints import read_checkpoint
 from cvlnm.training.validation import greedy_cider, position_guess_accuracy
-from tests.toy_training import CAPTIONS, PERFECT_CIDER, Killed, interfere, kill, make_trainer
-from tests.toys import toy_model
+from tests.helpers.toy_training import (
+    CAPTIONS,
+    PERFECT_CIDER,
+    Killed,
+    interfere,
+    kill,
+    make_trainer,
+)
+from tests.helpers.toys import toy_model
 
 
 def last_weights(folder):

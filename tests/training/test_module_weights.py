@@ -4,8 +4,8 @@ import torch
 from cvlnm.data.vocabulary import END
 from cvlnm.decoding.sampling import greedy
 from cvlnm.decoding.whole_split import describe_all, module_weights
-from tests.toy_training import make_trainer
-from tests.toys import toy_model
+from tests.helpers.toy_training import make_trainer
+from tests.helpers.toys import toy_model
 from transcription import decoding
 
 

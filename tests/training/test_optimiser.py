@@ -12,9 +12,9 @@ from cvlnm.data.vocabulary import PAD
 from cvlnm.errors import CvlnmError
 from cvlnm.runtime.checkpoints import read_checkpoint
 from cvlnm.training.learner import Learner
-from tests.distributed_work import scrambled
-from tests.toy_training import CPU, MODERN, Killed, interfere, kill, make_trainer
-from tests.toys import toy_batch, toy_model, toy_objective
+from tests.helpers.distributed_work import scrambled
+from tests.helpers.toy_training import CPU, MODERN, Killed, interfere, kill, make_trainer
+from tests.helpers.toys import toy_batch, toy_model, toy_objective
 
 EXACT = replace(CPU, dtype=torch.float64)
 assert_identical = partial(torch.testing.assert_close, rtol=0, atol=0)

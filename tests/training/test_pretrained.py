@@ -5,9 +5,9 @@ import torch
 
 from cvlnm.data.subwords import Subwords
 from cvlnm.runtime.hardware import Hardware
-from tests.language_models import language_model, tokenizer
-from tests.simulated_graphs import simulated_graphs
-from tests.toy_training import CPU, PHOTOS, Killed, interfere, kill, make_trainer
+from tests.helpers.language_models import language_model, tokenizer
+from tests.helpers.simulated_graphs import simulated_graphs
+from tests.helpers.toy_training import CPU, PHOTOS, Killed, interfere, kill, make_trainer
 from tests.training.test_graphs import FIXED, GRAPHS, SHORT, assert_identical, trained
 from tests.training.test_hardware import needs_gpu
 

@@ -5,7 +5,7 @@ from cvlnm.data.photos import Photo
 from cvlnm.models.batches import PhotoSplit
 from cvlnm.settings.training import ScstSettings, XeSettings
 from cvlnm.training.schedules import epoch_rate, sampled_share, step_rate
-from tests.toy_training import CPU, make_trainer
+from tests.helpers.toy_training import CPU, make_trainer
 
 
 def test_with_patience_the_rate_falls_only_after_epochs_without_gain():

@@ -24,7 +24,7 @@ from cvlnm.vision.detector.resnet import build_resnet
 from cvlnm.vision.detector.scoring import ap50, mean_average_precision, score_detector
 from cvlnm.vision.detector.suppression import choose_regions, survivors
 from cvlnm.vision.detector.training import BranchTrainer
-from tests.gpu import needs_gpu
+from tests.helpers.gpu import needs_gpu
 
 THIN = DetectorSettings(
     depth=10,

@@ -12,7 +12,7 @@ from cvlnm.settings.vision import FeatureSettings, GridSettings
 from cvlnm.vision.backbones import TransformersBackbone
 from cvlnm.vision.extractors import identity_of, load_extractor
 from cvlnm.vision.grid import store_backbone
-from tests.toy_training import CPU
+from tests.helpers.toy_training import CPU
 
 SMALL = {
     "hidden_size": 16,

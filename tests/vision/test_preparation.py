@@ -13,7 +13,7 @@ from cvlnm.files.text import read_json, write_json
 from cvlnm.settings.vision import FeatureSettings, GridSettings
 from cvlnm.vision.extractors import identity_of
 from cvlnm.vision.grid import GridExtractor, store_backbone
-from tests.toy_training import CPU
+from tests.helpers.toy_training import CPU
 
 PHOTO = Image.fromarray(np.random.default_rng(0).integers(0, 256, (50, 50, 3), np.uint8))
 SQUARE = {"size": {"height": 32, "width": 32}, "do_center_crop": False}

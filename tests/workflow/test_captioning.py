@@ -13,7 +13,7 @@ from cvlnm import Captioner, CvlnmError
 from cvlnm.cli import app
 from cvlnm.files.text import read_json, write_json
 from cvlnm.vision.store import FeatureStore
-from tests.published import cvlnm, refusal
+from tests.helpers.published import cvlnm, refusal
 
 
 @pytest.fixture

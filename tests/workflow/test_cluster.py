@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import slurm
+from tests.helpers import slurm
 
 ROOT = Path(__file__).parents[2]
 

@@ -9,8 +9,15 @@ from zipfile import ZipFile
 import pytest
 
 from cvlnm.files.text import read_json, write_json
-from tests.loopback import serving
-from tests.miniature_coco import CONFIG, FOLDERS, SPLITS, archives, scaled_down, stanza_files
+from tests.helpers.loopback import serving
+from tests.helpers.miniature_coco import (
+    CONFIG,
+    FOLDERS,
+    SPLITS,
+    archives,
+    scaled_down,
+    stanza_files,
+)
 from tests.workflow.conftest import Workspace
 
 METRICS, UPLOAD = "results/cvlnm/metrics.json", "results/cvlnm/test_server.zip"

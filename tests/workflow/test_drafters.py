@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.language_models import save_language_model
+from tests.helpers.language_models import save_language_model
 from tests.workflow.conftest import new_workspace
 
 pytestmark = pytest.mark.slow

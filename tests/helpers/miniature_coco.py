@@ -15,9 +15,9 @@ from cvlnm.evaluation.metrics.spice import CORENLP_JARS
 from cvlnm.files.text import read_json
 from cvlnm.settings.data import DemoSettings
 from cvlnm.settings.layers import read_yaml
-from tests.loopback import zipped
+from tests.helpers.loopback import zipped
 
-CONFIG = Path(__file__).parents[1] / "config"
+CONFIG = Path(__file__).parents[2] / "config"
 # The ids of each folder's photos, and of each of Karpathy's splits.
 FOLDERS = {"train2014": range(20), "val2014": range(20, 32), "test2014": range(32, 37)}
 SPLITS = {"train": range(20), "restval": range(20, 24), "val": range(24, 28), "test": range(28, 32)}

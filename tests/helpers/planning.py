@@ -6,7 +6,7 @@ from cvlnm.command.request import Request
 from cvlnm.stages.shared.named_photos import find_named_photos, user_data_set
 from cvlnm.store.sources import user_file, user_folder
 
-CONFIG = Path(__file__).parents[1] / "config"
+CONFIG = Path(__file__).parents[2] / "config"
 
 
 def request_for(presets, overrides, targets=(), config=CONFIG):

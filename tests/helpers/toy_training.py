@@ -11,7 +11,7 @@ from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings.training import ScstSettings, XeSettings
 from cvlnm.training.loop import Trainer
 from cvlnm.training.objectives import CrossEntropy, DeliberatorCrossEntropy, SelfCritical
-from tests.toys import toy_model
+from tests.helpers.toys import toy_model
 
 CAPTIONS = ["a dog runs", "a red ball", "dog on a ball"]
 PHOTOS = [

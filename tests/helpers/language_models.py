@@ -8,7 +8,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 from cvlnm.data.subwords import Subwords, learn_tokenizer
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.settings.model import ModelSettings
-from tests.toys import PHOTOS, WIDTH
+from tests.helpers.toys import PHOTOS, WIDTH
 
 EOS, PIECES = 299, 300
 SIZES = {

@@ -10,8 +10,8 @@ from cvlnm.data.vocabulary import PAD
 from cvlnm.runtime import distributed
 from cvlnm.training.learner import Learner
 from cvlnm.vision.store import FeatureStore
-from tests.toy_training import CPU, make_trainer
-from tests.toys import toy_model
+from tests.helpers.toy_training import CPU, make_trainer
+from tests.helpers.toys import toy_model
 
 
 def scrambled(log_probabilities):

@@ -11,7 +11,7 @@ from cvlnm.files.text import write_json
 from cvlnm.settings.vision import FeatureSettings
 from cvlnm.vision.extractors import identity_of
 
-STORED = Path(__file__).with_name("stored")
+STORED = Path(__file__).parents[1] / "stored"
 
 
 def save_grid_model(folder, models, extractor="format-2", **decoding):
