@@ -11,7 +11,10 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from cvlnm import Captioner
+from cvlnm.data.photos import load_photos
+from cvlnm.data.training_photos import DIGITS, TrainingPhotos
 from cvlnm.errors import CvlnmError
+from cvlnm.files.digests import file_digest
 from cvlnm.files.edits import set_aside
 from cvlnm.files.text import read_json, write_json
 from cvlnm.stages.extractor import extractor_folder
@@ -200,6 +203,26 @@ def test_a_model_folder_has_no_private_path_and_can_still_be_tuned(tmp_path):
         assert not any(x in file.read_bytes() for x in (b"secret", b"Roe", bytes(tmp_path))), file
     shutil.copytree(MODEL, "model")
     assert train(start_from="model", grid=grid, xe={"epochs": 1})[1].is_finished
+
+
+def digests_of(numbers):
+    return {file_digest(Path(f"photos/{n}.png"))[:DIGITS] for n in numbers}
+
+
+def test_a_model_lists_its_training_photos_and_is_never_scored_on_them():
+    publish(xe={"epochs": 1})
+    assert TrainingPhotos.load(MODEL) == TrainingPhotos(digests_of(range(16)))
+    assert "`training_photos.json` has digests" in (MODEL / "README.md").read_text()
+    shutil.copytree(MODEL, "model")
+
+    write_cards(splits=["val", "test"] * 4 + ["train"] * 10 + ["val", "test"] * 3)
+    for setting in ("trained_model", "start_from"):
+        asked = request("results/cvlnm/metrics.json", **{setting: "model"})
+        photos = load_photos(make(asked, asked.plans["cvlnm"]["photos"]).file("photos"))
+        assert {x.file for x in photos if x.split != "train"} == {f"{n}.png" for n in range(18, 24)}
+
+    publish(start_from="model", xe={"epochs": 1})
+    assert TrainingPhotos.load(MODEL) == TrainingPhotos(digests_of(range(18)))
 
 
 def test_the_table_of_ngrams_is_published_only_for_consensus():

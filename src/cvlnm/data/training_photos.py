@@ -13,7 +13,7 @@ from cvlnm.files.records import read_any, read_versioned, validated
 from cvlnm.files.text import write_json
 from cvlnm.settings import Settings
 
-FILE, FORMAT = "training_photos.json", 1
+TRAINING_PHOTOS, FORMAT = "training_photos.json", 1
 DIGITS = 16
 """A digest is cut to this length, at which a million photos are still all but sure to differ."""
 
@@ -29,7 +29,7 @@ class TrainingPhotos:
     @classmethod
     def load(cls, model: Path) -> Self:
         """Read a model folder's list. An older folder has none, and names only its data set."""
-        if (file := model / FILE).exists():
+        if (file := model / TRAINING_PHOTOS).exists():
             return validated(file, read_versioned(file, FORMAT, COPY_AGAIN), cls)
         match read_any(file) if (file := model / "provenance.json").exists() else None:
             case {"settings": {"dataset": str(dataset)}}:
@@ -37,7 +37,7 @@ class TrainingPhotos:
         return cls(unlisted_datasets={Settings().dataset})
 
     def save(self, model: Path) -> None:
-        write_json(model / FILE, {"format": FORMAT, **self.record()}, indent=None)
+        write_json(model / TRAINING_PHOTOS, {"format": FORMAT, **self.record()}, indent=None)
 
     def record(self) -> dict[str, list[str]]:
         return {name: sorted(values) for name, values in vars(self).items()}

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from cvlnm.data.names import names_in
+from cvlnm.data.training_photos import TRAINING_PHOTOS
 from cvlnm.settings.start import ENSEMBLE
 from cvlnm.settings.stored import EXTRACTOR
 from cvlnm.stages.shared.stage import Sources, Stage
@@ -12,7 +13,10 @@ from cvlnm.store.job import Job
 from cvlnm.store.planner import Plan
 from cvlnm.store.sources import user_files
 
-NOT_THE_CAPTIONER = ("extractor/", EXTRACTOR, "decoding.json", "provenance.json", "README.md")
+NOT_THE_CAPTIONER = (
+    *("extractor/", EXTRACTOR, "decoding.json"),
+    *("provenance.json", TRAINING_PHOTOS, "README.md"),
+)
 
 
 class TrainedModel(Stage):

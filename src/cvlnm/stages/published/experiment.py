@@ -15,6 +15,7 @@ from cvlnm.files.text import read_json, write_json
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.stages.published.model_card import write_model_card
 from cvlnm.stages.published.model_folder import OWN_NAMES, assemble_model
+from cvlnm.stages.published.training_photos import training_photos_of
 from cvlnm.stages.shared.training import trainings_behind
 from cvlnm.store.job import Job
 from cvlnm.store.provenance import provenance
@@ -73,6 +74,7 @@ def publish_model(job: Job) -> None:
     with renewing(job.output.model, OWN_NAMES) as folder:
         assemble_model(folder, job.input.model, job.input.extractor or None, decoding)
         write_json(folder / "provenance.json", without_paths(provenance(job.step)))
+        training_photos_of(job.step).save(folder)
         write_model_card(folder, job.wildcards.experiment, job.step, decoding)
     logger.info("The model is in %s", job.output.model)
 

@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 
 import ijson
 
+from cvlnm.data.training_photos import TRAINING_PHOTOS
 from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.files.text import read_json
 from cvlnm.reporting.escaping import for_markdown
@@ -178,6 +179,10 @@ def _contents(home: Path, members: list[ModelDescription], vocabulary: Vocabular
         yield "`triplets.json` has the ConceptNet facts that were chosen for those words."
     if any(member.settings.own_class for member in members):
         yield "The Python files are the author's own, comments included."
+    yield (
+        f"`{TRAINING_PHOTOS}` has digests of the training photos, so that the model is never "
+        "scored on them. Whoever has a photo's file can tell from it whether it was trained on."
+    )
     yield (
         "`provenance.json` has the settings, the software's versions and the inputs' checksums. "
         "Of a path that leaves the working folder, it keeps only the last name."

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from cvlnm.data.training_photos import TRAINING_PHOTOS
 from cvlnm.files.folders import copy_folder
 from cvlnm.files.private_paths import without_paths
 from cvlnm.files.text import read_json, write_json
@@ -14,7 +15,7 @@ from cvlnm.store.manifest import damaged
 OWN_NAMES = (
     *MODEL_FILES,
     *(RARITY, "language_model.json", "own_code.py", "own_files/*", "ensemble.json", "member-*"),
-    *(EXTRACTOR, "extractor/*.json", "extractor/*.safetensors"),
+    *(TRAINING_PHOTOS, EXTRACTOR, "extractor/*.json", "extractor/*.safetensors"),
 )
 """The files that are read as part of a model, so an earlier model's must not stay."""
 MAY_HOLD_PATHS = {
