@@ -107,6 +107,11 @@ def test_a_photo_of_any_size_fills_its_place_and_keeps_its_shape(open_report, si
     assert shown["width"] / shown["height"] == pytest.approx(size[0] / size[1], rel=0.02)
 
 
+def test_a_photo_that_is_named_by_its_whole_path_shows_no_folder():
+    page = report_of([card_of("/home/Dr. Roe/secret/dog 1.jpg", ["a"], ["a"])])
+    assert ('"id">./dog 1.jpg<' in page, "secret" in page) == (True, False)
+
+
 def test_all_of_the_users_text_stays_text(open_report):
     word = "<script>alert('\"')</script>"
     page = open_report(card_of(MARKUP, [word], [word], references=[MARKUP]), dataset=MARKUP)

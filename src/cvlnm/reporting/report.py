@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 from cvlnm.evaluation.caption_files import FINAL, read_passes
 from cvlnm.evaluation.comparison import Comparison, Side, cider_by_image, compare_experiments
 from cvlnm.evaluation.experiments import Experiment
+from cvlnm.files.private_paths import without_paths
 from cvlnm.language.modules import ALL_MODULES
 from cvlnm.reporting.columns import COLUMNS, LOWER_IS_BETTER, RECALL_MEANING, recalls_among
 from cvlnm.reporting.curves import kept_epoch, training_curves
@@ -72,4 +73,5 @@ def _render(
         modules=[module for module in ALL_MODULES if module in used],
         cards=cards,
         others=others,
+        without_paths=without_paths,  # A caption file may name its photos by their whole paths.
     )
