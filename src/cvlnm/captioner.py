@@ -13,14 +13,14 @@ from PIL import Image
 from pydantic import ValidationError
 from tqdm import tqdm
 
-from cvlnm.data.images import FAULTS, UnreadablePhoto, as_seen, read_image
+from cvlnm.data.images import FAULTS, UnreadablePhoto, read_image, upright_rgb
 from cvlnm.decoding.ensemble import AnyModel, load_model
 from cvlnm.decoding.explanation import Attention
 from cvlnm.decoding.explanation import explain as explain_captions
 from cvlnm.decoding.passes import Captions, describe, search_for
 from cvlnm.decoding.several import Sampler
 from cvlnm.errors import CvlnmError
-from cvlnm.files.folders import COPY_AGAIN, blaming
+from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors
 from cvlnm.files.hub import NAME, fetch_model
 from cvlnm.files.records import read_record
 from cvlnm.models.batches import as_images, pad_regions
@@ -260,7 +260,7 @@ def open_model_folder(
         )
     name = os.fspath(source)
     folder = Path(name) if revision is None else fetch_model(name, revision)
-    with blaming(folder, "Check the path and its permissions."):
+    with naming_file_in_errors(folder, "Check the path and its permissions."):
         folder = folder.expanduser()
         if NAME.fullmatch(name) and not folder.exists():
             raise CvlnmError(
@@ -289,7 +289,7 @@ def _extractor_of(model: AnyModel, folder: Path, hardware: Hardware) -> Extracto
             f"{folder} was trained on imported features, and has nothing to extract them from "
             "a photo with. Train a model on grid.backbone or on a detector."
         )
-    with blaming(folder / MODEL):
+    with naming_file_in_errors(folder / MODEL):
         own, regions = folder / "extractor", FeatureSettings(**model.extractor.get("regions", {}))
     identity = identity_of(own, regions)
     same_weights = identity["weights"] == model.extractor.get("weights")
@@ -308,7 +308,7 @@ def _opened(picture: Picture) -> Image.Image:
         raise CvlnmError("Give paths or Pillow images, as from Image.open or Image.fromarray.")
     try:
         if isinstance(picture, Image.Image):
-            return as_seen(picture, "An image")
+            return upright_rgb(picture, "An image")
         return read_image(Path(picture).expanduser())
     except UnreadablePhoto as fault:
         raise CvlnmError(f"{fault}. Replace it, or leave it out.") from fault

@@ -13,7 +13,7 @@ import onnx
 import pytest
 from PIL import Image
 
-from cvlnm.data.images import UnreadablePhoto, as_seen, read_image
+from cvlnm.data.images import UnreadablePhoto, read_image, upright_rgb
 
 RAMP = np.tile(np.arange(256), (4, 1))
 COLOURS = np.dstack([RAMP, RAMP // 2, RAMP[:, ::-1]])
@@ -47,7 +47,7 @@ def seen(tmp_path):
     def read(content):
         (path := tmp_path / "a").write_bytes(content)
         pixels = np.asarray(read_image(path))
-        assert (np.asarray(as_seen(Image.open(BytesIO(content)), "An upload")) == pixels).all()
+        assert (np.asarray(upright_rgb(Image.open(BytesIO(content)), "An upload")) == pixels).all()
         return pixels.astype(int)
 
     return read

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps, PngImagePlugin
 
-from cvlnm.data.images import UnreadablePhoto, as_seen, read_image, read_or_skip, stated_size
+from cvlnm.data.images import UnreadablePhoto, read_image, read_or_skip, stated_size, upright_rgb
 from cvlnm.errors import CvlnmError
 
 
@@ -46,7 +46,7 @@ def test_a_mistyped_tag_does_not_stop_the_turning(tmp_path):
     tags = struct.pack(">HHIHH", 0x0112, 3, 1, 6, 0) + struct.pack(">HHI4s", 0x011A, 2, 3, b"72")
     exif = b"Exif\0\0MM\0*" + struct.pack(">IH", 8, 2) + tags + bytes(4)
     Image.new("RGB", (32, 16)).save(tmp_path / "a.jpg", exif=exif)
-    assert as_seen(read_image(tmp_path / "a.jpg"), "again").size == (16, 32)
+    assert upright_rgb(read_image(tmp_path / "a.jpg"), "again").size == (16, 32)
 
 
 def test_a_tiff_is_turned_once(tmp_path):
@@ -84,7 +84,7 @@ def test_every_orientation_is_undone_once(tmp_path, orientation):
     (exif := Image.Exif())[0x0112] = orientation
     Image.effect_noise((5, 3), 50).convert("RGB").save(path := tmp_path / "a.png", exif=exif)
     upright = ImageOps.exif_transpose(Image.open(path))
-    assert np.array_equal(as_seen(read_image(path), "again"), upright)
+    assert np.array_equal(upright_rgb(read_image(path), "again"), upright)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])

@@ -8,7 +8,7 @@ import pytest
 from cvlnm.data.captions import read_entries
 from cvlnm.data.coco_boxes import read_coco_boxes
 from cvlnm.data.photos import Photo, load_photos, save_photos
-from cvlnm.data.visual_genome import parsed
+from cvlnm.data.visual_genome import stream_records
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.caption_files import read_passes, read_references
 from cvlnm.evaluation.word_lists import read_rows
@@ -25,7 +25,7 @@ boxes = partial(read_coco_boxes, aliases={})
 
 
 def streamed(path):
-    return list(parsed(path, lambda record: record))
+    return list(stream_records(path, lambda record: record))
 
 
 def tags(path):

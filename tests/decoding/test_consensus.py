@@ -4,7 +4,7 @@ import torch
 
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.vocabulary import END, PAD
-from cvlnm.decoding.consensus import most_agreed, pairwise_cider
+from cvlnm.decoding.consensus import best_by_consensus, pairwise_cider
 from cvlnm.decoding.drawing import draw
 from cvlnm.decoding.ensemble import Ensemble
 from cvlnm.decoding.passes import describe, search_for
@@ -55,9 +55,9 @@ def test_the_caption_between_the_others_wins_unless_it_is_cut_off():
     rows = rows_of([[10, 10], [4, 5, 6], [7, 8, 9], [4, 5, 6, 7, 8, 9]])
     idf = NgramIdf.among(rows_of([[11], [12]]), [1, 1])
     references = rows_of([[4, 5, 6, 11], [7, 8, 9], [4, 5, 6, 7, 8, 9, 10]])
-    assert torch.equal(most_agreed(rows, references, idf), rows[3])
-    assert torch.equal(most_agreed(rows[:, :6], references[:, :6], idf), rows[2, :6])
-    assert torch.equal(most_agreed(rows[:2, :2], references[:, :2], idf), rows[1, :2])
+    assert torch.equal(best_by_consensus(rows, references, idf), rows[3])
+    assert torch.equal(best_by_consensus(rows[:, :6], references[:, :6], idf), rows[2, :6])
+    assert torch.equal(best_by_consensus(rows[:2, :2], references[:, :2], idf), rows[1, :2])
 
 
 @pytest.mark.parametrize("temperature", [0.5, 1.0])

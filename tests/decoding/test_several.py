@@ -9,7 +9,7 @@ import torch
 
 from cvlnm.data.subwords import Subwords, learn_tokenizer
 from cvlnm.data.vocabulary import END, PAD, before_end
-from cvlnm.decoding.drawing import narrowed
+from cvlnm.decoding.drawing import apply_sampling_settings
 from cvlnm.decoding.ensemble import Ensemble
 from cvlnm.decoding.passes import describe, search_for
 from cvlnm.decoding.several import Sampler
@@ -118,7 +118,7 @@ def test_top_k_and_the_nucleus_keep_the_right_words(settings):
     scores = 2 * torch.randn(20, 9, generator=generator).double()
     scores[:, :2] = -torch.inf
     expected = [plainly_narrowed(row, **settings) for row in scores.exp().tolist()]
-    found = narrowed(scores, SampleSettings(**settings)).softmax(1)
+    found = apply_sampling_settings(scores, SampleSettings(**settings)).softmax(1)
     torch.testing.assert_close(found, scores.new_tensor(expected))
 
 

@@ -22,7 +22,7 @@ from cvlnm.vision.detector.pooling import align_at_once, align_regions
 from cvlnm.vision.detector.regions import RegionExtractor, extract_regions
 from cvlnm.vision.detector.resnet import build_resnet
 from cvlnm.vision.detector.scoring import ap50, mean_average_precision, score_detector
-from cvlnm.vision.detector.suppression import choose_regions, survivors
+from cvlnm.vision.detector.suppression import choose_regions, nms_mask
 from cvlnm.vision.detector.training import BranchTrainer
 from tests.helpers.gpu import needs_gpu
 
@@ -81,7 +81,7 @@ def test_suppression_equals_torchvision_for_each_photo_and_class():
     torch.manual_seed(0)
     corners, scores = torch.rand(3, 60, 2) * 50, torch.rand(3, 60, 7)
     boxes = torch.cat([corners, corners + 5 + 30 * torch.rand(3, 60, 2)], 2)
-    for own, surviving, of_photo in zip(boxes, survivors(boxes, scores, 0.3), scores, strict=True):
+    for own, surviving, of_photo in zip(boxes, nms_mask(boxes, scores, 0.3), scores, strict=True):
         for alive, of_class in zip(surviving.T, of_photo.T, strict=True):
             assert alive.nonzero()[:, 0].tolist() == sorted(nms(own, of_class, 0.3).tolist())
 
@@ -123,7 +123,7 @@ def test_the_whole_photo_is_pooled_as_in_imagenet_and_changes_no_other_region():
     detector, photos = thin_detector(), [noise((128, 96)), noise((128, 96)).rotate(180)]
     settings = FeatureSettings(min_regions=100, whole_photo=True)
     plain = extract_regions(detector, photos, FeatureSettings(min_regions=100))
-    _, maps = detector.see([detector.scale(photo)[0] for photo in photos])
+    _, maps = detector.trunk_maps([detector.scale(photo)[0] for photo in photos])
     size = torch.tensor([[0.0, 0, *detector.scale(photos[0])[0].shape[:0:-1]]])
     pooled = align_regions(maps, [Boxes(size)] * 2, 14)
     heads = {"object": detector.object_head, "attribute": detector.attribute_head}
@@ -258,7 +258,7 @@ def test_average_precisions():
 @pytest.mark.parametrize("as_on_a_gpu", [False, True])
 def test_pooling_equals_detectron2s(monkeypatch, side, as_on_a_gpu):
     if as_on_a_gpu:
-        monkeypatch.setattr("cvlnm.vision.detector.pooling.align_in_the_cache", align_at_once)
+        monkeypatch.setattr("cvlnm.vision.detector.pooling.align_in_chunks", align_at_once)
         monkeypatch.setattr("cvlnm.vision.detector.pooling.VALUES_AT_ONCE", 2 * 35 * side * 12 * 5)
     torch.manual_seed(0)
     maps = torch.randn(3, 5, 9, 12, requires_grad=True)

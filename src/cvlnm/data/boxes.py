@@ -62,7 +62,7 @@ def filter_boxes(
     reserved = [photo for photo in photos if photo.split != "train"]
     unseen = drop_leaks(images, reserved)
     with ThreadPoolExecutor() as pool:
-        checks = pool.map(lambda image: check(image, folder, settings.skip_damaged), unseen)
+        checks = pool.map(lambda image: check_image(image, folder, settings.skip_damaged), unseen)
         readable = [image for image in tqdm(checks, "Checking photos", len(unseen)) if image]
     damaged, digests = len(unseen) - len(readable), {photo.digest for photo in reserved}
     readable = [image for image in readable if image.digest not in digests]
@@ -73,15 +73,15 @@ def filter_boxes(
     held_out = [image for image in readable[:spare] if image.digest not in trained_on]
 
     regions = [region for image in train for region in image.regions]
-    objects = frequent((r.names for r in regions), settings.seen_over, settings.top_objects)
-    attributes = frequent(
+    objects = frequent_labels((r.names for r in regions), settings.seen_over, settings.top_objects)
+    attributes = frequent_labels(
         (r.attributes for r in regions), settings.seen_over, settings.top_attributes
     )
     boxes = BoxSet(
         list(objects),
         list(attributes),
-        encode(train, objects, attributes),
-        encode(held_out, objects, attributes),
+        encode_boxes(train, objects, attributes),
+        encode_boxes(held_out, objects, attributes),
     )
     described = any(region.attributes for region in regions)  # COCO's boxes are not.
     for part, kept in (("training", boxes.train), ("held-out", boxes.held_out)):
@@ -122,7 +122,7 @@ def drop_leaks(images: Sequence[AnnotatedImage], reserved: Sequence[Photo]) -> l
     ]
 
 
-def check(image: AnnotatedImage, folder: Path, skip_damaged: bool) -> CheckedImage | None:
+def check_image(image: AnnotatedImage, folder: Path, skip_damaged: bool) -> CheckedImage | None:
     """Clips boxes to the photo itself, because recorded sizes can be wrong."""
     path = image.locate(folder)
     pixels = read_or_skip(path, skip_damaged, "visual_genome.skip_damaged")
@@ -137,14 +137,14 @@ def check(image: AnnotatedImage, folder: Path, skip_damaged: bool) -> CheckedIma
     return CheckedImage(path.relative_to(folder).as_posix(), file_digest(path), regions)
 
 
-def frequent(labels: Iterable[Iterable[str]], seen_over: int, top: int) -> dict[str, int]:
+def frequent_labels(labels: Iterable[Iterable[str]], seen_over: int, top: int) -> dict[str, int]:
     counts = Counter(label for group in labels for label in group)
     ranked = sorted(counts, key=lambda label: (-counts[label], label))
     kept = ranked[:top] if top else [label for label in ranked if counts[label] > seen_over]
     return {label: index for index, label in enumerate(kept)}
 
 
-def encode(
+def encode_boxes(
     images: Sequence[CheckedImage], objects: dict[str, int], attributes: dict[str, int]
 ) -> list[BoxedImage]:
     """A box takes the first of its names that is frequent, and is dropped if none is."""

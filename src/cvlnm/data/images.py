@@ -62,7 +62,7 @@ def read_image(path: Path) -> Image.Image:
         with _source(path) as file:
             head = file.read(_HEAD_BYTES)
             with Image.open(file, formats=FORMATS) as image:
-                return as_seen(image, str(path))
+                return upright_rgb(image, str(path))
     except Image.DecompressionBombError as error:
         raise _too_large(str(path)) from error
     except Image.UnidentifiedImageError as error:
@@ -97,7 +97,7 @@ def _source(path: Path) -> BinaryIO:
     return BytesIO(read_member(*inside)) if (inside := locate(path)) else path.open("rb")
 
 
-def as_seen(image: Image.Image, name: str) -> Image.Image:
+def upright_rgb(image: Image.Image, name: str) -> Image.Image:
     """Return an upright copy in 8-bit RGB, on white where it is transparent."""
     if image.width * image.height > MAX_PIXELS:
         raise _too_large(name)

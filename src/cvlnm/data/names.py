@@ -94,11 +94,11 @@ def _walk(folder: str, prefix: str, broken_links: bool) -> Iterator[str]:
             if entry.name.startswith("."):
                 continue
             if entry.is_dir():
-                if not (entry.is_symlink() and _leads_up(Path(entry))):
+                if not (entry.is_symlink() and _links_to_ancestor(Path(entry))):
                     yield from _walk(entry.path, f"{prefix}{entry.name}/", broken_links)
             elif entry.is_file() or (broken_links and entry.is_symlink()):
                 yield prefix + entry.name
 
 
-def _leads_up(link: Path) -> bool:
+def _links_to_ancestor(link: Path) -> bool:
     return link.parent.resolve().is_relative_to(link.resolve())

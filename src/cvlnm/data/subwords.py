@@ -15,7 +15,7 @@ from cvlnm.data.photos import Photo
 from cvlnm.data.text import count_letters, join_words, split_words, written_words
 from cvlnm.data.vocabulary import SPECIAL_TOKENS, UNK, Spelling, Vocabulary, before_end
 from cvlnm.errors import CvlnmError
-from cvlnm.files.folders import blaming
+from cvlnm.files.folders import naming_file_in_errors
 from cvlnm.settings.stored import VOCABULARY_FORMAT, StoredSubwords
 from cvlnm.settings.text import Splitting
 
@@ -161,7 +161,7 @@ def pretrained_tokenizer(source: str | Path) -> Tokenizer:
     from transformers import AutoTokenizer
 
     remedy = "Set corpus.subwords to a language model's name or folder, or to a number of pieces."
-    with blaming(Path(source), remedy):
+    with naming_file_in_errors(Path(source), remedy):
         loaded = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         tokenizer = loaded.backend_tokenizer
     # From a model's config alone, transformers makes one that has only special tokens.

@@ -51,7 +51,7 @@ def split_words(text: str, splitting: Splitting) -> list[str]:
 
 def written_words(text: str, by_characters: bool = False) -> list[str]:
     """By Unicode's rules, and by ICU's dictionaries in scripts that have no spaces."""
-    words = _whole(WordBreaker(text, "und"))
+    words = _join_word_parts(WordBreaker(text, "und"))
     if by_characters:
         return [part for word in words for part in _CHARACTERS.findall(word) if _is_word(part)]
     return list(words)
@@ -89,7 +89,7 @@ def is_mostly_latin(texts: Iterable[str]) -> bool:
     return 2 * sum(foreign) <= len(foreign)
 
 
-def _whole(segments: Iterable[str]) -> Iterator[str]:
+def _join_word_parts(segments: Iterable[str]) -> Iterator[str]:
     """ICU also cuts at a hyphen, and between a digit and Hangul. Those parts are one word."""
     word = link = ""
     for segment in segments:

@@ -46,19 +46,21 @@ class AnnotatedImage:
 def read_visual_genome(files: Sequence[Path], aliases: Mapping[str, str]) -> list[AnnotatedImage]:
     """Read the images with their boxes and labels, from `files` in the order of `FILES`."""
     image_data, objects, attributes = files
-    images = dict(parsed(image_data, parse_image))
+    images = dict(stream_records(image_data, parse_image))
     regions: dict[int, dict[int, Region]] = {image_id: {} for image_id in images}
     merged_into: dict[int, int] = {}
 
     def parse_regions(record: Record, key: str) -> tuple[int, list[tuple[int, Region]]]:
-        boxes = [(identity(box, "object_id"), box) for box in record[key]]
+        boxes = [(record_id(box, "object_id"), box) for box in record[key]]
         for object_id, box in boxes:
             merged_into.update(dict.fromkeys(box.get("merged_object_ids") or (), object_id))
-        return identity(record, "image_id"), [(i, parse_region(box, aliases)) for i, box in boxes]
+        return record_id(record, "image_id"), [(i, parse_region(box, aliases)) for i, box in boxes]
 
-    for image_id, found in parsed(objects, lambda record: parse_regions(record, "objects")):
+    for image_id, found in stream_records(objects, lambda record: parse_regions(record, "objects")):
         regions.setdefault(image_id, {}).update(found)
-    for image_id, found in parsed(attributes, lambda record: parse_regions(record, "attributes")):
+    for image_id, found in stream_records(
+        attributes, lambda record: parse_regions(record, "attributes")
+    ):
         known = regions.setdefault(image_id, {})
         for object_id, region in found:
             object_id = object_id if object_id in known else merged_into.get(object_id, object_id)
@@ -70,7 +72,7 @@ def read_visual_genome(files: Sequence[Path], aliases: Mapping[str, str]) -> lis
     return list(images.values())
 
 
-def parsed[T](path: Path, parse: Callable[[Record], T]) -> Iterator[T]:
+def stream_records[T](path: Path, parse: Callable[[Record], T]) -> Iterator[T]:
     """Stream the records of a file, which can be far larger than memory once parsed."""
     limits.check_size(path, limits.ANNOTATION_BYTES)
     index = 0
@@ -99,7 +101,7 @@ def _check_depth(file: BinaryIO, path: Path) -> None:
     file.seek(start)
 
 
-def identity(record: Record, key: str) -> int:
+def record_id(record: Record, key: str) -> int:
     """Return the record's id under `key`, or under `id`, as older files call every id."""
     return int(record["id"] if "id" in record and key not in record else record[key])
 
@@ -110,7 +112,7 @@ def parse_image(record: Record) -> tuple[int, AnnotatedImage]:
         for key in ("coco_id", "flickr_id")
     )
     image = AnnotatedImage(PurePosixPath(record["url"]), coco_id, flickr_id)
-    return identity(record, "image_id"), image
+    return record_id(record, "image_id"), image
 
 
 def parse_region(box: Record, aliases: Mapping[str, str]) -> Region:

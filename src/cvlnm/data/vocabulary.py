@@ -9,7 +9,7 @@ from typing import Any
 from cvlnm.data.photos import Photo
 from cvlnm.data.text import join_words
 from cvlnm.errors import CvlnmError
-from cvlnm.files.folders import blaming
+from cvlnm.files.folders import naming_file_in_errors
 from cvlnm.files.text import write_json
 from cvlnm.settings.stored import VOCABULARY_FORMAT, VocabularyDescription
 from cvlnm.settings.text import Splitting
@@ -53,7 +53,7 @@ class Vocabulary:
             return Vocabulary(stored.words, stored.splitting)
         from cvlnm.data.subwords import Subwords
 
-        with blaming(path):
+        with naming_file_in_errors(path):
             return Subwords.restore(stored.subwords, stored.splitting)
 
     def save(self, path: Path) -> None:

@@ -12,7 +12,7 @@ from cvlnm.decoding.constraints import Constraints
 from cvlnm.decoding.drawing import draw
 from cvlnm.decoding.sampling import greedy
 from cvlnm.evaluation.cider import LENGTH_SIGMA, SCALE
-from cvlnm.evaluation.tensor_cider import against_each
+from cvlnm.evaluation.tensor_cider import cider_per_reference
 from cvlnm.language import LONGEST_NGRAM
 from cvlnm.language.ngrams import NgramIdf, ngrams
 from cvlnm.models.decoder import Decoder
@@ -50,7 +50,7 @@ class Consensus:
         self._references: list[Tensor] = []
         self._chosen: list[Tensor] = []
 
-    def afresh(self) -> "Consensus":
+    def for_new_batch(self) -> "Consensus":
         """For another batch."""
         fresh = copy(self)
         fresh._references, fresh._chosen = [], []
@@ -79,17 +79,19 @@ class Consensus:
         others = draw(*given, self._of_candidates[len(self._chosen)], sampling, constraints)
         candidates = torch.cat([*self._chosen, likeliest, *others], 1)
         pairs = zip(candidates, torch.cat(self._references, 1), strict=True)
-        chosen = torch.stack([most_agreed(*of_image, self._idf, rows.fixed) for of_image in pairs])
+        chosen = torch.stack(
+            [best_by_consensus(*of_image, self._idf, rows.fixed) for of_image in pairs]
+        )
         self._chosen.append(chosen[:, None])
         return chosen
 
 
-def most_agreed(
+def best_by_consensus(
     candidates: Tensor, references: Tensor, idf: NgramIdf, fixed: bool = False
 ) -> Tensor:
     """One that was cut off at the length limit wins only if all were."""
     if fixed:
-        scores = against_each(candidates[None], references[None], idf)[0]
+        scores = cider_per_reference(candidates[None], references[None], idf)[0]
     else:
         scores = pairwise_cider(torch.cat([candidates, references]), idf)
         scores = scores[: len(candidates), len(candidates) :]

@@ -38,7 +38,7 @@ def draw(
             nonlocal unused, written
             if constraints:
                 constraints.apply_(log_probabilities, written)
-            words = by_draws(narrowed(log_probabilities, settings), unused[:, :1])
+            words = by_draws(apply_sampling_settings(log_probabilities, settings), unused[:, :1])
             staying = slice(None) if rows.fixed else words != END
             unused = unused[staying, 1:]
             if constraints:
@@ -51,7 +51,7 @@ def draw(
     return list(map(some, draws.split(SAMPLES_AT_ONCE, -2)))
 
 
-def narrowed(log_probabilities: Tensor, settings: SampleSettings) -> Tensor:
+def apply_sampling_settings(log_probabilities: Tensor, settings: SampleSettings) -> Tensor:
     """Apply the temperature, top-k and top-p, in that order. Words that tie stay together."""
     scores = (log_probabilities / settings.temperature).log_softmax(1)
     if not settings.top_k and settings.top_p == 1:

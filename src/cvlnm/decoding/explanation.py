@@ -12,14 +12,14 @@ from torch import Tensor, nn
 from cvlnm.data.vocabulary import Spelling
 from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.passes import Captions, evaluating
-from cvlnm.decoding.teacher_forcing import teacher_force, traced
+from cvlnm.decoding.teacher_forcing import join_traces, teacher_force
 from cvlnm.language.modules import ALL_MODULES
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.controller import without_function
 from cvlnm.models.decoder import Decoder, Images
 from cvlnm.models.layers import AdditiveAttention, AdditiveAttentions, MultiHeadAttention
 from cvlnm.models.memory import Fact
-from cvlnm.models.products import widened
+from cvlnm.models.products import at_least_fp32
 
 _NAMED = {"modules", "memory"}
 """In these traces, the largest weight names a module or a triplet."""
@@ -48,7 +48,7 @@ class Explanation(NamedTuple):
 def explain(model: AnyModel, images: Images, captions: Captions) -> list[Explanation]:
     with evaluating(model):
         drafting = model.prepare_drafting(images)
-        follow = partial(_follow, model, images, captions.draft)
+        follow = partial(_attention_per_word, model, images, captions.draft)
         drafts = finals = follow(model.drafter, drafting, captions.draft)
         if model.deliberator:
             deliberation = model.prepare_deliberation(images, drafting, captions.draft)
@@ -56,18 +56,18 @@ def explain(model: AnyModel, images: Images, captions: Captions) -> list[Explana
     return list(map(Explanation, drafts, finals))
 
 
-def _follow(
+def _attention_per_word(
     model: AnyModel, images: Images, drafts: Tensor, decoder: Decoder, context: Any, tokens: Tensor
 ) -> list[list[Attention]]:
-    with _watching(decoder) as seen:
+    with _recording_attention(decoder) as seen:
         steps = teacher_force(decoder, context, images.rows(), tokens)
     weights = {name: torch.cat(parts) for name, parts in seen.items()}
     on_draft = [weights.pop(name) for name in list(weights) if name.endswith("attentions.draft")]
     on_regions = [
         x for x in weights.values() if x.shape == (len(steps.caption), images.mask.shape[1])
     ]
-    traces = {name: traced(steps.traces, name) for name in steps.traces[0]}
-    regions, draft = _mixed(on_regions, traces), _mixed(on_draft, {})
+    traces = {name: join_traces(steps.traces, name) for name in steps.traces[0]}
+    regions, draft = _mean_attention(on_regions, traces), _mean_attention(on_draft, {})
     facts = model.facts if isinstance(model, CaptionModel) else ()
 
     def of_caption(image: int, ids: list[int]) -> Iterator[Attention]:
@@ -110,7 +110,7 @@ def _by_word(weights: Sequence[float], drafted: Spelling) -> list[float]:
     return [start, *words, sum(x for place, x in enumerate(tokens) if place not in shares)]
 
 
-def _mixed(attentions: Sequence[Tensor], traces: Mapping[str, Tensor]) -> Tensor | None:
+def _mean_attention(attentions: Sequence[Tensor], traces: Mapping[str, Tensor]) -> Tensor | None:
     """Average the attentions: by the controller's module weights in CVLNM, or else equally."""
     if not attentions:
         return None
@@ -122,7 +122,7 @@ def _mixed(attentions: Sequence[Tensor], traces: Mapping[str, Tensor]) -> Tensor
 
 
 @contextmanager
-def _watching(decoder: nn.Module) -> Iterator[dict[str, list[Tensor]]]:
+def _recording_attention(decoder: nn.Module) -> Iterator[dict[str, list[Tensor]]]:
     """Record the weights of each attention layer at each of its calls."""
     seen: dict[str, list[Tensor]] = defaultdict(list)
     names = {
@@ -132,7 +132,7 @@ def _watching(decoder: nn.Module) -> Iterator[dict[str, list[Tensor]]]:
     }
 
     def note(layer: Any, arguments: tuple, keywords: dict[str, Any]) -> None:
-        weights = widened(layer.weights(*arguments, **keywords))
+        weights = at_least_fp32(layer.weights(*arguments, **keywords))
         if isinstance(layer, AdditiveAttentions):
             for number, own in enumerate(weights.unbind(1)):
                 seen[f"{names[layer]}.{number}"].append(own)

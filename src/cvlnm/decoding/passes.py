@@ -65,7 +65,7 @@ def search_for(model: AnyModel, settings: DecodingSettings) -> Search:
 def describe(model: AnyModel, images: Images, search: Search, revise: bool = True) -> Captions:
     rows = images.rows()
     if isinstance(search, Consensus):
-        search = search.afresh()
+        search = search.for_new_batch()
         if model.xe_model:
             describe(model.xe_model, images, search.take_references, revise)
     with evaluating(model):

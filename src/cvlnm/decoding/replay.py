@@ -33,10 +33,10 @@ def roll_out_for_gradient(
         noises[layer].append(type(layer).forward(layer, torch.ones_like(x)))
         return x * noises[layer][-1]
 
-    with torch.no_grad(), _dropping(decoder, draw):
+    with torch.no_grad(), _overriding_dropout(decoder, draw):
         sampled = roll_out(decoder, context, rows, max_words, choose)
     joined = {layer: _over_steps(own, len(sampled.traces)) for layer, own in noises.items()}
-    with _dropping(decoder, lambda layer, x: x * next(joined[layer])):
+    with _overriding_dropout(decoder, lambda layer, x: x * next(joined[layer])):
         predicted = teacher_force(decoder, context, rows, sampled.tokens)
 
     logits = forbid_(predicted.logits, 1)
@@ -55,7 +55,9 @@ def _over_steps(noises: list[Tensor], steps: int) -> Iterator[Tensor]:
 
 
 @contextmanager
-def _dropping(decoder: Decoder, drop: Callable[[nn.Dropout, Tensor], Tensor]) -> Iterator[None]:
+def _overriding_dropout(
+    decoder: Decoder, drop: Callable[[nn.Dropout, Tensor], Tensor]
+) -> Iterator[None]:
     layers = [x for x in decoder.modules() if isinstance(x, nn.Dropout) and x.training and x.p]
     for layer in layers:
         vars(layer)["forward"] = partial(drop, layer)

@@ -11,7 +11,7 @@ from cvlnm.decoding.sampling import at_random, forbid_
 from cvlnm.models.decoder import Decoder, State, Trace
 from cvlnm.models.loop_body import loop_body
 from cvlnm.models.parallel import ParallelDrafter
-from cvlnm.models.products import widened
+from cvlnm.models.products import at_least_fp32
 from cvlnm.models.rows import Rows
 
 IGNORED = -100
@@ -92,5 +92,5 @@ def own_words(decoder: Decoder, hidden: Tensor, position: int) -> Tensor:
     return at_random(forbid_(decoder.readout(hidden), position).log_softmax(1))
 
 
-def traced(traces: list[Trace], name: str) -> Tensor:
-    return widened(torch.cat([trace[name] for trace in traces]))
+def join_traces(traces: list[Trace], name: str) -> Tensor:
+    return at_least_fp32(torch.cat([trace[name] for trace in traces]))

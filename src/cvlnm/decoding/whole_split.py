@@ -14,7 +14,7 @@ from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.explanation import Explanation, explain
 from cvlnm.decoding.passes import Captions, Search, describe, evaluating
 from cvlnm.decoding.several import Sampler, Samples
-from cvlnm.decoding.teacher_forcing import teacher_force, traced
+from cvlnm.decoding.teacher_forcing import join_traces, teacher_force
 from cvlnm.models.batches import PhotoSplit
 from cvlnm.models.products import one_pass
 from cvlnm.runtime.graphs import replayed
@@ -49,7 +49,7 @@ def module_weights(model: AnyModel, split: PhotoSplit, drafts: Tensor) -> list[T
             drafted = teacher_force(model.drafter, context, images.rows(), tokens)
             if "modules" not in drafted.traces[0]:
                 break
-            logits, is_word = traced(drafted.traces, "modules"), drafted.aligned(tokens) > END
+            logits, is_word = join_traces(drafted.traces, "modules"), drafted.aligned(tokens) > END
             own = (is_word & (drafted.caption == caption) for caption in range(len(tokens)))
             weights += [logits[rows].softmax(1) for rows in own]
     return weights

@@ -82,7 +82,7 @@ class Generated:
         with collecting_faults(path) as faults:
             for name in self.samples[FINAL]:
                 with faults.at(f"image {name!r}"):
-                    image = _image_meant(str(name), self.files.get(name), references)
+                    image = _find_image(str(name), self.files.get(name), references)
                     if image is None or _is_blank(references.texts[image]):
                         lacking.append(name)
                     elif (first := names.setdefault(image, name)) != name:
@@ -134,7 +134,7 @@ def read_references(path: Path) -> dict[ImageId, list[str]]:
     return ReferenceSet.of_records(read_records(path), path).texts
 
 
-def _image_meant(name: str, file: str | None, references: ReferenceSet) -> str | None:
+def _find_image(name: str, file: str | None, references: ReferenceSet) -> str | None:
     """A file's name decides before an id, since two files may number their images differently."""
     named = [x for x in references.fitting(file) if x in references.files] if file else []
     if len(named) == 1:

@@ -72,7 +72,7 @@ def export_model(
     features = [regions.columns["object"] for _, regions in extractor(enumerate(probes))]
 
     try:
-        with _quietly():
+        with _silencing_warnings():
             graph = build_graph(Steps(model, extractor, decoding), size)
         graph.producer_name, graph.producer_version = PRODUCER, version("cvlnm")
         graph.metadata_props[PRODUCER] = json.dumps(
@@ -117,7 +117,7 @@ def _unspaced(vocabulary: Vocabulary) -> list[int]:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def _silencing_warnings() -> Iterator[None]:
     """The exporter warns of its own workings, which a user can do nothing about."""
     logging.disable(logging.WARNING)
     try:

@@ -11,7 +11,7 @@ COPY_AGAIN = "Copy the whole model folder again."
 
 
 @contextmanager
-def blaming(path: Path, remedy: str = COPY_AGAIN) -> Iterator[None]:
+def naming_file_in_errors(path: Path, remedy: str = COPY_AGAIN) -> Iterator[None]:
     """For what is built from a file's content, since each library fails in its own way."""
     try:
         yield
@@ -32,7 +32,7 @@ def copy_folder(source: Path, target: Path) -> None:
 def check_self_contained(folder: Path) -> None:
     """All its files are plain, readable and its own. Hidden ones are never read or copied."""
     try:
-        homes = _homes(folder.resolve())
+        homes = _allowed_link_folders(folder.resolve())
         for file in _entries(folder):
             if not (file.is_file() and any(map(file.resolve().is_relative_to, homes))):
                 raise CvlnmError(
@@ -56,7 +56,7 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def _homes(folder: Path) -> list[Path]:
+def _allowed_link_folders(folder: Path) -> list[Path]:
     """A Hugging Face cache links each file to a blob of its repository, or of the whole cache."""
     homes = [folder]
     for parent in folder.parents:

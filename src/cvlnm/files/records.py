@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from cvlnm.errors import CvlnmError
-from cvlnm.files.folders import COPY_AGAIN, blaming
+from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors
 from cvlnm.files.text import read_json
 
 MEND = "Mend or replace it."
@@ -36,7 +36,7 @@ def read_versioned(path: Path, supported: int, remedy: str = MEND) -> dict[str, 
 
 
 def read_any(path: Path, remedy: str = COPY_AGAIN) -> Any:
-    with blaming(path, remedy):
+    with naming_file_in_errors(path, remedy):
         return read_json(path, remedy)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import PAD
-from cvlnm.files.folders import blaming
+from cvlnm.files.folders import naming_file_in_errors
 from cvlnm.files.weights import load_tensors, save_tensors
 from cvlnm.language import LONGEST_NGRAM
 
@@ -42,7 +42,7 @@ class NgramIdf(NamedTuple):
         """Load the weights, or return None if the folder has none. Only consensus needs them."""
         if not (file := folder / FILE).exists():
             return None
-        with blaming(file):
+        with naming_file_in_errors(file):
             keys, weights = idf = cls(**load_tensors(file))
             if keys.shape != (len(weights),) or weights.dim() != 1 or keys[-1].item() != TOP_KEY:
                 raise ValueError("its keys and weights do not match")

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from cvlnm.data.subwords import Subwords
 from cvlnm.data.vocabulary import PAD, START, Vocabulary
 from cvlnm.errors import CvlnmError
-from cvlnm.files.folders import blaming, check_self_contained
+from cvlnm.files.folders import check_self_contained, naming_file_in_errors
 from cvlnm.files.records import read_any, validated
 from cvlnm.files.text import write_json
 from cvlnm.files.weights import load_weights, save_weights
@@ -175,9 +175,9 @@ class CaptionModel(nn.Module):
         sizes = stored.feature_width, stored.max_words
 
         def build() -> CaptionModel:
-            with blaming(config := folder / LANGUAGE_MODEL):
+            with naming_file_in_errors(config := folder / LANGUAGE_MODEL):
                 network = without_weights(read_any(config)) if settings.is_pretrained else None
-            with blaming((own_code or folder / OWN_CODE) if code else folder / MODEL):
+            with naming_file_in_errors((own_code or folder / OWN_CODE) if code else folder / MODEL):
                 return cls(settings, vocabulary, facts, *sizes, stored.extractor, code, network)
 
         model = build()

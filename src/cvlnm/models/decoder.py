@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from cvlnm.models.products import activation_type, widened
+from cvlnm.models.products import activation_type, at_least_fp32
 from cvlnm.models.rows import Rows
 
 
@@ -89,7 +89,7 @@ class Decoder(nn.Module, ABC):
 
     def readout(self, hidden: Tensor) -> Tensor:
         """Return the next word's logits."""
-        return widened(self.output(self.dropout(hidden)))
+        return at_least_fp32(self.output(self.dropout(hidden)))
 
     def zeros(self, rows: Rows) -> Tensor:
         """Return zeros [rows, the width of the hidden vector], to start a state with."""

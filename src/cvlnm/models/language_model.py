@@ -100,12 +100,12 @@ class LanguageModel(ParallelDrafter):
         joins = zip(self.layers.blocks, self.cross_attentions, context.regions, strict=False)
         with ExitStack() as hooks:
             for block, attention, regions in joins:
-                look = partial(_look_first, attention, regions, tokens.rows)
+                look = partial(_attend_to_regions, attention, regions, tokens.rows)
                 hooks.enter_context(block.register_forward_pre_hook(look))
             return self.layers(x, tokens.position + self._prefix_length, tokens)
 
 
-def _look_first(
+def _attend_to_regions(
     attention: CrossAttention, regions: Attended, rows: Rows, _: nn.Module, arguments: tuple
 ) -> tuple:
     x, *others = arguments

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cvlnm.models.products import Linear, widened
+from cvlnm.models.products import Linear, at_least_fp32
 from cvlnm.models.shared_weights import SharedMatrix
 from cvlnm.settings.model import CvlnmSettings
 
@@ -67,7 +67,7 @@ class Reason(nn.Module):
 
     def prepare(self) -> Memory:
         """Embed the triplets as the memory M (equation 16)."""
-        terms = widened(torch.cat([role(self.embedding) for role in self.roles]))
+        terms = at_least_fp32(torch.cat([role(self.embedding) for role in self.roles]))
         m = F.embedding_bag(self.terms_of_facts, terms, mode="sum").relu_()
         return Memory(self.query.alike(m), self.query.alike(m.T))
 

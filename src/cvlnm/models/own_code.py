@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cvlnm.errors import CvlnmError
 from cvlnm.files.atomic import replacing
-from cvlnm.files.folders import blaming
+from cvlnm.files.folders import naming_file_in_errors
 from cvlnm.runtime.import_paths import import_from_working_folder, imported_files, relative_name
 from cvlnm.runtime.private_package import PrivatePackage, SourceFile
 from cvlnm.settings.model import ModelSettings
@@ -39,7 +39,9 @@ class OwnCode:
     def build[T](self, base: type[T], *sizes: int) -> T:
         import_from_working_folder()  # For what it imports by other means than a statement.
         # While the user works on the code, its traceback is what they need.
-        package = PrivatePackage(self._files, blaming if self._stored else lambda _: nullcontext())
+        package = PrivatePackage(
+            self._files, naming_file_in_errors if self._stored else lambda _: nullcontext()
+        )
         kind = getattr(package.load(self._module), self._name, None)
         if not (isinstance(kind, type) and issubclass(kind, base)):
             raise CvlnmError(

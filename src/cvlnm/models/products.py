@@ -52,7 +52,7 @@ def activation_type(layer: nn.Linear) -> torch.dtype:
     return shared.precision if shared and shared.narrow else layer.weight.dtype
 
 
-def widened(x: Tensor) -> Tensor:
+def at_least_fp32(x: Tensor) -> Tensor:
     """Cast to at least fp32, since probabilities and long sums need more digits than bf16 has."""
     return x.to(torch.promote_types(x.dtype, torch.float32))
 

@@ -127,11 +127,11 @@ def open_run(
     folder: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps: int, minutes: float
 ) -> Iterator[TrainingRun]:
     """Open or resume a run of `steps` steps, and save it once they are taken."""
-    saved = saved_in(folder)
+    saved = read_latest_checkpoint(folder)
     if saved and saved["step"] > steps:
         # A longer run cannot be wound back, so the shorter one gets its own folder.
         folder = folder / f"{steps}-steps"
-        saved = saved_in(folder)
+        saved = read_latest_checkpoint(folder)
     with closing(TrainingRun(folder, model, optimiser, minutes, saved)) as run:
         del saved  # As large as the model.
         yield run
@@ -151,6 +151,6 @@ def progress_bar(title: str, run: TrainingRun, steps: int) -> tqdm:
     )
 
 
-def saved_in(folder: Path) -> dict[str, Any] | None:
+def read_latest_checkpoint(folder: Path) -> dict[str, Any] | None:
     path = distributed.on_main(lambda: find_checkpoint(folder))
     return read_checkpoint(path) if path else None

@@ -13,7 +13,13 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
-from cvlnm.data.images import FORMATS, UnreadablePhoto, as_seen, why_unreadable, why_unrecognised
+from cvlnm.data.images import (
+    FORMATS,
+    UnreadablePhoto,
+    upright_rgb,
+    why_unreadable,
+    why_unrecognised,
+)
 
 
 class Limits(NamedTuple):
@@ -80,7 +86,7 @@ def open_photo(content: bytes, most_pixels: int) -> Image.Image:
 
 def decode_photo(image: Image.Image) -> Image.Image:
     with _refusing_damage(), image:
-        return as_seen(image, "The photo")
+        return upright_rgb(image, "The photo")
 
 
 @contextmanager

@@ -15,13 +15,13 @@ from cvlnm.settings.layers import (
     Contradiction,
     Layer,
     leaves,
-    listed,
+    named_entries,
     nested,
+    parse_config_values,
     preset_layers,
     read_yaml,
-    retyped,
     validate,
-    without,
+    without_keys,
 )
 from cvlnm.settings.messages import LISTS, STRUCTURE, suggest
 from cvlnm.settings.start import with_start
@@ -57,11 +57,11 @@ class Catalogue:
         self._defaults = Layer("The defaults", defaults or {})
         presets = presets or [config_folder / "config.yaml"]
         scale = [layer for preset in presets for layer in preset_layers(preset, config_folder)]
-        given = [*scale, Layer("--config", retyped(overrides))]
-        *self._scale, self._overrides = (without(layer, LISTS) for layer in given)
+        given = [*scale, Layer("--config", parse_config_values(overrides))]
+        *self._scale, self._overrides = (without_keys(layer, LISTS) for layer in given)
         recipes = config_folder / "recipes.yaml"
         self._recipes = Layer(str(recipes), read_yaml(recipes))
-        self.entries, self.tables = (listed(kind, config_folder, given) for kind in LISTS)
+        self.entries, self.tables = (named_entries(kind, config_folder, given) for kind in LISTS)
         self.common = validate([*self._scale, self._overrides])
         """The settings before any experiment's switches."""
         for name in self.entries:
@@ -87,7 +87,7 @@ class Catalogue:
     def settings(self, run: Run) -> Settings:
         chain = self._chain(run.experiment)
         layers = [self._defaults, *self._recipe(chain), *self._scale]
-        layers += [*(without(entry, STRUCTURE) for entry in chain), self._overrides]
+        layers += [*(without_keys(entry, STRUCTURE) for entry in chain), self._overrides]
         if run.point:
             point = self.points(run.experiment)[run.point - 1]
             layers.append(Layer(f"{chain[-1].origin}, sweep", nested(point)))
@@ -205,7 +205,7 @@ class Catalogue:
     def check_switches(self, run: Run) -> None:
         """Refuses a switch that the experiment's other switches leave without effect."""
         entry = self.entries[run.experiment]
-        own = {**without(entry, STRUCTURE).values, **entry.values.get("sweep", {})}
+        own = {**without_keys(entry, STRUCTURE).values, **entry.values.get("sweep", {})}
         unused = self._ineffective_in_all(own, self.runs(run.experiment))
         if members := self.members(run.experiment):
             for each in (x for x in (*members, run) if not self.settings(x).trains):

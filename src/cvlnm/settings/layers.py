@@ -56,19 +56,22 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return values
 
 
-def retyped(value: Any, untyped: bool = False) -> Any:
+def parse_config_values(value: Any, untyped: bool = False) -> Any:
     """Snakemake gives nested `--config` values as text, which only a setting's own type mends."""
     if isinstance(value, Mapping):
-        return {key: retyped(inner, untyped or key == "options") for key, inner in value.items()}
+        return {
+            key: parse_config_values(inner, untyped or key == "options")
+            for key, inner in value.items()
+        }
     if isinstance(value, list):
-        return [retyped(inner, untyped) for inner in value]
+        return [parse_config_values(inner, untyped) for inner in value]
     if isinstance(value, str) and (untyped or value == "null"):
         with suppress(ValueError):
             return json.loads(value)
     return value
 
 
-def listed(kind: str, config_folder: Path, presets: Sequence[Layer]) -> dict[str, Layer]:
+def named_entries(kind: str, config_folder: Path, presets: Sequence[Layer]) -> dict[str, Layer]:
     """The named entries of a file such as experiments.yaml, with what presets add to them."""
     path = config_folder / f"{kind}.yaml"
     lists = [(str(path), read_yaml(path)), *((o, v.get(kind) or {}) for o, v in presets)]
@@ -84,7 +87,7 @@ def listed(kind: str, config_folder: Path, presets: Sequence[Layer]) -> dict[str
     return entries
 
 
-def without(layer: Layer, keys: Collection[str]) -> Layer:
+def without_keys(layer: Layer, keys: Collection[str]) -> Layer:
     return Layer(layer.origin, {k: v for k, v in layer.values.items() if k not in keys})
 
 
@@ -125,10 +128,12 @@ def merge(lower: Any, upper: Any) -> Any:
 
 def origin_of(keys: Sequence[str | int], layers: Sequence[Layer]) -> str:
     """The topmost layer that gives a value at `keys`."""
-    return next((layer.origin for layer in layers[::-1] if holds(layer.values, keys)), "Settings")
+    return next(
+        (layer.origin for layer in layers[::-1] if sets_key(layer.values, keys)), "Settings"
+    )
 
 
-def holds(values: Any, keys: Sequence[str | int]) -> bool:
+def sets_key(values: Any, keys: Sequence[str | int]) -> bool:
     if not keys or isinstance(values, list):
         return bool(values) or not isinstance(values, Mapping)
-    return isinstance(values, Mapping) and keys[0] in values and holds(values[keys[0]], keys[1:])
+    return isinstance(values, Mapping) and keys[0] in values and sets_key(values[keys[0]], keys[1:])

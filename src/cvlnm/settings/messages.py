@@ -33,7 +33,7 @@ def explain(fault: ErrorDetails) -> str:
         case "extra_forbidden":
             # All rows of downloads have the same keys, whatever their names.
             prefix = "downloads." if keys[0] == "downloads" else name.removesuffix(keys[-1])
-            return f"{name} is not a setting. {instead_of(keys[-1], prefix)}"
+            return f"{name} is not a setting. {suggest_setting(keys[-1], prefix)}"
         case "missing":
             return f"{name} is missing. Add it, or check the spelling of {'.'.join(keys[:-1])}."
         case "value_error":
@@ -45,7 +45,7 @@ def explain(fault: ErrorDetails) -> str:
     return f"{name} cannot be {fault['input']!r}. {fault['msg']}."
 
 
-def instead_of(key: str, prefix: str) -> str:
+def suggest_setting(key: str, prefix: str) -> str:
     if "." in key:
         outer, inner = key.split(".", 1)
         return f"Write {outer}: {{{inner}: ...}}."

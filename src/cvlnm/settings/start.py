@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cvlnm.errors import CvlnmError
-from cvlnm.files.folders import COPY_AGAIN, blaming, check_self_contained
+from cvlnm.files.folders import COPY_AGAIN, check_self_contained, naming_file_in_errors
 from cvlnm.files.private_paths import without_paths
 from cvlnm.files.records import read_record
 from cvlnm.settings import Settings
@@ -83,7 +83,7 @@ def with_start(
 
 def _read(folder: Path, is_tuned: bool) -> tuple[ModelDescription, dict[str, Any], dict[str, Any]]:
     """The description, the settings that it fixes, and those that the user may still change."""
-    with blaming(folder):
+    with naming_file_in_errors(folder):
         first = folder / "member-0" if (folder / ENSEMBLE).exists() and not is_tuned else folder
         if not (first / MODEL).exists():
             raise CvlnmError(
@@ -93,7 +93,7 @@ def _read(folder: Path, is_tuned: bool) -> tuple[ModelDescription, dict[str, Any
     check_self_contained(folder)
     check_extractor(folder)
     stored = ModelDescription.read(first)
-    with blaming(first / MODEL):
+    with naming_file_in_errors(first / MODEL):
         fixed = _architecture(stored.settings) | _extractor(stored.extractor, folder)
     changeable: dict[str, Any] = {"corpus.max_words": stored.max_words}
     vocabulary = VocabularyDescription.read(first / VOCABULARY)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from cvlnm.files.atomic import follow_umask
-from cvlnm.files.folders import blaming
+from cvlnm.files.folders import naming_file_in_errors
 from cvlnm.settings import Settings
 from cvlnm.stages.shared.inputs import inputs_of
 from cvlnm.stages.shared.stage import Sources, Stage
@@ -36,7 +36,9 @@ class LanguageModel(Stage):
         from cvlnm.models.pretrained import load_pretrained
 
         source = job.optional_source("name") or job.settings.model.language_model.name
-        with blaming(Path(source), f"Check {SETTING}, or choose a model of docs/drafters.md."):
+        with naming_file_in_errors(
+            Path(source), f"Check {SETTING}, or choose a model of docs/drafters.md."
+        ):
             network = load_pretrained(source)
             network.save_pretrained(job.output.language_model)
             check_logits(network)

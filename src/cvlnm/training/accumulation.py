@@ -49,7 +49,7 @@ def micro_batches(batch: Batch, count: int) -> Iterator[Batch]:
 
 
 @contextmanager
-def rehearsal() -> Iterator[None]:
+def restoring_random_state() -> Iterator[None]:
     """The random numbers that are drawn inside come again afterwards, in a replayed graph too."""
     state: dict[str, Tensor] = {}
     between_graphs(lambda: state.update(random_state()))

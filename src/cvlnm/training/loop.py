@@ -70,7 +70,7 @@ class Trainer:
             origin = run.progress.setdefault("origin", origin)
             history = run.progress.setdefault("epochs", [])
             if self.start_competes and "best" not in run.progress:
-                self._judge(title, 0, run)
+                self._validate_and_keep_best(title, 0, run)
             self._learner.average = average = self._average(run)
             for epoch in range(len(history), epochs):
                 if self._has_stalled(run):
@@ -80,7 +80,7 @@ class Trainer:
                 bar.set_description(f"{title} epoch {epoch + 1}/{epochs}", refresh=False)
                 self._train_epoch(epoch, run, bar)
                 with average.in_model() if average else nullcontext():
-                    history.append(self._judge(title, epoch + 1, run))
+                    history.append(self._validate_and_keep_best(title, epoch + 1, run))
                 run.save()
         kept = self._keep(title, run)
         totals = run.progress.get("totals", {}).values()
@@ -149,7 +149,7 @@ class Trainer:
             terms = self._learner.step(batch, rate, average.pull(step) if average else 1, is_full)
             yield self._reported(terms), rate
 
-    def _judge(self, title: str, epoch: int, run: TrainingRun) -> dict[str, float]:
+    def _validate_and_keep_best(self, title: str, epoch: int, run: TrainingRun) -> dict[str, float]:
         """Validates, and keeps the weights if they are the best so far."""
         scores = distributed.on_main(self._validate)
         goal = self._goal

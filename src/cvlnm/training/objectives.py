@@ -20,7 +20,7 @@ from cvlnm.models.decoder import Decoder
 from cvlnm.runtime import distributed
 from cvlnm.runtime.graphs import between_graphs
 from cvlnm.settings.training import ScstSettings, TrainingSettings, XeSettings
-from cvlnm.training.accumulation import Whole, rehearsal
+from cvlnm.training.accumulation import Whole, restoring_random_state
 from cvlnm.training.loss_term import Passes, language_loss
 from cvlnm.training.losses import LOSSES
 
@@ -55,7 +55,7 @@ def with_loss(terms: Terms, settings: TrainingSettings) -> Terms:
     return {"loss": sum(parts[1:], parts[0]), **terms}
 
 
-def present(terms: Mapping[str, Tensor | None]) -> Terms:
+def without_none(terms: Mapping[str, Tensor | None]) -> Terms:
     return {name: term for name, term in terms.items() if term is not None}
 
 
@@ -63,7 +63,7 @@ def draft_to_revise(model: CaptionModel, batch: Batch, settings: TrainingSetting
     return describe(model, batch.images, DRAFTING[settings.drafts], revise=False).draft
 
 
-def share_of(tokens: Tensor, batch: Batch, whole: Whole | None, of_pass: str) -> Tensor | float:
+def token_share(tokens: Tensor, batch: Batch, whole: Whole | None, of_pass: str) -> Tensor | float:
     """Every loss is a mean over tokens, of which processes and micro-batches have more or fewer."""
     count = (tokens != PAD).sum()
     if whole:
@@ -85,10 +85,10 @@ class CrossEntropy:
             deliberation = model.prepare_deliberation(batch.images, drafting, draft)
             revised = teacher_force(model.deliberator, deliberation, *references)
         passes = Passes(self, model, batch, drafting, drafted, revised)
-        return present({name: LOSSES[name].xe(passes) for name in weights_of(self.settings)})
+        return without_none({name: LOSSES[name].xe(passes) for name in weights_of(self.settings)})
 
     def finish(self, computed: Terms, batch: Batch, whole: Whole | None = None) -> Terms:
-        share = share_of(batch.words, batch, whole, "both")
+        share = token_share(batch.words, batch, whole, "both")
         return with_loss({name: share * term for name, term in computed.items()}, self.settings)
 
     def count_tokens(self, model: CaptionModel, parts: Sequence[Batch]) -> Terms:
@@ -132,7 +132,9 @@ class SelfCritical:
             revised = self._sample(model, *second_pass(model, batch.images, drafting, draft), batch)
             computed["deliberation_tokens"] = revised.tokens
         passes = Passes(self, model, batch, drafting, drafted, revised)
-        return computed | present({x: LOSSES[x].scst(passes) for x in weights_of(self.settings)})
+        return computed | without_none(
+            {x: LOSSES[x].scst(passes) for x in weights_of(self.settings)}
+        )
 
     def finish(self, computed: Terms, batch: Batch, whole: Whole | None = None) -> Terms:
         terms: Terms = {}
@@ -140,7 +142,7 @@ class SelfCritical:
             if f"{name}_tokens" in computed:
                 terms |= self._policy_terms(name, computed, batch, whole)
             else:
-                share = share_of(computed["draft_tokens"], batch, whole, "draft")
+                share = token_share(computed["draft_tokens"], batch, whole, "draft")
                 terms[name] = share * computed[name]
         return with_loss(terms, self.settings)
 
@@ -148,7 +150,7 @@ class SelfCritical:
         """Only sampling tells. The passes' totals differ, so no later factor could make up."""
         passes = ["draft", "deliberation"][: 1 + self._revises(model)]
         counts = parts[0].words.new_zeros(len(passes))
-        with rehearsal():
+        with restoring_random_state():
             for part in parts:
                 computed = self.forward(model, part)
                 counts += torch.stack([(computed[f"{x}_tokens"] != PAD).sum() for x in passes])
@@ -175,7 +177,7 @@ class SelfCritical:
         advantage = (rewards - baseline).flatten().to(computed[name])
         loss = -(advantage * computed[name]).sum() / (tokens != PAD).sum()
         reward = rewards.sum() / (whole.photos * samples) if whole else rewards.mean()
-        return {name: share_of(tokens, batch, whole, name) * loss, f"{name}_reward": reward}
+        return {name: token_share(tokens, batch, whole, name) * loss, f"{name}_reward": reward}
 
     def _rewards(self, batch: Batch, captions: Tensor) -> Tensor:
         """[images, captions], from their tokens."""

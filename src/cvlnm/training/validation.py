@@ -12,7 +12,7 @@ from cvlnm.data.vocabulary import PAD
 from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.passes import evaluating
 from cvlnm.decoding.sampling import greedy
-from cvlnm.decoding.teacher_forcing import teacher_force, traced
+from cvlnm.decoding.teacher_forcing import join_traces, teacher_force
 from cvlnm.decoding.whole_split import BATCH_IMAGES, describe_all
 from cvlnm.evaluation.token_scores import Scorer
 from cvlnm.language.modules import ALL_MODULES
@@ -42,7 +42,7 @@ def greedy_cider(
 def follow_references(model: AnyModel, split: PhotoSplit, targets: Targets) -> dict[str, float]:
     """Means over the references' tokens, with the drafter given the words before each."""
     values: dict[str, list[Tensor]] = defaultdict(list)
-    measure = replayed(partial(_of_tokens, model), split.hardware, "validation")
+    measure = replayed(partial(_measure_tokens, model), split.hardware, "validation")
     with evaluating(model):
         for batch in targets.in_order(split, BATCH_IMAGES):
             for name, own in measure(batch.images, batch.words, batch.modules).items():
@@ -54,7 +54,7 @@ def follow_references(model: AnyModel, split: PhotoSplit, targets: Targets) -> d
     return means | ({} if top is None else {"distinct_top_triplets": len(top.unique())})
 
 
-def _of_tokens(
+def _measure_tokens(
     model: AnyModel, images: Images, words: Tensor, modules: Tensor
 ) -> dict[str, Tensor]:
     context, rows = model.prepare_drafting(images), images.rows(len(words) // len(images.mask))
@@ -62,10 +62,10 @@ def _of_tokens(
     losses = F.cross_entropy(drafted.logits, drafted.aligned(words), reduction="none")
     values = {"present": drafted.present, "draft_loss": losses}
     if "modules" in drafted.traces[0]:
-        chosen = traced(drafted.traces, "modules").argmax(1)
+        chosen = join_traces(drafted.traces, "modules").argmax(1)
         values["module_accuracy"] = chosen == drafted.aligned(modules)
     if "memory" in drafted.traces[0]:
-        attention = traced(drafted.traces, "memory")
+        attention = join_traces(drafted.traces, "memory")
         values["memory_entropy"] = torch.special.entr(attention).sum(1)
         values["top_triplet"] = attention.argmax(1)
     return values

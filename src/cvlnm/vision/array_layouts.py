@@ -14,16 +14,16 @@ def region_rows(
         raise ValueError(f"their shape is {features.shape}")
     rows = features.reshape(-1, features.shape[-1])
     if boxes is None:
-        return rows, _doubt_of_shape(features.shape)
+        return rows, _check_shape(features.shape)
     if boxes.shape != (len(rows), 4):
         raise ValueError(
             f"{len(rows)} regions have boxes of the shape {boxes.shape}; save the features, "
             f"now {features.shape}, as regions x width, and the boxes as regions x 4"
         )
-    return rows, _doubt_of_boxes(boxes, size)
+    return rows, _warning_about_boxes(boxes, size)
 
 
-def _doubt_of_shape(shape: tuple[int, ...]) -> str | None:
+def _check_shape(shape: tuple[int, ...]) -> str | None:
     def refusal(kind: str) -> ValueError:
         return ValueError(
             f"their shape {shape} looks {kind}; save one photo's as regions x width, "
@@ -51,7 +51,7 @@ def _is_usual_width(length: int) -> bool:
     return length >= 128 and length % 32 == 0
 
 
-def _doubt_of_boxes(boxes: np.ndarray, size: tuple[int, int]) -> str | None:
+def _warning_about_boxes(boxes: np.ndarray, size: tuple[int, int]) -> str | None:
     """Return a warning if the boxes look wrong. It is no error, since no model reads them."""
     if (boxes[:, 2:] < boxes[:, :2]).any():
         return "Some boxes end before they start. Save them as left, top, right, bottom."

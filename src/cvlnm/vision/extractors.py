@@ -8,7 +8,7 @@ from PIL import Image
 
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
-from cvlnm.files.folders import COPY_AGAIN, blaming
+from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors
 from cvlnm.runtime.requirements import DETECTRON2
 from cvlnm.settings.stored import GRID, GridDescription
 from cvlnm.settings.vision import FeatureSettings
@@ -25,7 +25,7 @@ class Extractor(Protocol):
 
 def identity_of(folder: Path, settings: FeatureSettings) -> dict[str, Any]:
     """What a store and a model record of their extractor, so that they can be matched."""
-    with blaming(folder):
+    with naming_file_in_errors(folder):
         weights = [file_digest(file) for file in weight_files(folder)]
     if (folder / GRID).exists():
         grid = GridDescription.read(folder)

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from cvlnm.errors import CvlnmError
 from cvlnm.files.atomic import explaining_refusals
-from cvlnm.files.folders import COPY_AGAIN, blaming
+from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors
 from cvlnm.files.text import write_json
 from cvlnm.runtime.feeding import read_ahead, send
 from cvlnm.runtime.hardware import Hardware
@@ -80,10 +80,10 @@ class GridExtractor:
             grid.settings,
             hardware,
         )
-        with blaming(folder / CONFIG, UPGRADE.format(grid.library)):
+        with naming_file_in_errors(folder / CONFIG, UPGRADE.format(grid.library)):
             self.backbone = LIBRARIES[grid.library].load(folder).eval()
         self.backbone.to(hardware.device)
-        with blaming(folder / GRID, f"It may not fit {CONFIG}. {COPY_AGAIN}"):
+        with naming_file_in_errors(folder / GRID, f"It may not fit {CONFIG}. {COPY_AGAIN}"):
             self._cells(np.stack([self._squash(Image.new("RGB", (1, 1)))]))
 
     def __call__[K](self, photos: Iterable[tuple[K, Image.Image]]) -> Iterator[tuple[K, Regions]]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from cvlnm.data.captions.columns import NAME_THEM, find_columns, photo_keys, positions_of
 from cvlnm.data.captions.entries import Entry, file_name
 from cvlnm.data.captions.records import CONVERSATIONS, record_entries
-from cvlnm.data.containers import blaming_container
+from cvlnm.data.containers import naming_container_in_errors
 from cvlnm.data.containers.arrow import Table, embedded_photo, member_of
 from cvlnm.data.faults import Faults, NoColumns
 from cvlnm.errors import CvlnmError
@@ -29,7 +29,7 @@ def table_entries(
     folder: Path, shard: str, settings: ColumnSettings, faults: Faults, seen: Seen
 ) -> Iterator[Entry]:
     """Many tables repeat a photo for each caption, so `seen` keeps where each was first."""
-    with blaming_container(path := folder / shard):
+    with naming_container_in_errors(path := folder / shard):
         table = Table(str(path))
         column = _photo_column(table.schema, path, settings)
         others = [field.name for field in table.schema if _may_be_read(field)]

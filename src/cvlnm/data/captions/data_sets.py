@@ -144,7 +144,7 @@ class _FormatReader(NamedTuple):
 
     def _side_file(self, name: str) -> bytes:
         limits.check_size(path := self.folder / name, limits.SIDE_FILE_BYTES)
-        with containers.blaming_container(path):
+        with containers.naming_container_in_errors(path):
             return path.read_bytes()
 
     def _shard(self, shard: str, faults: Faults, seen: dict) -> list[Entry]:
@@ -157,7 +157,7 @@ class _FormatReader(NamedTuple):
             raise CvlnmError(f"{path} holds {inner}, which cannot be read inside it. Unpack it.")
 
         def read(member: str) -> bytes:
-            with containers.blaming_container(path):
+            with containers.naming_container_in_errors(path):
                 return containers.read_member(str(path), member)
 
         metadata = [name for name in _metadata_files(names) if not is_container(name)]

@@ -22,7 +22,7 @@ LEAST_STRIDE = 10
 def whole_shards(folder: Path, names: Sequence[str]) -> list[str]:
     """Return the containers among a folder's files, or raise if any of a set is missing."""
     shards = [name for name in names if is_container(name) and not _CACHE.search(name)]
-    shards = _without_tables_of_tars(folder, _as_saved(folder, names, shards))
+    shards = _without_tables_of_tars(folder, _without_stale_arrow_files(folder, names, shards))
     if missing := [*_missing_by_total(folder, shards), *_missing_by_gap(shards)]:
         raise CvlnmError(
             f"{folder} lacks the shard {missing[0]}, as the names of the others show. Download it. "
@@ -31,7 +31,7 @@ def whole_shards(folder: Path, names: Sequence[str]) -> list[str]:
     return shards
 
 
-def _as_saved(folder: Path, names: Sequence[str], shards: list[str]) -> list[str]:
+def _without_stale_arrow_files(folder: Path, names: Sequence[str], shards: list[str]) -> list[str]:
     """Keep the Arrow files that `save_to_disk` lists. An earlier save may have left others."""
     is_saved = any(is_container(name, (".arrow",)) for name in shards)
     for name in names:

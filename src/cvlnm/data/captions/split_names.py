@@ -27,7 +27,7 @@ def splits_of_paths(paths: Iterable[str]) -> dict[str, Split | None]:
         for depth, name in enumerate(own):
             levels[own[:depth]][name] = _split_in(name)
     levels = {parent: _without_classes(level) for parent, level in levels.items()}
-    dividing = {parent for parent, level in levels.items() if _divides(level)}
+    dividing = {parent for parent, level in levels.items() if _divides_into_splits(level)}
 
     def split_of(own: tuple[str, ...]) -> Split | None:
         depths = sorted(range(len(own)), key=lambda depth: own[:depth] not in dividing)
@@ -41,7 +41,7 @@ def _split_in(name: str) -> Split | None:
     return named.pop() if len(named) == 1 else None
 
 
-def _is_plain(name: str) -> bool:
+def _is_split_name(name: str) -> bool:
     """Whether a name says nothing but its split, as `val2017` and `test_images` do."""
     return re.sub("[^a-z]", "", _FILLER.sub("", name)) in SPLIT_WORDS
 
@@ -50,10 +50,12 @@ def _without_classes(level: dict[str, Split | None]) -> dict[str, Split | None]:
     """Take `test_tube` for a class where most of the folders beside it name no split."""
     if 2 * sum(map(bool, level.values())) >= len(level):
         return level
-    return {x: split if _is_plain(x) or is_container(x) else None for x, split in level.items()}
+    return {
+        x: split if _is_split_name(x) or is_container(x) else None for x, split in level.items()
+    }
 
 
-def _divides(level: dict[str, Split | None]) -> bool:
+def _divides_into_splits(level: dict[str, Split | None]) -> bool:
     splits = set(level.values())
-    is_held_out = any(split != "train" and _is_plain(name) for name, split in level.items())
+    is_held_out = any(split != "train" and _is_split_name(name) for name, split in level.items())
     return len(splits - {None}) > 1 and (None not in splits or is_held_out)

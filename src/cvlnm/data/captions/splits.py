@@ -57,7 +57,7 @@ def assign_splits(
     """
     to_draw: Sequence[Split] = ()
     if lists:
-        splits = _listed(photos, path, lists)
+        splits = _splits_from_lists(photos, path, lists)
     elif any(photo.split for photo in photos):
         with collecting_faults(path) as faults:
             for photo in (photo for photo in photos if photo.references and not photo.split):
@@ -117,7 +117,9 @@ def _name(photo: Entry) -> str:
     return photo.file if photo.id is None else own_name(photo.file)
 
 
-def _listed(photos: Sequence[Entry], path: Path, lists: Mapping[Split, Path]) -> list[Split | None]:
+def _splits_from_lists(
+    photos: Sequence[Entry], path: Path, lists: Mapping[Split, Path]
+) -> list[Split | None]:
     by_id = {str(photo.id): photo.file for photo in photos if photo.id is not None}
     index = NameIndex((photo.file, photo.file) for photo in photos)
 

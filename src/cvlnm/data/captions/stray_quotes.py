@@ -39,7 +39,7 @@ def rows_among(lines: Sequence[str], separator: str, columns: Columns, photo: st
     return [
         number
         for number, line in split.items()
-        if _is_plainly_a_name(line.name) or (own and (line is own or _resembles(line, own)))
+        if _is_plainly_a_name(line.name) or (own and (line is own or _resembles_row(line, own)))
     ]
 
 
@@ -47,7 +47,7 @@ def _is_plainly_a_name(name: str) -> bool:
     return names_a_photo(name) or name.isdecimal()
 
 
-def _resembles(line: _Line, own: _Line) -> bool:
+def _resembles_row(line: _Line, own: _Line) -> bool:
     """Where photos go by free names, any word could be one, so one sign is enough."""
     if line.closed or not line.name:
         return False

@@ -73,7 +73,7 @@ def read_member(container: str, member: str) -> bytes:
 
 
 def archive_names(path: Path) -> list[str]:
-    with blaming_container(path):
+    with naming_container_in_errors(path):
         return open_archive(str(path)).names
 
 
@@ -86,7 +86,7 @@ def in_stored_order(folder: Path, names: Iterable[str]) -> Iterator[str]:
         else:
             yield name
     for container, own in members.items():
-        with blaming_container(container):
+        with naming_container_in_errors(container):
             position = _opened(container).position
             ordered = sorted((position(member), name) for name, member in own.items())
         yield from (name for _, name in ordered)
@@ -94,7 +94,7 @@ def in_stored_order(folder: Path, names: Iterable[str]) -> Iterator[str]:
 
 def member_digest(container: str, member: str) -> str | None:
     """The same as that of a file with these bytes. None if there is no such member."""
-    with blaming_container(container):
+    with naming_container_in_errors(container):
         try:
             return hashlib.sha256(read_member(container, member)).hexdigest()
         except FileNotFoundError:
@@ -102,7 +102,7 @@ def member_digest(container: str, member: str) -> str | None:
 
 
 @contextmanager
-def blaming_container(path: Path | str) -> Iterator[None]:
+def naming_container_in_errors(path: Path | str) -> Iterator[None]:
     try:
         yield
     except Unsupported as error:

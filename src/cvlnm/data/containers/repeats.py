@@ -23,7 +23,7 @@ def numbered_repeats(names: Sequence[str], archive: str) -> list[str]:
         name, count = Counter(own.values()).most_common(1)[0]
         if count == 1:
             continue
-        if not (numbers := _by_turn(own) or _by_neighbours(own)):
+        if not (numbers := _number_by_occurrence(own) or _number_by_adjacency(own)):
             raise CvlnmError(
                 f"{archive} holds {name} {count} times, and it is unclear which files belong "
                 "together. Pack the samples under different names. If the last is a correction, "
@@ -38,7 +38,7 @@ def without_repeat_number(name: str) -> str:
     return _NUMBER.sub("", name)
 
 
-def _by_turn(members: dict[int, str]) -> list[int] | None:
+def _number_by_occurrence(members: dict[int, str]) -> list[int] | None:
     """Pair the second photo with the second caption, if all names repeat equally often."""
     counts: Counter[str] = Counter()
     numbers = []
@@ -48,7 +48,7 @@ def _by_turn(members: dict[int, str]) -> list[int] | None:
     return numbers if len(set(counts.values())) == 1 else None
 
 
-def _by_neighbours(members: dict[int, str]) -> list[int] | None:
+def _number_by_adjacency(members: dict[int, str]) -> list[int] | None:
     """Group neighbouring members as WebDataset does, if that leaves none alone or twice."""
     samples: list[list[str]] = []
     for at, name in members.items():

@@ -5,7 +5,7 @@ from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import PAD
 from cvlnm.decoding.sampling import Rollout
-from cvlnm.decoding.teacher_forcing import IGNORED, Predictions, traced
+from cvlnm.decoding.teacher_forcing import IGNORED, Predictions, join_traces
 from cvlnm.training.loss_term import LossTerm, Passes
 
 
@@ -21,7 +21,7 @@ def of_samples(passes: Passes[Rollout]) -> Tensor | None:
 def _loss(draft: Predictions | Rollout, modules: Tensor) -> Tensor | None:
     if "modules" not in draft.traces[0]:
         return None
-    return F.cross_entropy(traced(draft.traces, "modules"), modules)
+    return F.cross_entropy(join_traces(draft.traces, "modules"), modules)
 
 
 LOSS = LossTerm(of_references, of_samples, weight=lambda settings: settings.syntax_weight)

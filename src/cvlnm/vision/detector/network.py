@@ -20,7 +20,7 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cvlnm.files.folders import blaming
+from cvlnm.files.folders import naming_file_in_errors
 from cvlnm.files.records import read_description
 from cvlnm.files.text import write_json
 from cvlnm.files.weights import load_weights, save_weights
@@ -100,7 +100,7 @@ class Detector(nn.Module):
         photos = (send(own, self.device) / 255 for own in pixels)
         return ImageList.from_tensors([(photo - mean) / deviation for photo in photos])
 
-    def see(self, pixels: Sequence[Tensor]) -> tuple[ImageList, Tensor]:
+    def trunk_maps(self, pixels: Sequence[Tensor]) -> tuple[ImageList, Tensor]:
         """Return the padded batch and its `res4` maps."""
         images = self.pad(pixels)
         return images, self.trunk(images.tensor)
@@ -126,16 +126,16 @@ class Detector(nn.Module):
 
     def _features(self, head: Stages, maps: Tensor, boxes: list[Boxes], whole: bool) -> Tensor:
         if not whole:
-            return through_head(head, maps, boxes, self.settings.pooling)
-        photos = through_head(head, maps, [own[:1] for own in boxes], IMAGENET_POOLING)
+            return head_features(head, maps, boxes, self.settings.pooling)
+        photos = head_features(head, maps, [own[:1] for own in boxes], IMAGENET_POOLING)
         if not any(counts := [len(own) - 1 for own in boxes]):
             return photos
-        parts = through_head(head, maps, [own[1:] for own in boxes], self.settings.pooling)
+        parts = head_features(head, maps, [own[1:] for own in boxes], self.settings.pooling)
         return torch.cat([*chain(*zip(photos.split(1), parts.split(counts), strict=True))])
 
     def object_losses(self, pixels: Sequence[Tensor], truth: list[Instances]) -> dict[str, Tensor]:
         """Return the loss of equation 1, with Faster R-CNN's losses for proposals and boxes."""
-        images, maps = self.see(pixels)
+        images, maps = self.trunk_maps(pixels)
         truth = list(map(self.on_device, truth))
         proposals, rpn_losses = self.rpn(images, {"res4": maps}, truth)
         sampled = self.sampler.label_and_sample_proposals(proposals, truth)
@@ -144,7 +144,7 @@ class Detector(nn.Module):
 
     def attribute_logits(self, pixels: Sequence[Tensor], truth: list[Instances]) -> Tensor:
         with torch.no_grad():
-            _, maps = self.see(pixels)
+            _, maps = self.trunk_maps(pixels)
         return self.attribute_output(self.attribute_features(maps, [t.gt_boxes for t in truth]))
 
     def attribute_losses(
@@ -172,13 +172,15 @@ class Detector(nn.Module):
     @classmethod
     def load(cls, folder: Path) -> "Detector":
         stored = read_description(file := folder / "detector.json", Description, FORMAT)
-        with blaming(file):  # It gets no initial weights, so `settings.weights` is never opened.
+        with naming_file_in_errors(
+            file
+        ):  # It gets no initial weights, so `settings.weights` is never opened.
             detector = cls(stored.settings, stored.objects, stored.attributes)
         load_weights(detector, folder, file.name)
         return detector.eval()
 
 
-def through_head(head: Stages, maps: Tensor, boxes: list[Boxes], side: int) -> Tensor:
+def head_features(head: Stages, maps: Tensor, boxes: list[Boxes], side: int) -> Tensor:
     pooled = align_regions(maps.to(head.precision), boxes, side)
     at_once = len(pooled) if maps.is_cuda else CELLS_IN_THE_CACHE // pooled.shape[1:].numel()
     return torch.cat([head(some).mean((2, 3)) for some in pooled.split(max(at_once, 1))])

@@ -20,7 +20,7 @@ VALUES_AT_ONCE = 2**29
 
 def align_regions(maps: Tensor, boxes: Sequence[Boxes], side: int) -> Tensor:
     """Pool [images, channels, height, width] to [boxes, channels, side, side], channels last."""
-    align = align_at_once if maps.is_cuda else align_in_the_cache
+    align = align_at_once if maps.is_cuda else align_in_chunks
     pooled = align(maps.permute(0, 2, 3, 1), [own.tensor for own in boxes], side)
     return torch.cat(pooled).permute(0, 3, 1, 2)
 
@@ -30,7 +30,7 @@ def align_at_once(maps: Tensor, boxes: list[Tensor], side: int) -> list[Tensor]:
     *_, width, channels = maps.shape
     padded = pad_sequence(boxes, batch_first=True)
     down, across = (
-        x.unflatten(0, padded.shape[:2]) for x in both_shares(padded.flatten(0, 1), side, maps)
+        x.unflatten(0, padded.shape[:2]) for x in axis_weights(padded.flatten(0, 1), side, maps)
     )
     fitting = max(1, VALUES_AT_ONCE // max(1, padded.shape[1] * side * width * channels))
     pooled: list[Tensor] = []
@@ -42,25 +42,25 @@ def align_at_once(maps: Tensor, boxes: list[Tensor], side: int) -> list[Tensor]:
     return [of_image[: len(own)] for of_image, own in zip(pooled, boxes, strict=True)]
 
 
-def align_in_the_cache(maps: Tensor, boxes: list[Tensor], side: int) -> list[Tensor]:
+def align_in_chunks(maps: Tensor, boxes: list[Tensor], side: int) -> list[Tensor]:
     pooled = []
     for cells, own in zip(maps, boxes, strict=True):
-        down, across = (x.split(BOXES_AT_ONCE) for x in both_shares(own, side, maps))
+        down, across = (x.split(BOXES_AT_ONCE) for x in axis_weights(own, side, maps))
         for of_rows, of_columns in zip(down, across, strict=True):
             strips = (of_rows @ cells.flatten(1)).unflatten(2, cells.shape[1:])
             pooled.append(of_columns[:, None] @ strips)
     return pooled
 
 
-def both_shares(boxes: Tensor, side: int, maps: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the row and column `shares` of boxes in `maps` [images, height, width, channels]."""
+def axis_weights(boxes: Tensor, side: int, maps: Tensor) -> tuple[Tensor, Tensor]:
+    """Return both axes' `cell_weights` for boxes in `maps` [images, height, width, channels]."""
     left, top, right, bottom = (boxes / STRIDE - 0.5).T
     _, height, width, _ = maps.shape
-    down, across = shares(top, bottom, side, height), shares(left, right, side, width)
+    down, across = cell_weights(top, bottom, side, height), cell_weights(left, right, side, width)
     return down.to(maps.dtype), across.to(maps.dtype)
 
 
-def shares(start: Tensor, end: Tensor, bins: int, cells: int) -> Tensor:
+def cell_weights(start: Tensor, end: Tensor, bins: int, cells: int) -> Tensor:
     """Return each cell's share in each bin along one axis: [boxes, bins, cells]."""
 
     def up_to(count: int) -> Tensor:

@@ -66,7 +66,7 @@ def regions_of(
     detector: Detector, photos: Sequence[Scaled], settings: FeatureSettings
 ) -> list[Regions]:
     """They must have one scaled size: padding would make each depend on the others."""
-    batch, maps = detector.see([photo.pixels for photo in photos])
+    batch, maps = detector.trunk_maps([photo.pixels for photo in photos])
     whole = settings.whole_photo
     proposals = [boxes_of(image, whole) for image in detector.propose(batch, maps)]
     objects, offered = detector.object_features(maps, proposals, whole), list(map(len, proposals))

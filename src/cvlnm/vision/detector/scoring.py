@@ -32,7 +32,7 @@ def score_detector(
     progress = tqdm(examples, "Scoring the detector", len(images), mininterval=1)
     for index, (pixels, on_host) in enumerate(progress):
         truth = detector.on_device(on_host)
-        batch, maps = detector.see([pixels])
+        batch, maps = detector.trunk_maps([pixels])
         proposals = detector.propose(batch, maps)
         features = detector.object_features(maps, [proposals[0].proposal_boxes])
         (seen,), _ = detector.object_output.inference(detector.object_output(features), proposals)

@@ -31,7 +31,7 @@ def choose_regions(
     """
     # Padding overlaps nothing, and sorts last.
     boxes, scores = (pad_sequence(list(x.split(offered)), True) for x in (boxes, scores))
-    confidence, labels = (scores * survivors(boxes, scores, settings.nms)).max(2)
+    confidence, labels = (scores * nms_mask(boxes, scores, settings.nms)).max(2)
     labels = labels.where(confidence > 0, scores.argmax(2))
     confident = (confidence >= settings.confidence).sum(1)
     wanted = confident.clamp(settings.min_regions, settings.max_regions).tolist()
@@ -50,7 +50,7 @@ def choose_regions(
     return Choice(kept, counts, *ranked)
 
 
-def survivors(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
+def nms_mask(boxes: Tensor, scores: Tensor, threshold: float) -> Tensor:
     """Return the mask of the `scores` [photos, boxes, classes] that survive NMS in their class."""
     photos, count, classes = scores.shape
     overlaps = box_iou(boxes, boxes) > threshold

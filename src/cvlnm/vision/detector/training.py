@@ -74,7 +74,7 @@ class BranchTrainer:
             closing(self._batches(images, run.step)) as batches,
         ):
             for examples in batches:
-                losses = compute(losses_of, examples)
+                losses = compute_losses(losses_of, examples)
                 terms = torch.stack(list(losses.values()))
                 loss = distributed.loss_scale(len(examples), filler) * terms.sum()
                 optimiser.zero_grad()
@@ -106,7 +106,7 @@ class BranchTrainer:
         return read_ahead(load, steps, self.hardware.workers)
 
 
-def compute(losses_of: Losses, examples: list[Example]) -> dict[str, Tensor]:
+def compute_losses(losses_of: Losses, examples: list[Example]) -> dict[str, Tensor]:
     try:
         with EventStorage():  # detectron2 insists on somewhere to write its statistics.
             return losses_of([pixels for pixels, _ in examples], [truth for _, truth in examples])
