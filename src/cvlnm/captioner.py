@@ -20,7 +20,7 @@ from cvlnm.decoding.explanation import explain as explain_captions
 from cvlnm.decoding.passes import Captions, describe, search_for
 from cvlnm.decoding.several import Sampler
 from cvlnm.errors import CvlnmError
-from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors
+from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors, weight_files
 from cvlnm.files.hub import NAME, fetch_model
 from cvlnm.files.records import read_record
 from cvlnm.models.batches import as_images, pad_regions
@@ -34,7 +34,7 @@ from cvlnm.settings.messages import suggest
 from cvlnm.settings.section import Section
 from cvlnm.settings.stored import GRID, MODEL, check_consensus, check_extractor
 from cvlnm.settings.vision import FeatureSettings
-from cvlnm.vision.extractors import Extractor, identity_of, load_extractor, weight_files
+from cvlnm.vision.extractors import Extractor, identity_of, load_extractor
 from cvlnm.vision.store import FEATURE_SETS, Regions
 
 BATCH_IMAGES = 32

@@ -7,9 +7,9 @@ from pycocoevalcap.cider.cider import Cider
 
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.photos import Photo
-from cvlnm.data.subwords import FIRST_PIECE, Subwords, learn_tokenizer, pretrained_tokenizer
+from cvlnm.data.subwords import learn_tokenizer, pretrained_tokenizer
 from cvlnm.data.text import split_words, tokenize
-from cvlnm.data.vocabulary import END, UNK, Vocabulary
+from cvlnm.data.vocabulary import END, FIRST_PIECE, UNK, Subwords, Vocabulary
 from cvlnm.decoding.explanation import explain
 from cvlnm.decoding.passes import Captions
 from cvlnm.errors import CvlnmError

@@ -7,8 +7,8 @@ from functools import cache
 import pytest
 import torch
 
-from cvlnm.data.subwords import Subwords, learn_tokenizer
-from cvlnm.data.vocabulary import END, PAD, before_end
+from cvlnm.data.subwords import learn_tokenizer
+from cvlnm.data.vocabulary import END, PAD, Subwords, before_end
 from cvlnm.decoding.drawing import apply_sampling_settings
 from cvlnm.decoding.ensemble import Ensemble
 from cvlnm.decoding.passes import describe, search_for

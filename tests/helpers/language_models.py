@@ -5,7 +5,8 @@ from functools import cache
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-from cvlnm.data.subwords import Subwords, learn_tokenizer
+from cvlnm.data.subwords import learn_tokenizer
+from cvlnm.data.vocabulary import Subwords
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.settings.model import ModelSettings
 from tests.helpers.toys import PHOTOS, WIDTH

@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from cvlnm.data.subwords import FIRST_PIECE, Subwords, pretrained_tokenizer
-from cvlnm.data.vocabulary import END, PAD, UNK, Vocabulary
+from cvlnm.data.subwords import pretrained_tokenizer
+from cvlnm.data.vocabulary import END, FIRST_PIECE, PAD, UNK, Subwords, Vocabulary
 from cvlnm.decoding.explanation import explain
 from cvlnm.decoding.passes import describe
 from cvlnm.decoding.sampling import greedy

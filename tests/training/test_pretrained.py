@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from cvlnm.data.subwords import Subwords
+from cvlnm.data.vocabulary import Subwords
 from cvlnm.runtime.hardware import Hardware
 from tests.helpers.language_models import language_model, tokenizer
 from tests.helpers.simulated_graphs import simulated_graphs

@@ -29,6 +29,12 @@ def copy_folder(source: Path, target: Path) -> None:
         shutil.copyfile(file, copy)
 
 
+def weight_files(folder: Path) -> list[Path]:
+    if not (files := sorted(folder.glob("[!.]*.safetensors"))):
+        raise CvlnmError(f"{folder} has no weights.safetensors or model.safetensors. {COPY_AGAIN}")
+    return files
+
+
 def check_self_contained(folder: Path) -> None:
     """All its files are plain, readable and its own. Hidden ones are never read or copied."""
     try:

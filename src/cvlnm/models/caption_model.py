@@ -7,8 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from cvlnm.data.subwords import Subwords
-from cvlnm.data.vocabulary import PAD, START, Vocabulary
+from cvlnm.data.vocabulary import PAD, START, Subwords, Vocabulary
 from cvlnm.errors import CvlnmError
 from cvlnm.files.folders import check_self_contained, naming_file_in_errors
 from cvlnm.files.records import read_any, validated

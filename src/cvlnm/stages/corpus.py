@@ -7,8 +7,8 @@ from safetensors.numpy import save
 
 from cvlnm.data.corpus import longest_caption, target_rows
 from cvlnm.data.photos import Photo, all_captions, load_photos
-from cvlnm.data.subwords import Subwords, learn_tokenizer, pretrained_tokenizer, texts_of
-from cvlnm.data.vocabulary import END, UNK, Vocabulary
+from cvlnm.data.subwords import learn_tokenizer, pretrained_tokenizer
+from cvlnm.data.vocabulary import END, UNK, Subwords, Vocabulary, texts_of
 from cvlnm.stages.shared.inputs import inputs_of
 from cvlnm.stages.shared.stage import Sources, Stage
 from cvlnm.store.job import Job

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from cvlnm.errors import CvlnmError
 from cvlnm.files.atomic import follow_umask
-from cvlnm.files.folders import COPY_AGAIN
+from cvlnm.files.folders import COPY_AGAIN, weight_files
 from cvlnm.files.records import read_any
 from cvlnm.files.text import read_json, write_json
 from cvlnm.files.weights import load_tensors, load_weights, save_weights
@@ -22,7 +22,6 @@ from cvlnm.settings.stored import Preparation
 from cvlnm.settings.vision import GridSettings
 from cvlnm.vision import preparation
 from cvlnm.vision.backbone_configs import check_reads_images, check_timm, transformers_class
-from cvlnm.vision.extractors import weight_files
 
 CONFIG = "config.json"
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
-from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors
+from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors, weight_files
 from cvlnm.runtime.requirements import DETECTRON2
 from cvlnm.settings.stored import GRID, GridDescription
 from cvlnm.settings.vision import FeatureSettings
@@ -35,12 +35,6 @@ def identity_of(folder: Path, settings: FeatureSettings) -> dict[str, Any]:
     if not (folder / "detector.json").exists():
         raise CvlnmError(f"{folder} has neither {GRID} nor detector.json. {COPY_AGAIN}")
     return {"kind": "detector", "weights": weights[0], "regions": settings.regions}
-
-
-def weight_files(folder: Path) -> list[Path]:
-    if not (files := sorted(folder.glob("[!.]*.safetensors"))):
-        raise CvlnmError(f"{folder} has no weights.safetensors or model.safetensors. {COPY_AGAIN}")
-    return files
 
 
 def load_extractor(folder: Path, settings: FeatureSettings, hardware: "Hardware") -> Extractor:

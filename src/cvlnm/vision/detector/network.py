@@ -172,9 +172,8 @@ class Detector(nn.Module):
     @classmethod
     def load(cls, folder: Path) -> "Detector":
         stored = read_description(file := folder / "detector.json", Description, FORMAT)
-        with naming_file_in_errors(
-            file
-        ):  # It gets no initial weights, so `settings.weights` is never opened.
+        # It gets no initial weights, so `settings.weights` is never opened.
+        with naming_file_in_errors(file):
             detector = cls(stored.settings, stored.objects, stored.attributes)
         load_weights(detector, folder, file.name)
         return detector.eval()
