@@ -68,10 +68,17 @@ class Metric(NamedTuple):
     headings: Mapping[str, str]
     """Each score's name in the JSON files, and its heading in tables and reports."""
     measure: Callable[..., Iterable[Outcomes]]
-    """Of each corpus, given all at once so that a model loads once. CvlnmError skips the metric."""
+    """Scores each corpus. It gets them all at once, so that a model loads once.
+
+    A CvlnmError skips a usual metric, and stops the scoring if the metric was asked for.
+    """
     formula: Formula = RATIO
+    """How the summed counts of any images become a score. The default suits `mean` and `ratio`."""
     needs: Mapping[str, str] = {}
-    """The fields of `Resources` that `measure` takes as keywords, and how to ask for each."""
+    """The fields of `Resources` that `measure` takes as keywords, and how to ask for each.
+
+    The metric is skipped while one is lacking. A new kind of file also needs a setting and a flag.
+    """
     version: int = 1
     """Raise it when the scores change, so that stored ones are not served."""
     on_request: str = ""
