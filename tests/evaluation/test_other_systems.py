@@ -67,6 +67,13 @@ def test_the_closest_name_counts_and_the_rest_are_reported(caplog):
     assert "left out 2 of its 3 captions" in caplog.text
 
 
+def test_a_folder_tells_apart_photos_of_one_name_in_an_archive():
+    file = records("x.json", {"photos/dogs/1.jpg": "a dog"})
+    assert captions_by_id(file, {"1": "a.tar/cats/1.jpg", "2": "a.tar/dogs/1.jpg"}) == {
+        "2": "a dog"
+    }
+
+
 def test_a_number_is_an_id_and_only_otherwise_a_files_name():
     file = records("x.json", {1: "", 2: "two"}, "image_id")
     assert captions_by_id(file, {"1": "2.jpg", "5": "1.jpg"}) == {"1": ""}

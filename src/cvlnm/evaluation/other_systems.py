@@ -1,16 +1,14 @@
 """Reads the captions of any system, and finds the photo that each one is of."""
 
 import logging
-import math
-import posixpath
 from collections.abc import Collection, Mapping
+from math import inf
 from pathlib import Path
 
-from cvlnm.data.containers import own_name
 from cvlnm.data.faults import SHOWN, collecting_faults
-from cvlnm.data.names import NameIndex, is_photo
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.caption_files import read_generated
+from cvlnm.evaluation.photo_names import Match, PhotoNames
 from cvlnm.evaluation.records import USUAL_COLUMNS, ColumnChoice, read_records
 
 type PhotoFiles = Mapping[str, str]
@@ -43,19 +41,19 @@ def captions_by_id(
 ) -> dict[str, str]:
     """Of those photos that the file has. Where several names fit a photo, the closest counts."""
     captions = read_system(path, choice)
-    index = NameIndex((file, x) for x, file in photos.items())
-    fits = {name: _closest(name, photos, index) for name in captions}
+    known = PhotoNames(photos)
+    fits = {x: Match([x], inf) if x in photos else known.closest(x, copies=True) for x in captions}
     names: dict[str, str] = {}
     with collecting_faults(path) as faults:
-        for name, (distance, found) in sorted(fits.items(), key=lambda fit: fit[1][0]):
+        for name, (found, closeness) in sorted(fits.items(), key=lambda fit: -fit[1].closeness):
             match found:
                 case [one, another, *_]:
                     either = f"{photos[one]} or {photos[another]}"
                     faults.add(name, f"it could be {either}. Write which.")
-                case [x] if names.setdefault(x, name) != name and fits[names[x]][0] == distance:
+                case [x] if names.setdefault(x, name) != name and fits[names[x]][1] == closeness:
                     faults.add(name, f"it is {photos[x]}, and so is {names[x]}. Keep one.")
-    loose = (x for x, name in names.items() if "/" in name and fits[name][0] >= -1)
-    if moved := next((x for x in loose if "/" in own_name(photos[x])), None):
+    loose = (x for x, name in names.items() if fits[name].closeness <= 1)
+    if moved := next((x for x in loose if known.has_other_folder(names[x], x)), None):
         message = "%s: took %s for %s, although their folders differ. Check that it is that photo."
         logger.warning(message, path, names[moved], photos[moved])
     if others := sorted(captions.keys() - names.values()):
@@ -74,20 +72,6 @@ def select(
             f"{_some(lacking)}. Add their captions, each under the photo's file name or id."
         )
     return {image: captions[image] for image in wanted}
-
-
-def _closest(name: str, photos: PhotoFiles, index: NameIndex[str]) -> tuple[float, list[str]]:
-    """The system may have seen the photos in another folder, or converted to another format."""
-    if name in photos:
-        return -math.inf, [name]
-    if name.isdecimal():  # An unknown id is not the file of a photo that has an id of its own.
-        return 0, [image for image in index.candidates(name) if photos[image] == image]
-    parts = name.split("/")
-    spellings = {-count: "/".join(parts[-count:]) for count in range(len(parts), 0, -1)}
-    if is_photo(name):
-        spellings[1] = posixpath.splitext(parts[-1])[0]
-    fits = ((distance, index.candidates(spelling)) for distance, spelling in spellings.items())
-    return next((fit for fit in fits if fit[1]), (0, []))
 
 
 def _some(names: Collection[str]) -> str:

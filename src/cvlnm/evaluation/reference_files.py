@@ -1,8 +1,7 @@
 """References, from any caption file that training takes, and the image that a name means."""
 
 import logging
-import posixpath
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,15 +9,15 @@ from typing import Self
 
 from cvlnm.data.captions import join_entries, read_entries
 from cvlnm.data.captions.entries import file_name
-from cvlnm.data.containers import own_name
 from cvlnm.data.faults import collecting_faults
 from cvlnm.data.flags import LEFT_OUT
-from cvlnm.data.names import NameIndex, is_photo
+from cvlnm.data.names import is_photo
 from cvlnm.data.photos import Photo
 from cvlnm.data.text import split_words
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.corpus import ImageId
 from cvlnm.evaluation.markers import without_markers
+from cvlnm.evaluation.photo_names import PhotoNames
 from cvlnm.evaluation.records import USUAL_COLUMNS, ColumnChoice, Record, read_records
 from cvlnm.settings.text import Splitting
 
@@ -75,26 +74,11 @@ class ReferenceSet:
                 return found[0] if found else None
 
     def fitting(self, name: str) -> list[str]:
-        spellings = (x.split("/") for x in (file_name(name), own_name(file_name(name))))
-        return next((found for parts in spellings for found in self._fits(parts) if found), [])
-
-    def _fits(self, parts: Sequence[str]) -> Iterator[list[str]]:
-        """A path may begin higher up than the references', but not lead through another folder."""
-        *folders, last = parts
-        if not is_photo(last) and last.isdecimal() and not folders:
-            # An unknown id is not the file name of an image that has an id of its own.
-            yield [x for x in self._index.candidates(last) if self.files.get(x, x) == x]
-            return
-        yield from (self._index.candidates("/".join(parts[n:])) for n in range(len(folders)))
-        named = self._index.candidates(last)
-        yield [x for x in named if not (folders and "/" in own_name(self.files.get(x, x)))]
-        numbers = self._index.candidates(posixpath.splitext(last)[0])
-        yield [x for x in numbers if not is_photo(self.files.get(x, x))]
+        return self._names.closest(file_name(name)).photos
 
     @cached_property
-    def _index(self) -> NameIndex[str]:
-        files = {image: self.files.get(image, image) for image in map(str, self.texts)}
-        return NameIndex((name, x) for x, file in files.items() for name in (file, own_name(file)))
+    def _names(self) -> PhotoNames:
+        return PhotoNames({image: self.files.get(image, image) for image in map(str, self.texts)})
 
 
 def read_training_captions(
