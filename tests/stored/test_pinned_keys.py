@@ -13,7 +13,7 @@ from cvlnm.command.request import Request
 from cvlnm.files.text import read_json, write_json
 from cvlnm.settings import Settings
 from cvlnm.settings.data import DemoSettings
-from cvlnm.settings.layers import leaves
+from cvlnm.settings.dotted import leaves
 from cvlnm.settings.releases import FIRST_DEFAULTS
 from cvlnm.store.ledger import Ledger
 from cvlnm.store.provenance import MACHINE_SETTINGS

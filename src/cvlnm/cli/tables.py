@@ -11,7 +11,7 @@ from cvlnm.evaluation.agreement import agreement_table
 from cvlnm.evaluation.bootstrap import CONFIDENCE
 from cvlnm.evaluation.comparison import Comparison
 from cvlnm.reporting.tally import Tally
-from cvlnm.settings.layers import leaves
+from cvlnm.settings.dotted import leaves
 from cvlnm.store.inventory import Stored
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from cvlnm.errors import CvlnmError
 from cvlnm.settings import Settings
-from cvlnm.settings.layers import Layer, leaves, merge, nested
+from cvlnm.settings.dotted import leaves, merge, nested
+from cvlnm.settings.layers import Layer
 from cvlnm.settings.messages import LISTS
 
 KEYS = {"base", *LISTS, *Settings.model_fields}

@@ -26,6 +26,7 @@ from cvlnm.settings.data import (
     TripletSettings,
 )
 from cvlnm.settings.decoding import DecodingSettings, SampleSettings
+from cvlnm.settings.dotted import with_defaults
 from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.scoring import ScoringSettings
 from cvlnm.settings.section import Section
@@ -153,8 +154,8 @@ class Settings(Section):
     def _scst_averages_as_xe_does(cls, values: Any) -> Any:
         """Or else its epochs would compete with an averaged start, and lose."""
         match values:
-            case {"xe": {"average_over": span}} if isinstance(values.get("scst", {}), dict):
-                return values | {"scst": {"average_over": span} | values.get("scst", {})}
+            case {"xe": {"average_over": span}}:
+                return with_defaults(values, {"scst.average_over": span})
         return values
 
     @model_validator(mode="before")
@@ -162,8 +163,7 @@ class Settings(Section):
     def _samples_are_as_many_as_scoring_asks(cls, values: Any) -> Any:
         match values:
             case {"scoring": {"samples": count}} if str(count).isdecimal() and int(count) > 1:
-                if isinstance(own := values.get("samples", {}), dict):
-                    return values | {"samples": {"count": count} | own}
+                return with_defaults(values, {"samples.count": count})
         return values
 
     @model_validator(mode="before")
@@ -176,8 +176,8 @@ class Settings(Section):
                 name = LanguageModelSettings().name
             case _:
                 return values
-        if name.strip() and isinstance(corpus := values.get("corpus", {}), dict):
-            return values | {"corpus": {"subwords": name, "seen_pieces": True} | corpus}
+        if name.strip():
+            return with_defaults(values, {"corpus.subwords": name, "corpus.seen_pieces": True})
         return values
 
     @model_validator(mode="after")

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 
 from cvlnm.errors import CvlnmError
 from cvlnm.settings import Settings
+from cvlnm.settings.dotted import leaves, nested
 from cvlnm.settings.ineffective import ineffective_switches
 from cvlnm.settings.layers import (
     Contradiction,
     Layer,
-    leaves,
     named_entries,
-    nested,
     parse_config_values,
     preset_layers,
     read_yaml,

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from cvlnm.settings import Settings
-from cvlnm.settings.layers import leaves
+from cvlnm.settings.dotted import leaves
 
 
 def ineffective_switches(switches: Mapping[str, Any], settings: Settings) -> dict[str, str]:

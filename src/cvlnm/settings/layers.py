@@ -1,7 +1,7 @@
 """Reads layers of values from config files, and stacks them into settings."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
@@ -12,6 +12,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from cvlnm.errors import CvlnmError
 from cvlnm.settings import Settings
+from cvlnm.settings.dotted import merge
 from cvlnm.settings.messages import explain
 from cvlnm.settings.yaml_limits import check_yaml
 
@@ -91,24 +92,6 @@ def without_keys(layer: Layer, keys: Collection[str]) -> Layer:
     return Layer(layer.origin, {k: v for k, v in layer.values.items() if k not in keys})
 
 
-def leaves(values: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The values of nested mappings, under dotted keys."""
-    if not isinstance(values, Mapping):
-        yield prefix.removesuffix("."), values
-        return
-    for key, value in values.items():
-        yield from leaves(value, f"{prefix}{key}.")
-
-
-def nested(dotted: Mapping[str, Any]) -> dict[str, Any]:
-    """The inverse of `leaves`."""
-    branches = (
-        reduce(lambda inner, key: {key: inner}, name.split(".")[::-1], value)
-        for name, value in dotted.items()
-    )
-    return reduce(merge, branches, {})
-
-
 def validate(layers: Sequence[Layer], blame: str = "") -> Settings:
     """`blame` is named for contradictions, where no single layer is at fault."""
     try:
@@ -118,12 +101,6 @@ def validate(layers: Sequence[Layer], blame: str = "") -> Settings:
             raise Contradiction(f"{blame}: {explain(error.errors()[0])}") from error
         faults = (f"{origin_of(f['loc'], layers)}: {explain(f)}" for f in error.errors())
         raise CvlnmError("\n".join(faults)) from error
-
-
-def merge(lower: Any, upper: Any) -> Any:
-    if not (isinstance(lower, Mapping) and isinstance(upper, Mapping)):
-        return upper
-    return {**lower, **{key: merge(lower.get(key), value) for key, value in upper.items()}}
 
 
 def origin_of(keys: Sequence[str | int], layers: Sequence[Layer]) -> str:

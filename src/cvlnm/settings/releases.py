@@ -5,8 +5,8 @@ from functools import cache, reduce
 from typing import Any
 
 from cvlnm.settings import Settings
+from cvlnm.settings.dotted import leaves, merge, nested
 from cvlnm.settings.ineffective import ineffective_switches
-from cvlnm.settings.layers import leaves, merge, nested
 
 _FIRST_SGD = {"batch_images": 2, "optimiser": "sgd", "learning_rate": 1e-3, "weight_decay": 5e-4}
 FIRST_DEFAULTS = nested(

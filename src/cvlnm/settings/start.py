@@ -11,7 +11,8 @@ from cvlnm.files.records import read_record
 from cvlnm.settings import Settings
 from cvlnm.settings.data import are_own_captions
 from cvlnm.settings.decoding import DecodingSettings
-from cvlnm.settings.layers import Contradiction, Layer, leaves, nested
+from cvlnm.settings.dotted import leaves, nested
+from cvlnm.settings.layers import Contradiction, Layer
 from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.stored import (
     GRID,

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import ValidationError, field_validator, model_validator
 
 from cvlnm.settings.data import are_own_captions
+from cvlnm.settings.dotted import leaves, merge, nested, with_defaults
 from cvlnm.settings.section import Section
 
 type Splitting = Literal["simple", "unicode", "characters"]
@@ -60,31 +61,19 @@ def without_english(values: dict[str, Any]) -> dict[str, Any]:
         return values
     if text.is_english:
         return values
-    tags, scoring = values.get("tags", {}), values.get("scoring", {})
-    if isinstance(scoring, dict) and "tokenizer" not in scoring:
-        tokenizer = "simple" if text.words == "simple" else "unicode"
-        values = _with(values, "scoring.tokenizer", tokenizer)
-    if isinstance(tags, dict) and not has_tagger(tags):
-        values = _with(_with(values, "xe.syntax_weight", 0), "scst.syntax_weight", 0)
-    has_own_triplets = values.get("start_from") or values.get("trained_model")
-    return values if has_own_triplets else _with(values, "model.cvlnm.memory", False)
+    tokenizer = "simple" if text.words == "simple" else "unicode"
+    values, off = with_defaults(values, {"scoring.tokenizer": tokenizer}), {}
+    if isinstance(tags := values.get("tags", {}), dict) and not has_tagger(tags):
+        off = {"xe.syntax_weight": 0, "scst.syntax_weight": 0}
+    if not (values.get("start_from") or values.get("trained_model")):  # These bring their triplets.
+        off["model.cvlnm.memory"] = False
+    # A value in a section's place must stay, for validation to refuse.
+    given = tuple(f"{key}." for key, _ in leaves(values))
+    return merge(values, nested({key: x for key, x in off.items() if not key.startswith(given)}))
 
 
 def with_whole_captions(values: dict[str, Any]) -> dict[str, Any]:
     """Unless the config says otherwise, spare a user's own captions the papers' words and cut."""
-    if not (
-        isinstance(data := values.get("data"), dict) and are_own_captions(data.get("captions"))
-    ):
-        return values
-    for section, default in (("text", {"words": "unicode"}), ("corpus", {"max_words": None})):
-        if isinstance(given := values.get(section, {}), dict):
-            values = values | {section: default | given}
+    if isinstance(data := values.get("data"), dict) and are_own_captions(data.get("captions")):
+        return with_defaults(values, {"text.words": "unicode", "corpus.max_words": None})
     return values
-
-
-def _with(values: Any, key: str, value: Any) -> Any:
-    """What is no section stays as it is, for validation to refuse."""
-    if not isinstance(values, dict):
-        return values
-    outer, _, inner = key.partition(".")
-    return values | {outer: _with(values.get(outer, {}), inner, value) if inner else value}

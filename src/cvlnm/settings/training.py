@@ -1,6 +1,5 @@
 """Settings of the captioner's training: XE and SCST."""
 
-from collections.abc import Iterator
 from typing import ClassVar, Literal, Self
 
 from pydantic import (
@@ -13,6 +12,7 @@ from pydantic import (
     model_validator,
 )
 
+from cvlnm.settings.dotted import leaves
 from cvlnm.settings.section import Section, Share
 
 
@@ -65,15 +65,9 @@ class TrainingSettings(Section):
     @classmethod
     def _names_are_dotted(cls, given: object) -> object:
         """A sweep nests them. Null takes back a rate that a preset gave."""
-
-        def flat(values: dict, prefix: str) -> Iterator[tuple[str, object]]:
-            for name, value in values.items():
-                is_nested, path = isinstance(value, dict), f"{prefix}{name}"
-                yield from flat(value, f"{path}.") if is_nested else [(path, value)]
-
         if not isinstance(given, dict):
             return given
-        return {name: rate for name, rate in dict(flat(given, "")).items() if rate is not None}
+        return {name: rate for name, rate in dict(leaves(given)).items() if rate is not None}
 
     @model_validator(mode="after")
     def _inverse_root_has_its_scale(self) -> Self:

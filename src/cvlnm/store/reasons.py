@@ -2,7 +2,7 @@
 
 import json
 
-from cvlnm.settings.layers import leaves
+from cvlnm.settings.dotted import leaves
 from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.releases import first_default
 from cvlnm.store.ledger import Entry, Ledger

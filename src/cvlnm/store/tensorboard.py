@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from cvlnm.settings.layers import leaves
+from cvlnm.settings.dotted import leaves
 from cvlnm.store.ledger import Ledger
 from cvlnm.store.step import checkpoints_of
 
