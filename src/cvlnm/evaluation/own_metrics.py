@@ -5,7 +5,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,7 @@ from cvlnm.data.images import read_image
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.corpus import Corpus, Entry, ImageId
 from cvlnm.evaluation.measures import NEEDS_PHOTOS, Metric, Outcomes, mean
-from cvlnm.runtime.import_paths import (
-    file_of,
-    import_from_working_folder,
-    imported_files,
-    relative_name,
-)
+from cvlnm.runtime.import_paths import file_of, with_imported_files
 from cvlnm.runtime.private_package import PrivatePackage, SourceFile
 
 OWN_NAME = re.compile(r"(?P<file>.+\.py|\w+(\.\w+)*):(?P<function>\w+)")
@@ -44,7 +39,7 @@ def source_files(name: str) -> dict[str, Path]:
     if not (file and file.is_file()):
         expected = file or f"{module.replace('.', '/')}.py"
         raise CvlnmError(f"There is no {expected} for {name}. Put it in the working folder.")
-    return {relative_name(file, module): file} | imported_files(file, module)
+    return with_imported_files(file, module)
 
 
 def _parts(name: str) -> tuple[Path | None, str, str]:
@@ -91,8 +86,7 @@ def _load(name: str, takes_image: bool) -> Callable[..., Any]:
     """An error in the user's code keeps its traceback, which is what they need."""
     file, module, function = _parts(name)
     files = {key: SourceFile(x, x.read_bytes()) for key, x in source_files(name).items()}
-    import_from_working_folder()
-    found = getattr(PrivatePackage(files, lambda _: nullcontext()).load(module), function, None)
+    found = getattr(PrivatePackage(files).load(module), function, None)
     if not callable(found):
         raise CvlnmError(f"{file} has no function {function}. {_REMEDY}")
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from cvlnm.errors import CvlnmError
 from cvlnm.files.atomic import replacing
 from cvlnm.files.folders import naming_file_in_errors
-from cvlnm.runtime.import_paths import import_from_working_folder, imported_files, relative_name
+from cvlnm.runtime.import_paths import with_imported_files
 from cvlnm.runtime.private_package import PrivatePackage, SourceFile
 from cvlnm.settings.model import ModelSettings
 
@@ -22,10 +22,7 @@ class OwnCode:
         """`names` are those that a model folder lists. Without them, the imports are followed."""
         self._file, self._options, self._stored = file, settings.options, bool(names)
         self._module, _, self._name = settings.own_class.partition(":")
-        if names:
-            paths = _places(file, names)
-        else:
-            paths = {relative_name(file, self._module): file} | imported_files(file, self._module)
+        paths = _places(file, names) if names else with_imported_files(file, self._module)
         try:
             self._files = {name: SourceFile(x, x.read_bytes()) for name, x in paths.items()}
         except OSError as error:
@@ -37,10 +34,9 @@ class OwnCode:
         return list(self._files)
 
     def build[T](self, base: type[T], *sizes: int) -> T:
-        import_from_working_folder()  # For what it imports by other means than a statement.
         # While the user works on the code, its traceback is what they need.
         package = PrivatePackage(
-            self._files, naming_file_in_errors if self._stored else lambda _: nullcontext()
+            self._files, naming_file_in_errors if self._stored else nullcontext
         )
         kind = getattr(package.load(self._module), self._name, None)
         if not (isinstance(kind, type) and issubclass(kind, base)):

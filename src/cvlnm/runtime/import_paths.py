@@ -19,12 +19,14 @@ def file_of(import_path: str) -> Path | None:
 
 def own_files(import_path: str) -> dict[str, Path]:
     """Return the user's other files that the class's file needs, by their relative names."""
-    file = file_of(import_path)
-    return imported_files(file, import_path.partition(":")[0]) if file else {}
+    if not (file := file_of(import_path)):
+        return {}
+    _, *others = with_imported_files(file, import_path.partition(":")[0]).items()
+    return dict(others)
 
 
-def imported_files(file: Path, module: str) -> dict[str, Path]:
-    """Return the files that `file` imports at any depth, from the working folder or its package."""
+def with_imported_files(file: Path, module: str) -> dict[str, Path]:
+    """Return `file`, and then all that it imports from the working folder or from its package."""
     found, unread = {module: file}, [module]
     while unread:
         importer = unread.pop()
@@ -36,17 +38,11 @@ def imported_files(file: Path, module: str) -> dict[str, Path]:
             if helper := file_of(name) if in_package else _file_in([Path()], name.split(".")):
                 found[name] = helper
                 unread.append(name)
-    del found[module]
-    return {relative_name(path, name): path for name, path in sorted(found.items())}
+    return {_relative_name(found[name], name): found[name] for name in (module, *sorted(found))}
 
 
-def relative_name(file: Path, module: str) -> str:
+def _relative_name(file: Path, module: str) -> str:
     return module.replace(".", "/") + ("/__init__.py" if file.name == "__init__.py" else ".py")
-
-
-def import_from_working_folder() -> None:
-    if (folder := str(Path.cwd())) not in sys.path:
-        sys.path.append(folder)
 
 
 def _file_in(folders: Iterable[str | Path], parts: list[str]) -> Path | None:

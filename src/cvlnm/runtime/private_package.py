@@ -3,7 +3,7 @@
 import builtins
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -26,13 +26,17 @@ class PrivatePackage(MetaPathFinder, Loader):
     """Imports `files`, which are keyed by relative name, so that they find one another first."""
 
     def __init__(
-        self, files: Mapping[str, SourceFile], guard: Callable[[Path], AbstractContextManager[None]]
+        self,
+        files: Mapping[str, SourceFile],
+        guard: Callable[[Path], AbstractContextManager] = nullcontext,
     ) -> None:
         """Register the importer. Each file will run inside `guard`."""
         self._name, self._guard = f"own_code_{next(_numbers)}", guard
         self._files = {f"{self._name}/{name}": file for name, file in files.items()}
         self._tops = {Path(name).parts[0].removesuffix(".py") for name in files} - NEVER_OWN
         sys.meta_path.insert(0, self)  # It stays, for the imports inside functions.
+        if (folder := str(Path.cwd())) not in sys.path:  # For imports that are no statements.
+            sys.path.append(folder)
 
     def load(self, module: str) -> ModuleType:
         return import_module(f"{self._name}.{module}")
