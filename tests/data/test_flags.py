@@ -3,8 +3,7 @@ import json
 import pytest
 
 from cvlnm.errors import CvlnmError
-from cvlnm.evaluation.caption_files import read_scoring_files
-from tests.helpers.caption_files import read_photos
+from tests.helpers.caption_files import read_photos, read_scoring_files
 
 KEYS = ("image", "caption", "is_precanned", "is_rejected")
 ROWS = [

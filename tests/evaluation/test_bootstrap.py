@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from cvlnm.evaluation.bootstrap import difference_interval, resampled_sums
-from cvlnm.evaluation.caption_files import FINAL, read_scoring_files
+from cvlnm.evaluation.caption_files import FINAL
 from cvlnm.evaluation.measures import mean, ratio
 from cvlnm.evaluation.scoring import score_passes
+from tests.helpers.caption_files import read_scoring_files
 
 
 def interval(a, b):

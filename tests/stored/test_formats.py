@@ -48,7 +48,7 @@ def test_a_feature_store_gives_its_regions(stored):
     features = open_features(stored)
     expected = np.tile(np.array([0, 3, 0, 0, 0, 0, 0, 0], "f2"), (4, 1))
     np.testing.assert_array_equal(features.read(7, "object"), expected, strict=True)
-    assert (features.extractor, features.most_regions) == ({"kind": "toy"}, 4)
+    assert (features.extractor, features.count(7)) == ({"kind": "toy"}, 4)
 
 
 @pytest.mark.parametrize("folder", ["ensemble", "ensemble/member-0", "ensemble/member-1"])

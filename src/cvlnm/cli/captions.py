@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from cvlnm.cli.common import AsJson, reporting_errors
-from cvlnm.cli.model_options import AllowCode, Device, Model, Precision, Revision
+from cvlnm.cli.common import AllowCode, AsJson, Device, Model, Precision, Revision, reporting_errors
 
 if TYPE_CHECKING:
     from cvlnm.captioner import Caption, Word

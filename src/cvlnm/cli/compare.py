@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from cvlnm.cli.column_options import CaptionsColumn, Column, chosen_columns
-from cvlnm.cli.common import AsJson, reporting_errors
+from cvlnm.cli.common import AsJson, CaptionsColumn, Column, chosen_columns, reporting_errors
 
 
 def compare(

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cvlnm.cli.common import reporting_errors
-from cvlnm.cli.model_options import AllowCode, Model, Revision
+from cvlnm.cli.common import AllowCode, Model, Revision, reporting_errors
 from cvlnm.runtime.requirements import EXPORT
 
 

@@ -9,9 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from cvlnm.cli.column_options import CaptionsColumn, Column, chosen_columns
-from cvlnm.cli.common import AsJson, reporting_errors
-from cvlnm.cli.model_options import Device
+from cvlnm.cli.common import (
+    AsJson,
+    CaptionsColumn,
+    Column,
+    Device,
+    Precision,
+    chosen_columns,
+    reporting_errors,
+)
 from cvlnm.errors import CvlnmError
 
 if TYPE_CHECKING:
@@ -62,9 +68,7 @@ def score(
     column: Column = None,
     captions_column: CaptionsColumn = None,
     device: Device = "auto",
-    precision: Annotated[
-        Literal["fp32", "bf16", "auto"], typer.Option(help="auto is bf16 where that is faster.")
-    ] = "auto",
+    precision: Precision = "auto",
     corenlp: Annotated[
         Path | None, typer.Option(help="For SPICE: the folder of CoreNLP 3.6.0's two jars.")
     ] = None,

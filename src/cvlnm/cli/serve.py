@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cvlnm.cli.common import reporting_errors
-from cvlnm.cli.model_options import AllowCode, Device, Model, Precision, Revision
+from cvlnm.cli.common import AllowCode, Device, Model, Precision, Revision, reporting_errors
 from cvlnm.runtime.requirements import SERVE
 
 

@@ -13,7 +13,6 @@ from cvlnm.settings.text import Splitting
 # Line_Break=SA is Thai, Lao, Khmer, Burmese and their relatives. The rest lengthen or voice kana.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}\u30fc\uff70\uff9e\uff9f]"
 _UNSPACED_LETTER = regex.compile(_UNSPACED)
-_LATIN, _NOT_LATIN = regex.compile(r"\p{Latin}"), regex.compile(r"[^\P{L}\p{Latin}]")
 _is_word = regex.compile(r"[\p{L}\p{N}]").search
 _CHARACTERS = regex.compile(rf"(?={_UNSPACED})\X|(?:(?!{_UNSPACED})\X)+")
 # Two marks come and go: the dot that lower-casing gives a Turkish I, and an emoji's selector.
@@ -78,15 +77,6 @@ def lacks_spaces(texts: Iterable[str]) -> bool:
 def is_unspaced(text: str) -> bool:
     """Whether it has a letter of a script that puts no spaces between words."""
     return not text.isascii() and bool(_UNSPACED_LETTER.search(text))
-
-
-def is_mostly_latin(texts: Iterable[str]) -> bool:
-    """English is, so this finds captions that cannot be English."""
-    foreign = [
-        not text.isascii() and len(_NOT_LATIN.findall(text)) > len(_LATIN.findall(text))
-        for text in texts
-    ]
-    return 2 * sum(foreign) <= len(foreign)
 
 
 def _join_word_parts(segments: Iterable[str]) -> Iterator[str]:

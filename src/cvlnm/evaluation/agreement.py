@@ -7,7 +7,7 @@ import numpy as np
 from tabulate import tabulate
 
 from cvlnm.errors import CvlnmError
-from cvlnm.evaluation.bootstrap import CONFIDENCE
+from cvlnm.evaluation.bootstrap import CONFIDENCE, percentile_interval
 from cvlnm.evaluation.corpus import References, corpus_of_pairs
 from cvlnm.evaluation.metrics import usual_metrics
 from cvlnm.evaluation.ratings import Rated
@@ -84,6 +84,5 @@ def _correlations(values: np.ndarray, ratings: np.ndarray, photo_of: np.ndarray)
 
     photos, every, random = photo_of.max() + 1, np.arange(len(values)), np.random.default_rng(0)
     draws = random.multinomial(photos, [1 / photos] * photos, RESAMPLES)
-    taus, tail = [tau(every.repeat(x[photo_of]), "c") for x in draws], (1 - CONFIDENCE) / 2
-    interval = np.quantile(taus, [tail, 1 - tail]).tolist()
+    interval = list(percentile_interval([tau(every.repeat(x[photo_of]), "c") for x in draws]))
     return {"tau_c": tau(every, "c"), "tau_c_interval": interval, "tau_b": tau(every, "b")}

@@ -28,8 +28,11 @@ def difference_interval(
     """The percentile interval of b's mean score minus a's, from each seed's resampled sums."""
     of_a, of_b = (np.mean([formula.of_sums(sums) for sums in run], 0) for run in (a, b))
     # Rounded, or the noise of floating point could put zero outside the interval of equal runs.
-    differences = (of_b - of_a).round(12)
+    return percentile_interval((of_b - of_a).round(12))
+
+
+def percentile_interval(draws: Sequence[float] | np.ndarray) -> tuple[float, float]:
     tail = (1 - CONFIDENCE) / 2
     # A draw with nothing to count, such as no quantifier, has no score.
-    low, high = np.nanquantile(differences, [tail, 1 - tail])
+    low, high = np.nanquantile(draws, [tail, 1 - tail])
     return float(low), float(high)

@@ -115,15 +115,6 @@ def read_generated(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> list[Rec
     return records
 
 
-def read_scoring_files(
-    captions_path: Path, references_path: Path
-) -> tuple[Passes, dict[ImageId, list[str]]]:
-    """The passes, and the references of their images."""
-    generated, references = Generated.read(captions_path), ReferenceSet.read(references_path)
-    passes = generated.matched(captions_path, references, references_path).passes
-    return passes, {image: references.texts[image] for image in passes[FINAL]}
-
-
 def read_passes(path: Path) -> Passes:
     """The one FINAL caption of each image, and its DRAFT if the entries have them."""
     return Generated.stored(path).passes

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from cvlnm.errors import CvlnmError
-from cvlnm.evaluation.bootstrap import CONFIDENCE, difference_interval, resampled_sums
+from cvlnm.evaluation.bootstrap import difference_interval, percentile_interval, resampled_sums
 from cvlnm.evaluation.experiments import Experiment, check_same_data, check_same_images
 from cvlnm.evaluation.image_scores import FILE_NAME, PUBLISH_AGAIN, ImageScores, read_image_scores
 from cvlnm.evaluation.metrics import FORMULAS
@@ -105,12 +105,12 @@ def score_intervals(
     run: Experiment, draft: bool, names: Sequence[str]
 ) -> dict[str, tuple[float, float]]:
     """Of one pass's mean scores over seeds, for those whose counts are stored."""
-    stored, intervals, tail = _image_scores(run), {}, (1 - CONFIDENCE) / 2
+    stored, intervals = _image_scores(run), {}
     for name in names:
         if len(seeds := stored.of_seeds(name, draft)) == run.metrics.seed_count:
             sums = resampled_sums([np.array(measure.counts) for measure in seeds])
             draws = np.mean(list(map(FORMULAS[seeds[0].formula].of_sums, sums)), 0)
-            intervals[name] = tuple(np.nanquantile(draws, [tail, 1 - tail]).tolist())
+            intervals[name] = percentile_interval(draws)
     return intervals
 
 

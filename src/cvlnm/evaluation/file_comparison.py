@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import cast
 
 from cvlnm.errors import CvlnmError
@@ -10,12 +9,7 @@ from cvlnm.evaluation.caption_files import FINAL, read_references
 from cvlnm.evaluation.comparison import Comparison, Side, compare_experiments, compare_sides
 from cvlnm.evaluation.corpus import ImageId, References
 from cvlnm.evaluation.experiments import REFERENCES, Experiment, is_caption_file
-from cvlnm.evaluation.image_scores import (
-    FILE_NAME,
-    PUBLISH_AGAIN,
-    read_image_scores,
-    write_image_scores,
-)
+from cvlnm.evaluation.image_scores import PUBLISH_AGAIN, scores_by_image
 from cvlnm.evaluation.other_systems import captions_by_id, photo_files, select
 from cvlnm.evaluation.reading import Reading, matches_english
 from cvlnm.evaluation.records import USUAL_COLUMNS, ColumnChoice
@@ -101,7 +95,5 @@ def _scored(
 ) -> Side:
     passes = {FINAL: cast(Mapping[ImageId, str], captions)}
     scores = score_passes(passes, references, tokenizer, meteor, english=english)[FINAL]
-    with TemporaryDirectory() as folder:
-        write_image_scores(stored := Path(folder, FILE_NAME), scores)
-        remedy = "For every score, make it the `captions` of an experiment."
-        return Side(file, read_image_scores(stored), remedy)
+    remedy = "For every score, make it the `captions` of an experiment."
+    return Side(file, scores_by_image(scores), remedy)

@@ -52,16 +52,19 @@ class ImageScores(BaseModel):
 
 
 def write_image_scores(path: Path, scores: Scores, of_drafts: Scores | None = None) -> None:
+    write_json(path, scores_by_image(scores, of_drafts).model_dump(), indent=None)
+
+
+def scores_by_image(scores: Scores, of_drafts: Scores | None = None) -> ImageScores:
     corpus = scores.corpus
     order = sorted(range(len(corpus)), key=lambda row: str(corpus[row].image))
-    content = ImageScores(
+    return ImageScores(
         format=FORMAT,
         images=[str(corpus[row].image) for row in order],
         references=[fingerprint(sorted(corpus[row].references)) for row in order],
         metrics=_stored(scores, order),
         draft_metrics=_stored(of_drafts, order) if of_drafts else {},
     )
-    write_json(path, content.model_dump(), indent=None)
 
 
 def join_image_scores(path: Path, of_seeds: Sequence[Path]) -> None:

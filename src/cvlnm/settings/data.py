@@ -1,12 +1,12 @@
 """Settings of the input files and of the stages that read text."""
 
 from pathlib import Path, PurePosixPath
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from cvlnm.settings.section import Section
+from cvlnm.settings.section import OneNeedsNoBrackets, Section
 
 BYTES = 256
 PAPERS_CUT = 16
@@ -32,7 +32,7 @@ class DataFiles(Section):
     """The validation photos. Lists take the place of any splits in `captions`."""
     test_list: Path | None = None
     """The test photos."""
-    features: tuple[Path, ...] = ()
+    features: Annotated[tuple[Path, ...], OneNeedsNoBrackets] = ()
     """Features to import: bottom-up or LXMERT TSV, Meshed-Memory HDF5, or folders of `.npz`."""
     annotations: Path | None = None
     """The folder of COCO's 2014 annotation files, for its official split and its test server."""
@@ -60,11 +60,6 @@ class DataFiles(Section):
     """For CHAIR: COCO's instance annotations, which together list every scored photo."""
     synonyms: Path | None = None
     """For CHAIR: its synonym table."""
-
-    @field_validator("features", mode="before")
-    @classmethod
-    def _one_needs_no_brackets(cls, given: object) -> object:
-        return [given] if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _files_agree(self) -> Self:

@@ -1,11 +1,11 @@
 """Settings of the metrics."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveInt
 
-from cvlnm.settings.section import Section
+from cvlnm.settings.section import OneNeedsNoBrackets, Section
 
 
 class ScoringSettings(Section):
@@ -17,14 +17,9 @@ class ScoringSettings(Section):
     """Compute METEOR, which needs Java and 2 GB of memory."""
     spice_shards: PositiveInt = 1
     """The jobs that share the work of SPICE. Their number changes no score."""
-    metrics: tuple[str, ...] = ()
+    metrics: Annotated[tuple[str, ...], OneNeedsNoBrackets] = ()
     """Any of `CLIPScore`, `BERTScore` (either with `@MODEL`), `diversity` and `file:function`."""
     samples: int = Field(default=5, ge=2)
     """The captions of each photo whose diversity is measured, unless `samples.count` is given."""
     ratings: Path | None = None
     """For the target `agreement`: people's ratings of captions, relative to `data_dir`."""
-
-    @field_validator("metrics", mode="before")
-    @classmethod
-    def _one_needs_no_brackets(cls, given: object) -> object:
-        return [given] if isinstance(given, str) else given

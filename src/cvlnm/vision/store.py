@@ -129,7 +129,6 @@ class FeatureStore:
         self.dtype = np.result_type("f2", *{x.dtype for own in sets for x in own.values()})
         self.has_one_set = all(own["object"] == own["attribute"] for own in sets)
         """Whether the same features serve as both sets."""
-        self.most_regions = max(map(self.count, self._rows), default=0)
 
     def __contains__(self, photo_id: int | str) -> bool:
         return str(photo_id) in self._rows
