@@ -8,19 +8,18 @@ from pathlib import Path
 
 import typer
 
-from benchmarks.photo_lists import ListFile, photos_in
+from cvlnm.data.names import is_photo, names_in
 
+PHOTOS = 200
 EXAMPLE = Path(__file__).parents[1] / "docs/examples/caption_with_onnx.py"
 CVLNM = [sys.executable, "-c", "from cvlnm.cli import app; app()"]
 
 
-def main(
-    model: Path, images: Path, python: Path, listed: ListFile = None, count: int = 200
-) -> None:
+def main(model: Path, images: Path, python: Path) -> None:
     """PYTHON is that of an environment with only onnxruntime, numpy and Pillow."""
     if not subprocess.run([python, "-I", "-c", "import torch"], capture_output=True).returncode:
         raise typer.BadParameter(f"{python} has torch.")
-    photos = photos_in(images, listed, count)
+    photos = [images / name for name in names_in(images) if is_photo(name)][:PHOTOS]
     with tempfile.TemporaryDirectory() as folder:
         subprocess.check_call([*CVLNM, "export", model, file := Path(folder, "model.onnx")])
         lines = subprocess.check_output([python, "-I", EXAMPLE, file, *photos], text=True)

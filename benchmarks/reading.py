@@ -1,4 +1,4 @@
-"""How fast workers read for a GPU, from the page cache: `python -m benchmarks.reading`."""
+"""How fast workers read for a GPU, from the page cache."""
 
 import os
 import time
@@ -11,13 +11,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import torch
 
 from benchmarks.photos import ATTRIBUTES, OBJECTS, write_photos
 from benchmarks.standard import FEATURE_WIDTH, REGIONS
 from cvlnm.data.photos import Photo
 from cvlnm.models.batches import PhotoSplit
-from cvlnm.runtime.allocator import keep_freed_memory
 from cvlnm.runtime.feeding import read_ahead
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings.vision import DetectorSettings
@@ -28,18 +26,7 @@ BATCH_IMAGES, MEAN_REGIONS, ROUNDS = 100, 32, 5
 type Row = dict[str, Any]
 
 
-def main() -> None:
-    keep_freed_memory()
-    hardware = Hardware(torch.device("cpu"), torch.float32, fixed_shapes=True)
-    for rows in (feature_rates(hardware), photo_rates()):
-        for row in rows:
-            print(
-                "{work:28} workers {workers}  {ms_per_100_photos:6.1f} ms for 100 photos  "
-                "{photos_per_second_per_worker:6.0f} photos/s each  {gain:4.2f}x".format(**row)
-            )
-
-
-def feature_rates(hardware: Hardware, photos: int = 1000, batches: int = 60) -> Iterator[Row]:
+def feature_rates(hardware: Hardware, photos: int, batches: int) -> Iterator[Row]:
     """Time the reading and padding of both feature sets, into pinned memory for a GPU."""
     random = np.random.default_rng(0)
     varied = (10 + random.gamma(2, (MEAN_REGIONS - 10) / 2, photos)).clip(max=100).astype(int)
@@ -56,7 +43,7 @@ def feature_rates(hardware: Hardware, photos: int = 1000, batches: int = 60) -> 
             yield from rates(f"features, {name} regions", reading, batches * BATCH_IMAGES)
 
 
-def photo_rates(photos: int = 96) -> Iterator[Row]:
+def photo_rates(photos: int) -> Iterator[Row]:
     """Time the decoding and scaling of photos for the detector."""
     from cvlnm.vision.detector.examples import load_example
     from cvlnm.vision.detector.network import Detector
@@ -99,7 +86,3 @@ def write_store(folder: Path, counts: Iterable[int]) -> FeatureStore:
     with shard.open("rb") as file:
         os.fsync(file.fileno())
     return FeatureStore(index)
-
-
-if __name__ == "__main__":
-    main()

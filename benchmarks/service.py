@@ -17,27 +17,22 @@ import typer
 from PIL import Image
 from typer.testing import CliRunner
 
-from benchmarks.photo_lists import ListFile, photos_in
 from cvlnm.captioner import open_model_folder
 from cvlnm.cli import app
+from cvlnm.data.names import is_photo, names_in
+
+PHOTOS, CLIENTS, ROUNDS = 320, 32, 3
 
 
-def main(
-    model: Path,
-    images: Path,
-    listed: ListFile = None,
-    count: int = 320,
-    clients: int = 32,
-    rounds: int = 3,
-) -> None:
+def main(model: Path, images: Path) -> None:
     """IMAGES is a folder of photos. Neither side's time includes starting or loading the model."""
-    photos = photos_in(images, listed, count)
+    photos = [images / name for name in names_in(images) if is_photo(name)][:PHOTOS]
     uploads = [photo.read_bytes() for photo in photos]
     rates, errors, unlike = [], 0, 0
-    with serving(model) as port, ThreadPoolExecutor(clients) as pool:
+    with serving(model) as port, ThreadPoolExecutor(CLIENTS) as pool:
         by_command(model, photos[:8])
         list(pool.map(lambda upload: post(port, upload), uploads[:8]))
-        for _ in range(rounds):
+        for _ in range(ROUNDS):
             expected, of_command = by_command(model, photos)
             start = time.perf_counter()
             answers = list(pool.map(lambda upload: post(port, upload), uploads))
@@ -49,13 +44,13 @@ def main(
             )
         command, service = map(median, zip(*rates, strict=True))
         distinct = len({entry["caption"] for entry in expected})
-        print(f"{len(photos)} photos with {distinct} distinct captions, {rounds} rounds")
+        print(f"{len(photos)} photos with {distinct} distinct captions, {ROUNDS} rounds")
         print(f"command: {command:.2f} photos/s")
-        print(f"service: {service:.2f} photos/s, {service / command:.0%}, with {clients} clients")
+        print(f"service: {service:.2f} photos/s, {service / command:.0%}, with {CLIENTS} clients")
         print(f"{errors} errors, {unlike} answers unlike the command's")
 
         bad = bad_uploads(uploads[0])
-        load = pool.map(lambda upload: post(port, upload), uploads[:clients])
+        load = pool.map(lambda upload: post(port, upload), uploads[:CLIENTS])
         for name, upload in bad.items():
             start = time.perf_counter()
             status, _ = post(port, upload)

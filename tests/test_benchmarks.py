@@ -12,7 +12,6 @@ import pytest
 import torch
 
 from benchmarks.flops import count_gflop
-from benchmarks.kernels import count_step
 from benchmarks.scale.inputs import write_inputs
 from benchmarks.standard import Work, generate_captions, read_captions
 from cvlnm.data.visual_genome import FILES, read_visual_genome
@@ -20,6 +19,7 @@ from cvlnm.files.text import write_json
 from cvlnm.language.conceptnet_sources import english_edges
 from cvlnm.models.products import Linear, one_pass
 from tests.helpers.caption_files import read_photos
+from tests.helpers.kernels import count_step
 from tests.helpers.toy_training import CPU
 
 

@@ -66,7 +66,7 @@ def main() -> None:
     }
     start, seconds = time.monotonic(), 60 * options.minutes - SECONDS_TO_START_AND_END
     write(options.output, report)
-    for name, outcome in run_parts(parts, options.at_once or room_on(options.device), seconds):
+    for name, outcome in run_parts(parts, room_on(options.device), seconds):
         report["parts"][name], report["seconds"] = outcome, round(time.monotonic() - start)
         write(options.output, report)
         print(f"{report['seconds']:4} s  {name:20} {summary(outcome)}", flush=True)
@@ -82,12 +82,11 @@ def parse() -> tuple[argparse.Namespace, list[Part]]:
     add("--device", choices=("cpu", "cuda"), default=found, help="a CPU gets toy sizes")
     add("--part", action="append", help="a name, or a pattern such as 'xe-*'; all by default")
     add("--minutes", type=float, default=8, help="the limit for all parts together")
-    add("--at-once", type=int, help="the parts that may get ready side by side")
     options = parser.parse_args()
     if options.device == "cuda" != found:
         parser.error("torch finds no GPU. Use the cuda environment, or --device cpu.")
-    if options.minutes < 1 or (options.at_once or 1) < 1:
-        parser.error("--minutes and --at-once must be 1 or more.")
+    if options.minutes < 1:
+        parser.error("--minutes must be 1 or more.")
     parts, patterns = parts_on(options.device), options.part or ["*"]
     names = [part.name for part in parts]
     for pattern in patterns:

@@ -7,11 +7,12 @@ from pathlib import Path
 from statistics import median
 
 import torch
+from torch.autograd import DeviceType
+from torch.profiler import ProfilerActivity, profile
 
 from benchmarks import captioner
 from benchmarks.gpu.measuring import default_hardware, photos_per_second
 from benchmarks.gpu.part import ALONE, Findings
-from benchmarks.kernels import count_kernels
 from benchmarks.reading import feature_rates, photo_rates
 from benchmarks.standard import Work
 from benchmarks.timing import Rounds, seconds_of
@@ -47,6 +48,15 @@ def measure(rounds: Rounds, count: int) -> Findings:
     _, *times = (1000 * seconds_of(rounds(number))[0] for number in range(1 + count))
     yield {"ms": median(times), "range_ms": [min(times), max(times)]}
     yield {"kernels": count_kernels(rounds(1))}
+
+
+def count_kernels(call: Callable[[], object]) -> int:
+    """Count a call's GPU kernels or, on a CPU, its operators."""
+    device = "CUDA" if torch.cuda.is_initialized() else "CPU"
+    with profile(activities=[getattr(ProfilerActivity, device)], acc_events=True) as profiler:
+        seconds_of(call)  # Which waits for a GPU.
+    kind = getattr(DeviceType, device)
+    return sum(x.device_type == kind and not x.is_user_annotation for x in profiler.events())
 
 
 def grid(folder: Path, device: str) -> Findings:

@@ -62,6 +62,6 @@ class Faults:
 
 
 @contextmanager
-def collecting_faults(path: Path, may_lack_captions: bool = False) -> Iterator[Faults]:
-    yield (faults := Faults(path, may_lack_captions))
+def collecting_faults(path: Path) -> Iterator[Faults]:
+    yield (faults := Faults(path))
     faults.report()

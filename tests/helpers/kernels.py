@@ -1,20 +1,17 @@
-"""`python -m benchmarks.kernels` counts the kernels of a step, which are its cost on a GPU."""
+"""Counts on a CPU the kernels that a step would launch on a GPU."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import product
 from typing import Any
 from unittest.mock import patch
 from warnings import catch_warnings
 
 import torch
 import torch._inductor.config
-from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity, profile, record_function
 
 from benchmarks import captioner
 from benchmarks.standard import Work
-from benchmarks.timing import seconds_of
 from cvlnm.runtime.hardware import Hardware
 
 FUSED = "fused kernel"
@@ -34,25 +31,15 @@ index_put index_add index_copy constant_pad_nd block_diag stack _foreach_norm nl
 """These operators call several others, also on a GPU."""
 
 
-def count_kernels(call: Callable[[], Any]) -> int:
-    """Count a call's GPU kernels or, on a CPU, its working operators and fused kernels."""
-    on_gpu = torch.cuda.is_initialized()
-    activity = ProfilerActivity.CUDA if on_gpu else ProfilerActivity.CPU
-    with profile(activities=[activity], acc_events=True) as profiler:
-        seconds_of(call)  # Which waits for a GPU.
-    events = profiler.events()
-    if on_gpu:
-        return sum(x.device_type == DeviceType.CUDA and not x.is_user_annotation for x in events)
-    return sum(1 for event in events if not event.cpu_parent for _ in _kernels(event))
-
-
 def count_step(model: str, work: str, compiles: bool) -> int:
     """Count on the CPU the kernels that a GPU's step would launch. Toy widths give the same."""
     hardware = Hardware(torch.device("cpu"), torch.bfloat16, fixed_shapes=True, compiles=compiles)
     with as_on_a_gpu():
         step = getattr(captioner, work)(Work(model, None, hardware, toy=True))(0)
         step()
-        return count_kernels(step)
+        with profile(activities=[ProfilerActivity.CPU], acc_events=True) as profiler:
+            step()
+    return sum(1 for event in profiler.events() if not event.cpu_parent for _ in _kernels(event))
 
 
 @contextmanager
@@ -90,9 +77,3 @@ def _kernels(event: Any) -> Iterator[str]:
         yield from inner
     else:
         yield event.name
-
-
-if __name__ == "__main__":
-    for model, work in product(("updown", "cvlnm"), ("xe", "scst")):
-        written, compiled = (count_step(model, work, compiles) for compiles in (False, True))
-        print(f"{work:4} {model:6} {written:6,} as written {compiled:6,} compiled", flush=True)
