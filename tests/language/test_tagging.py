@@ -23,6 +23,11 @@ def test_stanza_tags_from_a_file_across_batches(stanza_model, monkeypatch):
     assert tag_captions(captions, TagSettings(model=stanza_model)) == expected
 
 
+def test_stanza_leaves_a_gpu_alone(stanza_model, monkeypatch):
+    monkeypatch.setattr("stanza.pipeline.core.default_device", lambda: "cuda:99")
+    assert tag_captions([["cat"]], TagSettings(model=stanza_model)) == [[TOY_TAGS["cat"]]]
+
+
 def test_stanza_keeps_the_tokens_as_they_are(stanza_model):
     [tags] = tag_captions([["don't", ".", "t-shirt", "_"]], TagSettings(model=stanza_model))
     assert len(tags) == 4

@@ -88,6 +88,7 @@ def _stanza_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list
         processors=STANZA_PROCESSORS,
         tokenize_pretokenized=True,
         logging_level="ERROR",
+        use_gpu=False,  # Its job has neither requested nor locked one.
     )
     if not model:
         pipeline = _stanza_english(load)
