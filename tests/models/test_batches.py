@@ -1,4 +1,6 @@
 from collections import Counter
+from itertools import batched
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -23,13 +25,16 @@ WORDS = torch.from_numpy(target_rows(all_captions(PHOTOS), END, 16))
 
 
 @pytest.fixture(scope="module")
-def epoch(tmp_path_factory):
+def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("store")
     regions = [Regions((1, 1), {"object": x, "attribute": -x}) for x in FEATURES]
     write_shard(folder / "0.h5", ((str(i), own) for i, own in enumerate(regions)))
     write_index(folder / "features.json", [folder / "0.h5"], {})
-    store = FeatureStore(folder / "features.json")
+    return FeatureStore(folder / "features.json")
 
+
+@pytest.fixture(scope="module")
+def epoch(store):
     def batches(fixed=False, workers=1, skip=0, device="cpu"):
         hardware = Hardware(torch.device(device), torch.float32, fixed, given_workers=workers)
         split = PhotoSplit(PHOTOS, "train", store, hardware)
@@ -74,6 +79,24 @@ def test_fixed_shapes_are_a_few_buckets_that_cut_off_only_padding(epoch):
         assert shape(bucketed)[0] == min(x for x in regions if x >= shape(plain)[0])
         for cut, whole in zip(tensors(bucketed)[3:], tensors(plain)[3:], strict=True):
             assert torch.equal(cut, whole[:, :length])
+
+
+def test_host_buffers_have_one_size_and_wait_for_a_slow_device(store, monkeypatch):
+    """torch keeps a pinned buffer for its size alone, and only once the device has copied it."""
+    sizes, uncopied, allocate = [], [], PhotoSplit._allocate
+
+    def watched(*arguments):
+        buffers = allocate(*arguments)
+        sizes.append(buffers.sets[0].untyped_storage().nbytes())
+        uncopied.append(len(sizes) - copied.call_count)
+        return buffers
+
+    monkeypatch.setattr(PhotoSplit, "_allocate", watched)
+    monkeypatch.setattr(torch.cpu.Event, "synchronize", copied := Mock())
+    split = PhotoSplit(PHOTOS, "train", store, Hardware(torch.device("cpu"), torch.float32))
+    assert len({x.mask.shape for x in split.images(batched(range(60), 2))}) > 10
+    assert len(set(sizes)) == 1
+    assert max(uncopied) == 4  # One is being read, one is in use, and two are queued.
 
 
 @needs_gpu

@@ -123,7 +123,7 @@ def test_a_step_that_cannot_be_recorded_runs_without_a_graph(
     trainer = partial(make_trainer, store, **SHORT, loss_weights={"reading": 0.01})
     expected = trained(tmp_path / "plain", trainer(hardware=FIXED))
     assert_identical(trained(tmp_path / "run", trainer(hardware=GRAPHS)), expected)
-    assert caplog.text.count("Could not record a training step") == 1
+    assert caplog.text.count("Could not run a training step") == 1
     assert not graphs
 
 
@@ -136,7 +136,9 @@ def test_a_bad_step_is_named_though_later_ones_were_taken(store, tmp_path, graph
 
 
 @pytest.mark.parametrize("decoding", [{"beam": 3}, {"beam": 2, "consensus": 6}], ids=str)
-def test_replayed_decoding_gives_the_same_captions(store, graphs, monkeypatch, decoding):
+def test_decoding_gives_the_same_captions_and_records_no_consensus(
+    store, graphs, monkeypatch, decoding
+):
     monkeypatch.setattr("cvlnm.decoding.whole_split.BATCH_IMAGES", 1)
     model, captions = toy_model(sharpen=3).float(), []
     for hardware in (CPU, GRAPHS):
@@ -147,7 +149,7 @@ def test_replayed_decoding_gives_the_same_captions(store, graphs, monkeypatch, d
             captions.append(describe_all(model, trainer.train, range(9), search))
     assert all(map(torch.equal, *captions))
     assert len(captions[0].final.unique(dim=0)) > 1
-    assert sum(graph.replays for graph in graphs) >= 5
+    assert not graphs if "consensus" in decoding else sum(x.replays for x in graphs) >= 5
 
 
 @pytest.mark.parametrize(

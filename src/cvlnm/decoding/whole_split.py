@@ -1,6 +1,6 @@
 """Captions the photos of a split, batch by batch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import batched
 from zlib import crc32
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.vocabulary import END
+from cvlnm.decoding.consensus import Consensus
 from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.explanation import Explanation, explain
 from cvlnm.decoding.passes import Captions, Search, describe, evaluating
@@ -25,7 +26,10 @@ BATCH_IMAGES = 50
 def describe_all(
     model: AnyModel, split: PhotoSplit, places: Iterable[int], search: Search
 ) -> Captions:
-    caption = replayed(partial(describe, model, search=search), split.hardware, "decoding")
+    caption: Callable[..., Captions] = partial(describe, model, search=search)
+    # Consensus launches so many kernels that an older driver needs much memory for their graph.
+    if not isinstance(search, Consensus):
+        caption = replayed(caption, split.hardware, "decoding")
     parts = list(map(caption, split.images(batched(places, BATCH_IMAGES))))
     return Captions(*map(torch.cat, zip(*parts, strict=True)))
 

@@ -15,7 +15,7 @@ from cvlnm.models.buckets import Buckets
 from cvlnm.models.decoder import Images
 from cvlnm.models.rows import Rows
 from cvlnm.runtime import distributed
-from cvlnm.runtime.feeding import read_ahead, send
+from cvlnm.runtime.feeding import paced, read_ahead, send
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.vision.store import FEATURE_SETS, FeatureStore
 
@@ -84,7 +84,7 @@ class PhotoSplit:
 
     def images(self, batches: Iterable[Sequence[int]], shared: bool = False) -> Iterator[Images]:
         """Yield each batch's features, or only this process's part of them if it is `shared`."""
-        for _, sets, mask in self.on_host(batches, shared):
+        for _, sets, mask in paced(self.on_host(batches, shared), self.hardware.device):
             yield as_images([sets[0], sets[-1], mask], self.hardware)
 
     def on_host(self, batches: Iterable[Sequence[int]], shared: bool = False) -> Iterator[Buffers]:
@@ -99,10 +99,13 @@ class PhotoSplit:
         if self.hardware.fixed_shapes:
             size = self._buckets.holding(counts.max(), len(places))
         (width,), dtype = self.store.widths, getattr(torch, self.store.dtype.name)
-        sets = [
-            torch.empty(len(ids), size, width, dtype=dtype, pin_memory=self.hardware.on_gpu)
+        # torch keeps freed pinned memory for requests of its size, so all batches ask for one.
+        most, pinned = len(ids) * self._counts.max(), self.hardware.on_gpu
+        blocks = (
+            torch.empty(most, width, dtype=dtype, pin_memory=pinned)
             for _ in range(1 if self.store.has_one_set else len(FEATURE_SETS))
-        ]
+        )
+        sets = [block[: len(ids) * size].view(len(ids), size, width) for block in blocks]
         return Buffers(ids, sets, torch.from_numpy(np.arange(size) < counts[own, None]))
 
     def _fill(self, buffers: Buffers) -> Buffers:
@@ -140,15 +143,18 @@ class Targets(NamedTuple):
         seed: Sequence[int],
         skip: int,
         sampled_share: float | None = None,
+        one_length: bool = False,
     ) -> Generator[Batch, None, None]:
         """Yield an epoch's batches after the first `skip`. The seed alone decides their content.
 
-        Each of several processes gets its own part of each.
+        Each of several processes gets its own part of each. `one_length` spares graphs where the
+        captions' padding costs nothing.
         """
         order = np.random.default_rng(seed).permutation(len(split)).tolist()
         places = list(batched(order, batch_images))[skip:]
         seats = min(captions, max(map(len, split.caption_rows)))
-        read, buckets = split.images(places, shared=True), self._buckets(split)
+        read = split.images(places, shared=True)
+        buckets = None if one_length else self._buckets(split)
         for number, (some, images) in enumerate(zip(places, read, strict=True)):
             random = np.random.default_rng([*seed, skip + number + 1])
             rows = [random.permutation(split.caption_rows[i])[:seats] for i in some]

@@ -142,7 +142,8 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         if ctx.needs_input_grad[1]:
-            ctx.notes.append((*ctx.saved_tensors, gradient))
+            # The input's own history leads back here, so a failed pass would never be freed.
+            ctx.notes.append((ctx.saved_tensors[0].detach(), gradient))
         of_x = ctx.transposed(gradient) if ctx.needs_input_grad[0] else None
         del ctx.transposed  # Its last product frees it, before the weights' gradients are made.
         return of_x, None, None

@@ -10,6 +10,7 @@ from torch import distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
 from cvlnm.runtime.graphs import between_graphs
+from cvlnm.runtime.repeating import commit
 
 
 def world_size() -> int:
@@ -56,7 +57,7 @@ def loss_scale(count: Tensor | int, filler: bool) -> Tensor | float:
     if world_size() == 1:
         return 1.0
     own = torch.as_tensor(count).double() * (not filler)
-    between_graphs(partial(dist.all_reduce, total := own.clone()))
+    _sum_over_processes(total := own.clone())
     return world_size() * own / total
 
 
@@ -72,10 +73,15 @@ def average_gradients(weights: Sequence[Tensor]) -> None:
         return
     parts = [torch.zeros_like(x) if x.grad is None else x.grad for x in weights]
     flat = torch.cat([part.flatten() for part in parts])
-    between_graphs(partial(dist.all_reduce, flat))
+    _sum_over_processes(flat)
     means = flat.div_(world_size()).split([weight.numel() for weight in weights])
     for weight, mean in zip(weights, means, strict=True):
         weight.grad = mean.view_as(weight)
+
+
+def _sum_over_processes(tensor: Tensor) -> None:
+    commit()
+    between_graphs(partial(dist.all_reduce, tensor))
 
 
 def synchronised[**P, R](model: nn.Module, forward: Callable[P, R]) -> Callable[P, R]:

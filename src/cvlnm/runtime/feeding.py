@@ -1,11 +1,14 @@
 """Keeps a device supplied: threads read ahead of it, and copies to it do not wait."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
 from torch import Tensor
+
+QUEUED_BATCHES = 2
+"""The device may lag by this many batches, each of which holds pinned memory until it is sent."""
 
 
 def read_ahead[T, R](
@@ -24,6 +27,17 @@ def read_ahead[T, R](
                 yield reads.popleft().result()
         while reads:
             yield reads.popleft().result()
+
+
+def paced[T](batches: Iterable[T], device: torch.device) -> Iterator[T]:
+    """Yield batches, and wait for a device that has fallen too far behind in its work on them."""
+    queued: deque[torch.Event] = deque()
+    for batch in batches:
+        yield batch
+        queued.append(torch.get_device_module(device).Event())
+        queued[-1].record()
+        if len(queued) > QUEUED_BATCHES:
+            queued.popleft().synchronize()
 
 
 def send(tensor: Tensor, device: torch.device) -> Tensor:

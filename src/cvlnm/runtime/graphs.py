@@ -6,28 +6,35 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any
+from weakref import WeakSet
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from cvlnm.runtime.hardware import Hardware
+from cvlnm.runtime.repeating import with_fallback
 
 type Action = Callable[[], Any]
 
 logger = logging.getLogger(__name__)
 _recording: ContextVar["_Recording | None"] = ContextVar("recording", default=None)
+_alive: WeakSet["_Replayed"] = WeakSet()
 
 
 def replayed[R](function: Callable[..., R], hardware: Hardware, work: str) -> Callable[..., R]:
     """Wrap `function` in CUDA graphs. It may read no value back. Its Python runs twice a shape.
 
     Its arguments are tensors and constants, or tuples of them. Other tensors that it reads may
-    change only in place.
+    change only in place, and after a `commit`, since a call that runs out of memory is repeated.
     """
     return _Replayed(function, work) if hardware.records_graphs else function
+
+
+def is_recording() -> bool:
+    return _recording.get() is not None
 
 
 def between_graphs(action: Action) -> None:
@@ -45,28 +52,38 @@ class _Replayed[R]:
         self._function, self._work, self._failed = function, work, False
         self._recordings: dict[Hashable, _Recording | None] = {}
         self._pool = new_pool()  # They can share their memory, since results are copied out.
+        _alive.add(self)
 
     def __call__(self, *arguments: Any) -> R:
         shapes = tuple(tree_leaves(tree_map_only(Tensor, lambda x: str(x.shape), arguments)))
         with on_side_stream(self._work):
             if self._recordings.get(shapes, "unseen") is None and not self._failed:
-                self._recordings[shapes] = self._record(arguments)
+                try:
+                    self._recordings[shapes] = _Recording(self._function, arguments, self._pool)
+                except Exception as error:  # Recording runs no kernel, so it has changed nothing.
+                    self._give_up(error)
             if recording := self._recordings.setdefault(shapes, None):
                 return recording.replay(arguments)
-            return self._function(*arguments)
+            return with_fallback(partial(self._function, *arguments), self._make_room)
 
-    def _record(self, arguments: tuple) -> "_Recording | None":
-        try:
-            return _Recording(self._function, arguments, self._pool)
-        except Exception as error:  # Recording runs no kernel, so it has changed nothing.
-            self._failed = True
-            self._recordings.clear()
-            logger.warning(
-                "Could not record %s as a CUDA graph, and going on more slowly without: %s",
-                self._work,
-                error,
-            )
-            return None
+    @staticmethod
+    def _make_room(error: Exception) -> bool:
+        """Free all graphs if memory has run out, since no other work can use what they hold."""
+        if not isinstance(error, torch.OutOfMemoryError):
+            return False
+        holders = [each for each in _alive if any(each._recordings.values())]
+        for each in holders:
+            each._give_up(error)
+        return bool(holders)
+
+    def _give_up(self, error: Exception) -> None:
+        self._failed = True
+        self._recordings.clear()
+        logger.warning(
+            "Could not run %s as a CUDA graph, and going on more slowly without: %s",
+            self._work,
+            str(error),  # A handler that kept the error would keep its frames' tensors.
+        )
 
 
 class _Recording:

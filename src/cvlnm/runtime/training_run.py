@@ -18,6 +18,7 @@ from tqdm import tqdm
 from cvlnm.errors import CvlnmError
 from cvlnm.runtime import distributed
 from cvlnm.runtime.checkpoints import LATEST, find_checkpoint, read_checkpoint, write_checkpoint
+from cvlnm.runtime.repeating import random_state, set_random_state
 
 logger = logging.getLogger(__name__)
 
@@ -100,18 +101,6 @@ class TrainingRun:
     def close(self) -> None:
         if self._board:
             self._board.close()
-
-
-def random_state() -> dict[str, torch.Tensor]:
-    """Return the states of torch's generators. Batches draw from seeds of their own."""
-    on_gpu = {"cuda": torch.cuda.get_rng_state()} if torch.cuda.is_initialized() else {}
-    return {"cpu": torch.get_rng_state(), **on_gpu}
-
-
-def set_random_state(state: Mapping[str, torch.Tensor]) -> None:
-    torch.set_rng_state(state["cpu"])
-    if "cuda" in state and torch.cuda.is_initialized():
-        torch.cuda.set_rng_state(state["cuda"])
 
 
 def restore_random_state(of_processes: list[dict[str, torch.Tensor]], step: int) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 from cvlnm.models.batches import Batch
 from cvlnm.runtime import distributed
 from cvlnm.runtime.graphs import between_graphs
-from cvlnm.runtime.training_run import random_state, set_random_state
+from cvlnm.runtime.repeating import random_state, set_random_state
 
 
 class Whole(NamedTuple):

@@ -1,6 +1,7 @@
 """One step of training: the forward pass, the gradients and the update."""
 
 import logging
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -8,15 +9,17 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch._dynamo.exc import FailOnRecompileLimitHit, TorchDynamoException
 
+from cvlnm.errors import CvlnmError
 from cvlnm.models.batches import Batch
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.loop_body import compiling
 from cvlnm.models.products import one_pass
 from cvlnm.runtime import distributed
-from cvlnm.runtime.graphs import replayed
+from cvlnm.runtime.graphs import is_recording, replayed
 from cvlnm.runtime.hardware import Hardware
+from cvlnm.runtime.repeating import commit, with_fallback
+from cvlnm.settings.training import ScstSettings
 from cvlnm.training.accumulation import Whole, micro_batches
 from cvlnm.training.averaging import Average
 from cvlnm.training.objectives import Objective, Terms
@@ -46,8 +49,15 @@ class Learner:
         dtype = torch.float32 if self.hardware.on_gpu else torch.float64
         numbers = (torch.full((), x, dtype=dtype, device=device) for x in (rate, pull))
         photos: Any = torch.as_tensor(batch.photos).to(device, non_blocking=True)
-        batch = batch._replace(photos=photos)
-        return self._step(batch, *numbers, usual and self.compiles)
+        batch, compiles = batch._replace(photos=photos), usual and self.compiles
+        try:
+            return self._step(batch, *numbers, compiles)
+        except torch.OutOfMemoryError as error:
+            raise CvlnmError(self._memory_advice(len(photos))) from error
+        except Exception as error:
+            if compiles:
+                error.add_note("If a compiled kernel is at fault, set runtime.compile to false.")
+            raise
 
     def backpropagate(self, batch: Batch, compiles: bool = False) -> Terms:
         """Leaves the gradients in the model, and returns the terms of the loss."""
@@ -80,6 +90,7 @@ class Learner:
 
     def _learn(self, batch: Batch, rate: Tensor, pull: Tensor, compiles: bool) -> Terms:
         terms = self.backpropagate(batch, compiles)
+        commit()
         settings, weights = self.objective.settings, self.model.parameters()
         if settings.clip_norm:
             nn.utils.clip_grads_with_norm_(weights, settings.clip_norm, terms["gradient_norm"])
@@ -95,11 +106,32 @@ class Learner:
         return terms
 
     def _compiled_if_possible(self, work: Callable[[], Terms]) -> Terms:
-        try:
+        def attempt() -> Terms:
             with compiling(self.compiles):
                 return work()
-        except (TorchDynamoException, FailOnRecompileLimitHit) as error:
-            self.compiles = False
-            cause = str(error).partition("\n")[0]
-            logger.warning("Could not compile the step, and going on more slowly: %s", cause)
-        return work()
+
+        # What fails only in a recording is the graph's fault.
+        return attempt() if is_recording() else with_fallback(attempt, self._stop_compiling)
+
+    def _stop_compiling(self, error: Exception) -> bool:
+        """Take any error for the compiler's, since a kernel's errors have no class of their own."""
+        if not self.compiles or isinstance(error, torch.OutOfMemoryError):
+            return False
+        self.compiles = False
+        cause = str(error).partition("\n")[0]
+        logger.warning("Could not compile the step, and going on more slowly: %s", cause)
+        return True
+
+    def _memory_advice(self, photos: int) -> str:
+        settings = self.objective.settings
+        stage = "scst" if isinstance(settings, ScstSettings) else "xe"
+        at_once = math.ceil(photos / settings.micro_batches)
+        remedy = (
+            f"Set {stage}.micro_batches to {min(2 * settings.micro_batches, photos)} or more, "
+            f"which takes the same {settings.batch_images} photos a step in smaller parts"
+            if at_once > 1
+            else f"Lower {stage}.captions_per_image, or choose a smaller model"
+        )
+        if self.hardware.records_graphs and distributed.world_size() > 1:
+            remedy += ". Setting runtime.fixed_shapes to false also frees the memory of CUDA graphs"
+        return f"A training step does not fit in the GPU (photos at once: {at_once}). {remedy}."

@@ -19,7 +19,7 @@ from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.products import one_pass
 from cvlnm.runtime import distributed
 from cvlnm.runtime.training_run import TrainingRun, open_run, progress_bar
-from cvlnm.settings.training import TrainingSettings
+from cvlnm.settings.training import ScstSettings, TrainingSettings
 from cvlnm.training.averaging import Average
 from cvlnm.training.learner import Learner
 from cvlnm.training.objectives import Objective, Terms
@@ -139,8 +139,9 @@ class Trainer:
             epoch * self._epoch_steps,
             (settings.batch_images, settings.captions_per_image),
         )
+        share, is_scst = sampled_share(settings, epoch), isinstance(settings, ScstSettings)
         batches = self.targets.shuffled(
-            self.train, *sizes, (self.seed, epoch), run.step - start, sampled_share(settings, epoch)
+            self.train, *sizes, (self.seed, epoch), run.step - start, share, one_length=is_scst
         )
         self.model.train()
         for step, batch in enumerate(batches, run.step + 1):
