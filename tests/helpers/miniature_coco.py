@@ -125,6 +125,7 @@ def scaled_down(server):
             rows[name]["sha256"] = hashlib.sha256(server.files[file]).hexdigest()
     detector = {"depth": 10, "short_side": 96, "long_side": 96, "anchors": [20, 36], "pooling": 4}
     return {section: tiny[section] for section in sections} | {
+        "smoke_test": True,
         "downloads": rows,
         "detector": detector | tiny["detector"],
         "features": tiny["features"] | {"shards": 1},

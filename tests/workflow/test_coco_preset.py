@@ -79,7 +79,7 @@ def test_a_login_node_without_a_gpu_sends_every_gpu_job_to_one_partition(tmp_pat
     jobs = re.findall(r"^rule (\w+):.*?resources: (.*?)$", output, re.M | re.S)
     partitions = {rule: re.search(r"slurm_partition=(\w+)", asked)[1] for rule, asked in jobs}
     on_gpus = "train_object_branch train_attribute_branch extract_features train_xe decode_captions"
-    elsewhere = dict.fromkeys(on_gpus.split(), "big") | {"train_scst": "long"}
+    elsewhere = dict.fromkeys([*on_gpus.split(), "check_learning"], "big") | {"train_scst": "long"}
     assert {rule: name for rule, name in partitions.items() if name != "usual"} == elsewhere
     assert {rule for rule, asked in jobs if "gpu=1" in asked} == set(elsewhere)
     assert [[rule for rule, _ in jobs].count(x) for x in ("tag_shard", "score_spice_shard")] == [

@@ -12,11 +12,14 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from cvlnm.data.demo import write_demo
 from cvlnm.files.text import read_json, write_json
+from cvlnm.settings.data import DemoSettings
 
 ROOT = Path(__file__).parents[2]
 SMALL = {
     "base": "lite.yaml",
+    "smoke_test": True,
     "demo": {"train": 40, "val": 6, "test": 6},
     "corpus": {"min_count": 2},
     "grid": {"image_size": 64},
@@ -89,8 +92,11 @@ def test_a_moved_grid_model_gives_the_captions_of_evaluation(installed, tmp_path
     ]
 
 
-def test_fine_tuning_on_a_spreadsheet_learns_new_words(installed):
-    photos = sorted(installed.demo.glob("images/train_*"))
+def test_fine_tuning_on_a_spreadsheet_learns_new_words(installed, tmp_path):
+    write_demo(
+        tmp_path, DemoSettings(seed=1, train=40, val=1, test=1)
+    )  # The model has not seen these.
+    photos = sorted(tmp_path.glob("images/train_*"))
     rows = "".join(f"{photo.name.upper()};A zebra\r\n" for photo in photos)
     (installed.workspace / "new.csv").write_text(f"\ufeffMy photos\r\nImage;Caption\r\n{rows}")
     tags = ("1\ta\t_\t_\tDT", "2\tzebra\t_\t_\tNN")
@@ -101,6 +107,7 @@ def test_fine_tuning_on_a_spreadsheet_learns_new_words(installed):
         "modules": SMALL["modules"],
     }
     preset = {
+        "smoke_test": True,  # All captions are alike, so the photos teach nothing.
         "data_dir": ".",
         "data": {"captions": "new.csv", "images": str(photos[0].parent), "conllu": "new.conllu"},
         "experiments": {"tuned": tuned},
@@ -112,7 +119,8 @@ def test_fine_tuning_on_a_spreadsheet_learns_new_words(installed):
     }
     installed.snakemake("results/tuned/model", preset)
     old, new = (installed.workspace / "results" / name / "model" for name in ("cvlnm", "tuned"))
-    assert read_json(new / "vocabulary.json") == [*read_json(old / "vocabulary.json"), "zebra"]
+    words = read_json(new / "vocabulary.json")["words"]
+    assert words == [*read_json(old / "vocabulary.json"), "zebra"]
     assert read_json(new / "triplets.json") == read_json(old / "triplets.json")
     before, after = (
         load_file(x / "weights.safetensors")["drafter.embedding.weight"] for x in (old, new)
