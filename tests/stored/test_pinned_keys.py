@@ -15,8 +15,9 @@ from cvlnm.settings import Settings
 from cvlnm.settings.data import DemoSettings
 from cvlnm.settings.dotted import leaves
 from cvlnm.settings.releases import FIRST_DEFAULTS
-from cvlnm.store.ledger import Ledger
+from cvlnm.store.ledger import Ledger, enter
 from cvlnm.store.provenance import MACHINE_SETTINGS
+from cvlnm.store.step import RUN_POINTER
 
 HERE = Path(__file__).parent
 CONFIG = HERE / "format-1/config"
@@ -68,6 +69,9 @@ def defaults():
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_store_of_the_first_release_keeps_its_keys(preset):
     pinned, request = read_json(HERE / "keys.json")[preset], request_of(preset, True)
+    xe = request.plans["cvlnm"]["xe"]  # With a class token, only a begun run keeps its name.
+    enter(request.store, [("cvlnm", "xe", xe)])
+    write_json(xe.folder / RUN_POINTER, pinned["checkpoints"])
     assert {name: key_at(request, name) for name in pinned} == pinned
 
 

@@ -44,7 +44,7 @@ def test_an_own_rule_gets_the_checks_and_the_records_of_what_it_needs(fresh, sna
     assert "my handler" in output
     ledger = fresh.read("results/store/ledger.json")
     corpus = ledger["steps"][ledger["uses"]["my shapes"]["cvlnm"]["corpus"]]
-    assert corpus["settings"] == {"corpus": {"min_count": 1}}
+    assert corpus["settings"] == {"corpus": {"min_count": 1, "max_words": None}}
 
 
 @pytest.mark.parametrize(
