@@ -19,11 +19,11 @@ import numpy as np
 import pandas as pd
 import torch
 import transformers
+from cvlnm.command.request import Request
 from PIL import Image
 
 from benchmarks.data_sets.formats import WRITERS, Sample, write_parquet
 from benchmarks.data_sets.jobs import run_step, run_to_features
-from cvlnm.command.request import Request
 from cvlnm.data.photos import load_photos
 from cvlnm.files.digests import file_digest
 from cvlnm.files.text import write_json

@@ -7,6 +7,7 @@ from typing import Any
 from cvlnm.command.request import Request
 from cvlnm.command.runner import finish_step
 from cvlnm.stages.features import extract_shard
+
 from cvlnm.store.job import Job
 from cvlnm.store.step import Step
 

@@ -3,3 +3,5 @@
 rerun-triggers: [mtime, params, input]
 # A killed job starts again unasked, and training then goes on from its checkpoint.
 rerun-incomplete: true
+# Snakemake's lock outlives a kill. cvlnm locks the steps of each command and job by itself.
+nolock: true

@@ -14,6 +14,12 @@ from cvlnm.workspace import WORKFLOW
 
 
 include: WORKFLOW
+
+
+rule all:
+    default_target: True
+    input:
+        rules.scores.input,
 """
 
 

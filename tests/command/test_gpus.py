@@ -5,8 +5,8 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
-
 from cvlnm.command.gpus import own_gpus
+
 from cvlnm.errors import CvlnmError
 from tests.helpers.nvidia import install_nvidia_smi
 

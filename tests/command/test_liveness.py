@@ -4,7 +4,6 @@ import os
 import time
 
 import pytest
-
 from cvlnm.command.liveness import (
     COMMANDS,
     LONGEST_QUEUE_SECONDS,

@@ -10,13 +10,13 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from filelock import FileLock
-
 from cvlnm.command.liveness import VARIABLE
 from cvlnm.command.runner import finish_step, run
+from cvlnm.stages.shared.stage import Stage
+from filelock import FileLock
+
 from cvlnm.files.text import read_json, write_json
 from cvlnm.settings import Settings
-from cvlnm.stages.shared.stage import Stage
 from cvlnm.store.provenance import software
 from cvlnm.store.sources import user_files
 from cvlnm.store.step import Step

@@ -6,14 +6,14 @@ from unittest.mock import Mock
 
 import pytest
 import torch
-
 from cvlnm.command.site import Site
+from cvlnm.stages.shared.work import count_photos
+
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
 from cvlnm.runtime.devices import cuda_of_torch
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings import RuntimeSettings
-from cvlnm.stages.shared.work import count_photos
 from cvlnm.store.step import MADE_WITH
 from tests.helpers.nvidia import install_nvidia_smi
 from tests.helpers.planning import CONFIG, request_for

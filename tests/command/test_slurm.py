@@ -5,9 +5,8 @@ import logging
 from types import SimpleNamespace
 
 import pytest
-from snakemake_executor_plugin_slurm.job_status_query import query_job_status
-
 from cvlnm.command.slurm import notice_every_ending
+from snakemake_executor_plugin_slurm.job_status_query import query_job_status
 
 SACCT = "printf '1|RUNNING\\n2|CANCELLED by 1000\\n3|PREEMPTED\\n4|PREEMPTED\\n'"
 

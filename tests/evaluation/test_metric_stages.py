@@ -6,15 +6,15 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from cvlnm.command.runner import finish_step
+from cvlnm.stages.features import extract_shard
 from PIL import Image
 from typer.testing import CliRunner
 
 from cvlnm.cli import app
-from cvlnm.command.runner import finish_step
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.image_scores import read_image_scores
 from cvlnm.files.text import read_json, write_json
-from cvlnm.stages.features import extract_shard
 from cvlnm.store.job import Job
 from tests.helpers.planning import request_for
 

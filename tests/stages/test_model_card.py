@@ -2,11 +2,11 @@
 
 from types import SimpleNamespace
 
+from cvlnm.stages.published.experiment import publish_model
 from huggingface_hub import ModelCard
 
 from cvlnm.data.photos import Photo, save_photos
 from cvlnm.files.text import write_json
-from cvlnm.stages.published.experiment import publish_model
 from cvlnm.store.job import Job
 from tests.helpers.grid_models import save_grid_model
 from tests.helpers.planning import CONFIG, request_for

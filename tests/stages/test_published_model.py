@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 import timm
+from cvlnm.stages.extractor import extractor_folder
+from cvlnm.stages.published.experiment import publish_model
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -17,8 +19,6 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
 from cvlnm.files.edits import set_aside
 from cvlnm.files.text import read_json, write_json
-from cvlnm.stages.extractor import extractor_folder
-from cvlnm.stages.published.experiment import publish_model
 from cvlnm.store.step import checkpoints_of
 from tests.helpers.jobs import job_of, make
 from tests.helpers.planning import request_for

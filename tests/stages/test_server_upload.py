@@ -2,11 +2,11 @@ from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pytest
+from cvlnm.stages.published.test_server import publish_test_server
 
 from cvlnm.data.photos import Photo, save_photos
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
-from cvlnm.stages.published.test_server import publish_test_server
 from cvlnm.store.job import Job
 
 

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pytest
-
 from cvlnm.command.runner import finish_step
+
 from cvlnm.evaluation.metrics.spice import CORENLP_JARS
 from cvlnm.files.text import read_json, write_json
 from cvlnm.language import tagging

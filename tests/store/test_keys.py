@@ -7,13 +7,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from cvlnm.stages import STAGES
+from cvlnm.plan.inputs import DEMO_FILES
 
 from cvlnm.data.demo import write_demo
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
 from cvlnm.settings.data import DemoSettings
-from cvlnm.stages import STAGES
-from cvlnm.stages.shared.inputs import DEMO_FILES
 from cvlnm.store.manifest import Manifest
 from cvlnm.store.provenance import code_digests
 from cvlnm.store.step import MADE_WITH

@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from cvlnm.plan.inputs import DEMO_FILES
 from filelock import FileLock
 
 from cvlnm.data.demo import write_demo
 from cvlnm.files.text import read_json, write_json
 from cvlnm.settings.data import DemoSettings
-from cvlnm.stages.shared.inputs import DEMO_FILES
 
 ROOT = Path(__file__).parents[2]
 

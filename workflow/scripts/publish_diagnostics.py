@@ -1,4 +1,18 @@
-from cvlnm.command.runner import run
-from cvlnm.stages.published.experiment import publish_diagnostics
+"""Copy the diagnostics out of the store, with their provenance."""
 
-run(publish_diagnostics, snakemake)
+import logging
+
+from cvlnm.files.text import read_json, write_json
+from cvlnm.publishing.labels import labelled
+from cvlnm.store.job import Job, run_publishing
+
+logger = logging.getLogger("cvlnm")
+
+
+def main(job: Job) -> None:
+    findings = read_json(job.input.diagnostics)
+    write_json(job.output.diagnostics, labelled(findings, job.wildcards.experiment, job.step))
+    logger.info("Diagnostics: %s", findings)
+
+
+run_publishing(main, snakemake)

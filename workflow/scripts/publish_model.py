@@ -1,4 +1,30 @@
-from cvlnm.command.runner import run
-from cvlnm.stages.published.experiment import publish_model
+"""Assemble the model folder, and keep what the user added to the one before it."""
 
-run(publish_model, snakemake)
+import logging
+
+from cvlnm.files.edits import renewing
+from cvlnm.files.private_paths import without_paths
+from cvlnm.files.text import write_json
+from cvlnm.publishing.model_card import write_model_card
+from cvlnm.publishing.model_folder import OWN_NAMES, assemble_model
+from cvlnm.publishing.training_photos import training_photos_of
+from cvlnm.settings.decoding import DecodingSettings
+from cvlnm.store.job import Job, run_publishing
+from cvlnm.store.provenance import provenance
+
+logger = logging.getLogger("cvlnm")
+
+
+def main(job: Job) -> None:
+    decoding = DecodingSettings(**job.params.decoding)
+    # Or else a later run could find it after a failure, and not set the folder aside.
+    job.input.set_aside.unlink()
+    with renewing(job.output.model, OWN_NAMES) as folder:
+        assemble_model(folder, job.input.model, job.input.extractor or None, decoding)
+        write_json(folder / "provenance.json", without_paths(provenance(job.step)))
+        training_photos_of(job.step).save(folder)
+        write_model_card(folder, job.wildcards.experiment, job.step, decoding)
+    logger.info("The model is in %s", job.output.model)
+
+
+run_publishing(main, snakemake)

@@ -1,4 +1,16 @@
-from cvlnm.command.runner import run
-from cvlnm.stages.published.experiment import publish_samples
+"""Copy the samples out of the store."""
 
-run(publish_samples, snakemake)
+import logging
+import shutil
+
+from cvlnm.store.job import Job, run_publishing
+
+logger = logging.getLogger("cvlnm")
+
+
+def main(job: Job) -> None:
+    shutil.copyfile(job.input.samples, job.output.samples)
+    logger.info("The captions are in %s", job.output.samples)
+
+
+run_publishing(main, snakemake)

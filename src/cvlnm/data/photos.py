@@ -45,3 +45,9 @@ def only_photo(given: Any) -> Any:
 def all_captions(photos: Sequence[Photo]) -> list[list[str]]:
     """The order in which tags, module labels and encoded captions are stored."""
     return [caption for photo in photos for caption in photo.tokens]
+
+
+def result_entry(photo: Photo, **fields: str | float) -> dict[str, Any]:
+    """Return a photo's entry in COCO's result format."""
+    named = {"file_name": photo.file} if photo.file != photo.id else {}
+    return {"image_id": photo.id, **fields, **named}

@@ -144,3 +144,8 @@ def _stanza_from_file(load: Callable[..., Any], model: str) -> Any:
                 f"stanza cannot load {model} ({type(error).__name__}). Set tags.model to a tagger "
                 "that needs no other file, such as one trained with --no_pretrain, or to ''."
             ) from error
+
+
+def with_model(settings: TagSettings, found: Path | None) -> TagSettings:
+    """Return the settings with the tagger's file or folder in place of its name, if it has one."""
+    return settings.model_copy(update={"model": str(found or settings.model)})

@@ -17,7 +17,7 @@ def processors() -> int:
 
 
 @contextmanager
-def performing(log: Path, torch_threads: int = 0, quiet: bool = False) -> Iterator[None]:
+def performing(log: Path, threads: int, quiet: bool = False) -> Iterator[None]:
     logging.raiseExceptions = False  # On a full disk, the job's own error says it better.
     logger = logging.getLogger("cvlnm")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
@@ -26,11 +26,11 @@ def performing(log: Path, torch_threads: int = 0, quiet: bool = False) -> Iterat
         with explaining_refusals(log.parent):
             logger.addHandler(file := logging.FileHandler(log, encoding="utf-8"))
             file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-            if torch_threads:
-                import torch  # Which takes seconds, and which many jobs do not need.
-
-                torch.set_num_threads(torch_threads)
-                keep_freed_memory()
+            # torch reads these when it is imported, which takes seconds and may never be needed.
+            os.environ.update(OMP_NUM_THREADS=str(threads), MKL_NUM_THREADS=str(threads))
+            if torch := sys.modules.get("torch"):
+                torch.set_num_threads(threads)
+            keep_freed_memory()
             yield
     except CvlnmError as error:
         logger.error("Error: %s", error)

@@ -13,6 +13,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic_core import to_jsonable_python
 
 from cvlnm.settings.data import (
     ColumnSettings,
@@ -79,6 +80,8 @@ class Settings(Section):
     """The experiment that a stage's name, or no target at all, refers to."""
     redo: str | None = None
     """A stage to run again from scratch. Give it once, with `--config`."""
+    edited_source: Literal["ask", "redo", "keep"] = "ask"
+    """Whether an edit of cvlnm's source code trains stored models again. `ask` stops the run."""
     start_from: Folder | None = None
     """A model folder to fine-tune. It brings its architecture, words, triplets and extractor."""
     trained_model: Folder | None = Field(default=None, exclude=True)
@@ -120,6 +123,12 @@ class Settings(Section):
     decoding: DecodingSettings = DecodingSettings()
     samples: SampleSettings = SampleSettings()
     scoring: ScoringSettings = ScoringSettings()
+
+    def as_given(self) -> dict[str, Any]:
+        """Return JSON values from which the very same settings are made again."""
+        hidden = (x for x in self.model_fields_set if type(self).model_fields[x].exclude)
+        values = self.model_dump(mode="json", exclude_unset=True)
+        return values | {name: to_jsonable_python(getattr(self, name)) for name in hidden}
 
     @property
     def feature_kind(self) -> Literal["imported", "grid", "detector"]:

@@ -25,7 +25,7 @@ from cvlnm.settings.layers import (
 from cvlnm.settings.messages import LISTS, STRUCTURE, suggest
 from cvlnm.settings.start import with_start
 
-SHARED = ("results_dir", "downloads", "experiment", "redo")
+SHARED = ("results_dir", "downloads", "experiment", "redo", "edited_source")
 NAME = r"\w[\w.+-]*"
 RUN_SUFFIX = r"(?:/point-([1-9][0-9]*))?(?:/seed-(0|[1-9][0-9]*))?"
 
@@ -50,10 +50,7 @@ class Catalogue:
         config_folder: Path,
         presets: Sequence[Path | Layer],
         overrides: Mapping[str, Any],
-        defaults: Mapping[str, Any] | None = None,
     ) -> None:
-        """`defaults` stand in for those of the settings' classes."""
-        self._defaults = Layer("The defaults", defaults or {})
         presets = presets or [config_folder / "config.yaml"]
         scale = [layer for preset in presets for layer in preset_layers(preset, config_folder)]
         given = [*scale, Layer("--config", parse_config_values(overrides))]
@@ -83,14 +80,18 @@ class Catalogue:
             self.run(folder.removesuffix("/xe"), f"{run}: compare_with: ")
         return folders
 
-    def settings(self, run: Run) -> Settings:
+    def layers(self, run: Run) -> list[Layer]:
         chain = self._chain(run.experiment)
-        layers = [self._defaults, *self._recipe(chain), *self._scale]
+        layers = [*self._recipe(chain), *self._scale]
         layers += [*(without_keys(entry, STRUCTURE) for entry in chain), self._overrides]
         if run.point:
             point = self.points(run.experiment)[run.point - 1]
             layers.append(Layer(f"{chain[-1].origin}, sweep", nested(point)))
-        settings = with_start(layers, partial(validate, blame=chain[-1].origin))
+        return layers
+
+    def settings(self, run: Run) -> Settings:
+        blame = self.entries[run.experiment].origin
+        settings = with_start(self.layers(run), partial(validate, blame=blame))
         if not settings.trains:
             scst = settings.scst.model_copy(update={"epochs": 0})
             return settings.model_copy(update={"scst": scst, "seeds": ()})

@@ -20,6 +20,7 @@ GRID, GRID_FORMAT = "grid.json", 2
 VOCABULARY, VOCABULARY_FORMAT = "vocabulary.json", 2
 EXTRACTOR, EXTRACTOR_FORMAT = "extractor.json", 1
 RARITY = "rarity.safetensors"
+MODEL_FILES = [MODEL, "triplets.json", VOCABULARY, "weights.safetensors"]
 
 type PythonFile = Annotated[str, Field(pattern=r"^(\w+/)*\w+\.py$")]
 

@@ -86,7 +86,7 @@ class BranchSettings(Section):
     optimiser: Literal["sgd", "adamw"] = "adamw"
     """SGD has momentum 0.9. Unless given, its rate is 0.001 and its weight decay 0.0005."""
     learning_rate: PositiveFloat = 1e-4
-    """The initial rate. One of 0.001 or more is taken as SGD's, unless `optimiser` is given."""
+    """The initial rate. AdamW diverges at the rates that suit SGD."""
     resnet_rate: PositiveFloat = 1.0
     """A factor on the rate of the ResNet's own layers."""
     weight_decay: NonNegativeFloat = 0.05
@@ -97,10 +97,7 @@ class BranchSettings(Section):
     @model_validator(mode="before")
     @classmethod
     def _sgd_has_its_own_defaults(cls, values: Any) -> Any:
-        """With AdamW's, it would learn next to nothing. And AdamW would diverge at SGD's rate."""
-        match values:
-            case {"learning_rate": float(rate)} if rate >= 1e-3:
-                values = {"optimiser": "sgd"} | values
+        """With AdamW's defaults, SGD would learn next to nothing."""
         match values:
             case {"optimiser": "sgd"}:
                 return {"learning_rate": 1e-3, "weight_decay": 5e-4} | values

@@ -1,1 +1,1 @@
-"""Keys, the planner, digests, the ledger, provenance and pruning. No stage is known by name."""
+"""The keyed store: its steps, their records, and the frame around each job that makes one."""

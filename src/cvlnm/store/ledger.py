@@ -1,6 +1,7 @@
 """The store's record of the steps that were asked for, and of the experiments that asked."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from cvlnm.files.records import read_record
 from cvlnm.files.text import write_json
 from cvlnm.store.step import Step
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Entry(BaseModel):
@@ -25,6 +26,9 @@ class Entry(BaseModel):
     sources: dict[str, str] | None = None
     """Their digests, which format 1 did not record."""
     redone_at: str | None = None
+    edit: str = ""
+    migrated: bool = False
+    """Whether an earlier release planned it, which may have had other defaults."""
 
     @classmethod
     def of(cls, step: Step) -> Self:
@@ -33,29 +37,34 @@ class Entry(BaseModel):
             settings={**step.choices, **({"length": step.length} if step.length else {})},
             run=fingerprint(step.lineage, step.redone_at),
             reads=[earlier.id for earlier in (*step.upstream.values(), *step.downloads)],
-            version=step.stage.version,
+            version=step.version,
             sources=step.digests,
             redone_at=step.redone_at,
+            edit=step.edit,
         )
 
 
 class Ledger(BaseModel):
-    steps: dict[str, Entry]
+    format: int = FORMAT
+    steps: dict[str, Entry] = {}
     """By id."""
-    uses: dict[str, dict[str, dict[str, str]]]
+    uses: dict[str, dict[str, dict[str, str]]] = {}
     """By data set and experiment: the id that each address had when it was last asked for."""
-    first_defaults: bool = True
-    """Whether the first release began the store, which then keeps that release's defaults."""
+    published: dict[str, str] = {}
+    """The id of the step that each file of an experiment's folder was last made from."""
 
     @classmethod
     def of(cls, store: Path) -> Self:
         if not (file := store / "ledger.json").exists():
-            return cls(steps={}, uses={}, first_defaults=False)
-        remedy = (
-            "Restore it. Or delete it, which loses no result, but gives a store of the first "
-            "release today's defaults."
-        )
-        return read_record(file, cls, remedy, FORMAT)
+            return cls()
+        return read_record(file, cls, "Restore it, or delete it, which loses no result.", FORMAT)
+
+    def with_descendants(self, steps: Iterable[str]) -> set[str]:
+        """Return these ids, and those of all steps that were made from them."""
+        found = set(steps)
+        while more := {x for x in self.steps.keys() - found if found & {*self.steps[x].reads}}:
+            found |= more
+        return found
 
     def at_any_length(self, step: str) -> list[str]:
         """The step, and those that differ from it only in their length."""
@@ -64,12 +73,22 @@ class Ledger(BaseModel):
         return [other for other, entry in self.steps.items() if entry.run == self.steps[step].run]
 
 
+@contextmanager
+def changing(store: Path) -> Iterator[Ledger]:
+    with FileLock(store / "ledger.lock"):
+        yield (ledger := Ledger.of(store))
+        write_json(store / "ledger.json", ledger.model_dump())
+
+
 def enter(store: Path, asked: Iterable[tuple[str, str, Step]]) -> None:
     """`asked` gives each step after its experiment and its address there."""
-    with FileLock(store / "ledger.lock"):
-        ledger = Ledger.of(store)
+    with changing(store) as ledger:
         for experiment, address, last in asked:
             of_dataset = ledger.uses.setdefault(last.settings.dataset, {})
             of_dataset.setdefault(experiment, {})[address] = last.id
             ledger.steps |= {step.id: Entry.of(step) for step in last.ancestry}
-        write_json(store / "ledger.json", {"format": FORMAT, **ledger.model_dump()})
+
+
+def note_published(step: Step, files: Iterable[Path]) -> None:
+    with changing(step.store) as ledger:
+        ledger.published |= {x.relative_to(step.store.parent).as_posix(): step.id for x in files}

@@ -3,16 +3,14 @@
 import shutil
 import subprocess
 from contextlib import suppress
-from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 from typing import Any
 
 from cvlnm.files.digests import file_digest, fingerprint
 from cvlnm.files.text import read_json
+from cvlnm.store.code import PACKAGE, SCRIPTS
 from cvlnm.store.step import MADE_WITH, Step
 
-PACKAGE = Path(__file__).parents[1]
 LIBRARIES = (
     "cvlnm",
     "detectron2",
@@ -39,6 +37,7 @@ MACHINE_SETTINGS = {
     "results_dir",
     "experiment",
     "redo",
+    "edited_source",
     "runtime",
     "data",
     "downloads",
@@ -75,7 +74,7 @@ def software() -> dict[str, Any]:
     for library in LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[library] = version(library)
-    return {"code": {"commit": commit(), "source": source_digest(PACKAGE)}, "versions": versions}
+    return {"code": {"commit": commit(), "source": source_digest()}, "versions": versions}
 
 
 def commit() -> str | None:
@@ -86,13 +85,6 @@ def commit() -> str | None:
     return None if asked.returncode else asked.stdout.decode().strip()
 
 
-@cache
-def code_digests(stage: Any) -> dict[str, str]:
-    """Of the stage's own file, and of the source that it says shapes its result."""
-    patterns = [f"stages/{stage.name}.py", *(f"{name}*.py" for name in stage.code)]
-    files = (file for pattern in patterns for file in PACKAGE.glob(pattern))
-    return {file.relative_to(PACKAGE).as_posix(): file_digest(file) for file in files}
-
-
-def source_digest(folder: Path) -> str:
-    return fingerprint([file_digest(file) for file in sorted(folder.rglob("*.py"))])
+def source_digest() -> str:
+    files = sorted({*PACKAGE.rglob("*.py"), *SCRIPTS.glob("*.py")})
+    return fingerprint([file_digest(file) for file in files])

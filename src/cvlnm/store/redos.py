@@ -41,8 +41,10 @@ class Redos:
 
     def enter(self, store: Path, lineages: Iterable[tuple[str, str]]) -> None:
         """Makes later commands use the new runs of these stages and lineages."""
-        if new := [Redo(step=name, time=self.now, lineage=x) for name, x in sorted(lineages)]:
-            write_json(store / FILE, Record(redos=_read(store).redos + new).model_dump())
+        known = _read(store).redos
+        redos = (Redo(step=name, time=self.now, lineage=x) for name, x in sorted(lineages))
+        if new := [redo for redo in redos if redo not in known]:
+            write_json(store / FILE, Record(redos=known + new).model_dump())
 
 
 def _read(store: Path) -> Record:

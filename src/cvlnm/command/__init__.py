@@ -1,1 +1,0 @@
-"""From a Snakemake command to a checked request, and running one job."""

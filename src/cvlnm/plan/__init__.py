@@ -1,0 +1,1 @@
+"""From settings and targets to the steps that they need, checked before any job starts."""

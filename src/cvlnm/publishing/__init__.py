@@ -1,0 +1,1 @@
+"""What the rules that publish results add to them: provenance, a model card, and no paths."""

@@ -1,1 +1,0 @@
-"""The jobs that fill `results/<experiment>/` and `results/tables/` from the store."""

@@ -1,1 +1,0 @@
-"""What several stages have in common."""

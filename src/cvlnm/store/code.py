@@ -1,0 +1,48 @@
+"""Finds the source files behind a rule: its script, and all of the library that this imports."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+
+from cvlnm.files.digests import file_digest
+
+PACKAGE = Path(__file__).parents[1]
+SCRIPTS = PACKAGE / "shipped/workflow/scripts"
+PLUMBING = {"errors", "files", "runtime", "settings", "store"}
+"""These shape no result, except by the settings' defaults, which are watched apart."""
+IMPORT = re.compile(r"^ *from cvlnm\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@cache
+def code_digests(*rules: str) -> dict[str, str]:
+    """Return the digest of each file behind these rules, by its path in the package."""
+    digests, waiting = {}, [SCRIPTS / f"{rule}.py" for rule in rules]
+    while waiting:
+        file = waiting.pop()
+        if (name := file.relative_to(PACKAGE).as_posix()) not in digests:
+            digests[name] = file_digest(file)
+            waiting += _imported_by(file)
+    return digests
+
+
+def edited_files(digests: Mapping[str, str]) -> list[str]:
+    """Return the names of those files that are gone, or no longer have these digests."""
+    return [
+        name.removeprefix("shipped/")
+        for name, digest in digests.items()
+        if not ((PACKAGE / name).is_file() and file_digest(PACKAGE / name) == digest)
+    ]
+
+
+def _imported_by(file: Path) -> Iterator[Path]:
+    text = file.read_text(encoding="utf-8")
+    if "iter_modules(__path__)" in text:  # The metrics and the losses are found by their folder.
+        yield from file.parent.glob("*.py")
+    if "PackageLoader(" in text:
+        yield from file.parent.glob("templates/*")
+    for module, names in IMPORT.findall(text):
+        if module.partition(".")[0] not in PLUMBING:
+            path = PACKAGE.joinpath(*module.split("."))
+            inner = (path / f"{name}.py" for name in ("__init__", *re.findall(r"\w+", names)))
+            yield from filter(Path.is_file, (path.with_suffix(".py"), *inner))

@@ -1,3 +1,0 @@
-from cvlnm.command.runner import run
-
-run(snakemake.params.stage.run_shard, snakemake)

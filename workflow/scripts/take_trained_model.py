@@ -1,0 +1,22 @@
+"""Copy a trained model. Later jobs run the code in the copy, so that gets the user's own."""
+
+import shutil
+from pathlib import Path
+
+from cvlnm.models.caption_model import CaptionModel
+from cvlnm.settings.start import ENSEMBLE
+from cvlnm.store.job import Job, run_step
+
+
+def main(job: Job) -> None:
+
+    folder, copy = job.sources["start"], job.output.model
+    is_ensemble = (folder / ENSEMBLE).exists()
+    for member in [x.name for x in folder.glob("member-*/")] if is_ensemble else [Path()]:
+        model = CaptionModel.load(folder / member, own_code=job.sources.get("own_code"))
+        model.save(copy / member)
+    if is_ensemble:
+        shutil.copyfile(folder / ENSEMBLE, copy / ENSEMBLE)
+
+
+run_step(main, snakemake)
