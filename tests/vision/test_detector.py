@@ -162,8 +162,10 @@ def test_photos_of_one_scaled_size_share_a_batch_and_keep_their_order(tmp_path, 
     extract = RegionExtractor(tmp_path, FeatureSettings(min_regions=3), cpu)
     photos = list(enumerate(map(noise, [(128, 96), (96, 128), (64, 48), (96, 128), (200, 150)])))
     alone = [pair for photo in photos for pair in extract([photo])]
-    batches, see = [], Detector.see
-    monkeypatch.setattr(Detector, "see", lambda own, x: batches.append(len(x)) or see(own, x))
+    batches, usual = [], Detector.trunk_maps
+    monkeypatch.setattr(
+        Detector, "trunk_maps", lambda own, x: batches.append(len(x)) or usual(own, x)
+    )
     for (key, together), (number, own) in zip(extract(photos), alone, strict=True):
         assert (key, together.size) == (number, photos[number][1].size)
         for name, rows in own.columns.items():
