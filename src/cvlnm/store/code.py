@@ -9,7 +9,7 @@ from cvlnm.files.digests import file_digest
 
 PACKAGE = Path(__file__).parents[1]
 SCRIPTS = PACKAGE / "shipped/workflow/scripts"
-PLUMBING = {"errors", "files", "runtime", "settings", "store"}
+PLUMBING = {"errors", "files", "settings", "store"}
 """These shape no result, except by the settings' defaults, which are watched apart."""
 IMPORT = re.compile(r"^ *from cvlnm\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
