@@ -8,11 +8,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from cvlnm.plan.inputs import DEMO_FILES
 from filelock import FileLock
 
 from cvlnm.data.demo import write_demo
 from cvlnm.files.text import read_json, write_json
+from cvlnm.plan.inputs import DEMO_FILES
 from cvlnm.settings.data import DemoSettings
 
 ROOT = Path(__file__).parents[2]

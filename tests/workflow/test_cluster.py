@@ -42,7 +42,7 @@ def test_the_workflow_outlives_an_edit_of_its_config_and_a_preempted_training(fr
     flags = ["--profile", own_profile, "--profile", ROOT / "profiles/slurm"]
     with fresh.started("results/cvlnm/metrics.json", preset=preset, flags=flags) as snakemake:
         fresh.wait_for(lambda: "has been submitted" in fresh.output, snakemake, pause=0.2)
-        preset.write_text("xe: {epochs: 1, half an edit")
+        preset.write_text("xe: {epochs: 1, half: an edit}")
         saved = "results/store/checkpoints/xe-*/previous.pt"
         fresh.wait_for(lambda: any(fresh.folder.glob(saved)), snakemake, pause=0.2)
         urgent = ["--partition=urgent", "--cpus-per-task=16", "--output=/dev/null", "--wrap=true"]
@@ -55,6 +55,7 @@ def test_the_workflow_outlives_an_edit_of_its_config_and_a_preempted_training(fr
     assert 0 < int(re.search(r"Going on from step (\d+)", log.read_text())[1]) < 80
     submitted = jobs("%k %T %P %m %l %C", "--states=all")
     assert {partition for name, _, partition, *_ in submitted if name != "urgent"} == {"mine"}
+    assert all(name.endswith("_cvlnm") for name, *_ in submitted if name != "urgent")
     assert sorted(rest for comment, *rest in submitted if "train_xe" in comment) == [
         [state, "mine", "16000M", "2-00:00:00", "8"] for state in ("COMPLETED", "PREEMPTED")
     ]

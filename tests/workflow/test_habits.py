@@ -1,11 +1,14 @@
 """The ways in which Snakemake's users enter a workflow, build on it and force its rules."""
 
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from cvlnm.files.text import write_json
+from cvlnm.workspace import SNAKEFILE
 
 METRICS = "results/cvlnm/metrics.json"
 SCORING = {"decode_captions", "score_captions", "publish_scores"}
@@ -99,7 +102,38 @@ rule mine:
     assert [redo["step"] for redo in fresh.read("results/store/redone.json")["redos"]] == ["corpus"]
 
 
+def test_until_plans_the_models_of_the_target_and_each_job_names_its_runs(first_run):
+    output = first_run.snakemake("results/tables/cvlnm-table-6.md", flags=["-n", "--until", "xe"])
+    jobs = re.findall(r"^rule (\w+):.*?resources: .*?experiments=([^,\n]+)", output, re.M | re.S)
+    assert {rule for rule, _ in jobs} == {"train_xe"}
+    served = {name for _, names in jobs for name in names.split("+")}
+    assert "cvlnm" not in served and "cvlnm-single-pass" in served and len(jobs) > 2
+    assert "scst of" not in output
+
+
+def test_a_workspace_has_a_default_target(finished):
+    assert "publish_scores" in enter(finished, SNAKEFILE).rules_planned(config=["seed=1"])
+
+
+def test_a_rule_of_the_users_may_make_a_file_of_one_of_our_names(fresh):
+    own = '\nrule other:\n    output: touch("results/other/captions.json")\n'
+    assert enter(fresh, INCLUDE + own).rules_run("results/other/captions.json") == {"other"}
+
+
+def test_a_stage_runs_under_the_debugger(fresh):
+    done = subprocess.run(
+        fresh.command("corpus", flags=["--until", "read_captions"]),
+        input="print(job.output.photos.name.upper())\ncontinue\n",
+        env=os.environ | {"CVLNM_DEBUG": "read_captions"},
+        cwd=fresh.folder,
+        capture_output=True,
+        text=True,
+    )
+    assert "(Pdb) PHOTOS.JSON" in done.stdout
+    assert any(fresh.folder.glob("results/store/photos/*/photos.json"))
+
+
 def test_a_file_in_the_store_cannot_be_forced(first_run):
     (model,) = first_run.folder.glob("results/store/xe/*/model")
     target = str(model.relative_to(first_run.folder))
-    assert "would overwrite it" in first_run.snakemake(target, flags=["-nf"], fails=True)
+    assert "Ask for its stage's name" in first_run.snakemake(target, flags=["-nf"], fails=True)

@@ -123,5 +123,5 @@ def test_a_second_trainer_is_refused_while_the_first_lives(finished):
         os.killpg(first.pid, signal.SIGSTOP)  # It keeps its locks, and leaves us the processor.
         same = finished.snakemake("xe", config=["xe={epochs: 9999}"], fails=True)
         shorter = finished.snakemake("xe", config=["xe={epochs: 3}"], fails=True)
-    assert "cannot be locked" in same
+    assert "is running already for results/store/xe/" in same
     assert "Another process trains in results/store/checkpoints/xe-" in shorter

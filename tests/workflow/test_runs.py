@@ -253,10 +253,10 @@ def test_bad_input_stops_the_run_before_any_job(fresh, target, config, message):
     assert not (fresh.folder / "results").exists()
 
 
-def test_the_environment_may_have_a_space_in_its_path(fresh):
+def test_a_python_that_snakemake_cannot_run_scripts_with_is_named(fresh):
     (prefix := fresh.folder / "my env").symlink_to(sys.prefix)
     fresh.launcher = [prefix / "bin/python", "-m", "snakemake"]
-    assert "encode_corpus" in fresh.rules_run("corpus")
+    assert "Use a path without spaces" in fresh.snakemake("corpus", fails=True)
 
 
 def test_a_deliberator_trains_on_the_single_pass_model_and_the_report_shows_both(finished):
