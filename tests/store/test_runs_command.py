@@ -13,6 +13,7 @@ from cvlnm.files.text import write_json
 from cvlnm.store.inventory import inventory, prune, superseded
 from cvlnm.store.provenance import provenance, software
 from cvlnm.store.step import MADE_WITH, RUN_POINTER
+from cvlnm.store.training import run_folder
 from tests.helpers.planning import request_for
 
 OLDER = {"code": {"commit": None, "source": "older"}, "versions": {}}
@@ -30,7 +31,7 @@ def train(experiment="cvlnm", **overrides):
     xe = request.plans[experiment]["xe"]
     for step in set(xe.ancestry):
         write_json(step.folder / MADE_WITH, OLDER)
-    folder = xe.run_folder(xe.lineage)
+    folder = run_folder(xe, xe.lineage)
     write_json(xe.folder / RUN_POINTER, folder.name)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "checkpoint.pt").write_bytes(bytes(2500))

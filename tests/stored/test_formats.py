@@ -20,6 +20,8 @@ from cvlnm.evaluation.comparison import compare_experiments
 from cvlnm.evaluation.experiments import Experiment
 from cvlnm.files.text import read_json, write_json
 from cvlnm.models.batches import PhotoSplit
+from cvlnm.plan.keys import FORMER_DEFAULTS
+from cvlnm.settings.layers import Layer
 from cvlnm.settings.vision import FeatureSettings
 from cvlnm.store.inventory import inventory
 from cvlnm.store.ledger import Ledger
@@ -41,7 +43,8 @@ def open_features(stored):
 
 
 def request_in(stored):
-    return request_for([], {"results_dir": stored}, config=stored / "config")
+    presets = [Layer("former", FORMER_DEFAULTS), stored / "config/config.yaml"]
+    return request_for(presets, {"results_dir": stored}, config=stored / "config")
 
 
 def test_a_feature_store_gives_its_regions(stored):
@@ -111,6 +114,7 @@ def test_the_stores_records_are_kept(stored):
         ("cvlnm/metrics.json", lambda stored: Experiment.read(stored / "cvlnm")),
         ("store/ledger.json", lambda stored: Ledger.of(stored / "store")),
         ("store/redone.json", request_in),
+        ("store/source.json", request_in),
     ],
 )
 def test_a_newer_format_is_refused(stored, file, read):

@@ -5,19 +5,18 @@ stage's `version` with it. `format-1/config` has the presets of the first releas
 """
 
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-from cvlnm.command.request import Request
 from cvlnm.files.text import read_json, write_json
+from cvlnm.plan.keys import FORMER_DEFAULTS
+from cvlnm.plan.request import Request
 from cvlnm.settings import Settings
 from cvlnm.settings.data import DemoSettings
 from cvlnm.settings.dotted import leaves
-from cvlnm.settings.releases import FIRST_DEFAULTS
-from cvlnm.store.ledger import Ledger, enter
+from cvlnm.settings.layers import Layer
 from cvlnm.store.provenance import MACHINE_SETTINGS
-from cvlnm.store.step import RUN_POINTER
+from cvlnm.store.training import CLASS_TOKEN, captioner_run_folder
 
 HERE = Path(__file__).parent
 CONFIG = HERE / "format-1/config"
@@ -37,13 +36,12 @@ def stand_in_for_flickr8k(folder):
         write_json(folder / file, file)
 
 
-def request_of(preset, released_store, **overrides):
+def request_of(preset, as_released, **overrides):
     stand_in_for_flickr8k(Path("data"))
-    if released_store:
-        write_json(Path("results/store/ledger.json"), {"format": 1, "steps": {}, "uses": {}})
+    former = [Layer("The first release's defaults", FORMER_DEFAULTS)] * as_released
     own = {"captions": "flickr8k/dataset_flickr8k.json", "images": "flickr8k/images"}
     overrides |= {"data_dir": Path("data").absolute(), "data": own if preset == "own" else {}}
-    return Request(CONFIG, [CONFIG / f"{preset}.yaml"], overrides)
+    return Request(CONFIG, [*former, CONFIG / f"{preset}.yaml"], overrides)
 
 
 def key_at(request, name):
@@ -52,8 +50,12 @@ def key_at(request, name):
         return request.plans[run or "cvlnm"][address].key
     write_json(Path("features.json"), {"format": 1, "extractor": {"kind": "any"}, "shards": {}})
     words, xe = Path("data/flickr8k/images"), request.plans["cvlnm"]["xe"]
-    files = SimpleNamespace(features=Path("features.json"), words=words, triplets=[])
-    return xe.stage.run_folder(SimpleNamespace(input=files, step=xe)).name
+    run = captioner_run_folder(
+        xe, {"features": Path("features.json"), "words": words, "triplets": []}
+    )
+    has_token = xe.settings.grid.class_token  # The migration gives such a run this ending.
+    assert run.name.endswith(CLASS_TOKEN) == has_token
+    return run.name.removesuffix(CLASS_TOKEN)
 
 
 @pytest.fixture(autouse=True)
@@ -67,11 +69,8 @@ def defaults():
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_a_store_of_the_first_release_keeps_its_keys(preset):
+def test_the_first_releases_settings_keep_their_keys(preset):
     pinned, request = read_json(HERE / "keys.json")[preset], request_of(preset, True)
-    xe = request.plans["cvlnm"]["xe"]  # With a class token, only a begun run keeps its name.
-    enter(request.store, [("cvlnm", "xe", xe)])
-    write_json(xe.folder / RUN_POINTER, pinned["checkpoints"])
     assert {name: key_at(request, name) for name in pinned} == pinned
 
 
@@ -79,7 +78,7 @@ def test_a_new_store_gets_other_keys_only_where_a_default_has_changed():
     pinned = read_json(HERE / "keys.json")["coco"]
     assert key_at(request_of("coco", False), "visual_genome") == pinned["visual_genome"]
     assert key_at(request_of("coco", False), "object_branch") != pinned["object_branch"]
-    first_recipe = {name: FIRST_DEFAULTS[name] for name in ("object_branch", "attribute_branch")}
+    first_recipe = {name: FORMER_DEFAULTS[name] for name in ("object_branch", "attribute_branch")}
     today = request_of("coco", False, **first_recipe)
     names = ["features", "xe", "updown: scores", "module-o: scores"]
     assert [name for name in names if key_at(today, name) != pinned[name]] == ["xe"]
@@ -93,19 +92,6 @@ def test_the_demo_has_a_recipe_of_its_own_and_keeps_its_detector(preset):
     folder = HERE.parents[1] / "config"
     request = Request(folder, [folder / f"{preset}.yaml"], {})
     assert key_at(request, "detector") == read_json(HERE / "keys.json")[preset]["detector"]
-
-
-def test_a_store_of_the_first_release_says_which_default_it_keeps():
-    def warnings(**overrides):
-        request = request_of("own", True, **overrides)
-        request.ask(["xe"])
-        request.remember()
-        return list(request.warnings())
-
-    (warning,) = warnings()
-    assert "model.cvlnm.context stays h2" in warning
-    assert Ledger.of(Path("results/store")).first_defaults
-    assert warnings(model={"cvlnm": {"context": "h1"}}) == []
 
 
 def test_every_released_preset_is_pinned():

@@ -5,9 +5,9 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
-from cvlnm.command.gpus import own_gpus
 
 from cvlnm.errors import CvlnmError
+from cvlnm.runtime.gpus import own_gpus
 from tests.helpers.nvidia import install_nvidia_smi
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
@@ -16,7 +16,7 @@ VISIBLE = "CUDA_VISIBLE_DEVICES"
 @pytest.fixture(autouse=True)
 def three_gpus(tmp_path, monkeypatch):
     install_nvidia_smi(tmp_path, gpus="abc")
-    monkeypatch.setattr("cvlnm.command.gpus.cuda_of_torch", lambda: "12.8")
+    monkeypatch.setattr("cvlnm.runtime.gpus.cuda_of_torch", lambda: "12.8")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv(VISIBLE, "")  # So that it is restored.
     monkeypatch.delenv(VISIBLE)

@@ -2,46 +2,32 @@
 
 import re
 import shutil
-from dataclasses import make_dataclass
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from cvlnm.stages import STAGES
-from cvlnm.plan.inputs import DEMO_FILES
 
-from cvlnm.data.demo import write_demo
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
-from cvlnm.settings.data import DemoSettings
-from cvlnm.store.manifest import Manifest
-from cvlnm.store.provenance import code_digests
-from cvlnm.store.step import MADE_WITH
-from tests.helpers.planning import request_for
-
-SCORING = {"captions", "scores"}
-TRAINING = {"xe", "scst", *SCORING}
-FEATURES = {"features", *TRAINING}
-DETECTOR = {"object_branch", "detector", *FEATURES}
+from cvlnm.plan.reasons import reasons as why
+from cvlnm.store.training import captioner_run_folder, run_folder
+from tests.helpers.planning import (
+    DETECTOR,
+    FEATURES,
+    SCORING,
+    TRAINING,
+    begin,
+    changed,
+    finish,
+    keys,
+    request_for,
+    write_own_data,
+)
+from tests.helpers.planning import own_request as request
 
 
 @pytest.fixture(autouse=True)
-def workspace(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_demo(Path("data"), DemoSettings(train=2, val=1, test=1))
-    write_json(Path("mine.yaml"), {"data": DEMO_FILES})
-
-
-def request(*targets, **overrides):
-    return request_for([Path("mine.yaml")], overrides, targets)
-
-
-def keys(request, experiment="cvlnm"):
-    return {step.name: step.key for step in request.plans[experiment]["scores"].ancestry}
-
-
-def changed(before, after):
-    return {name for name in after if before.get(name) != after[name]}
+def own_data():
+    write_own_data()
 
 
 @pytest.mark.parametrize(
@@ -76,8 +62,7 @@ def test_a_setting_reaches_only_the_steps_that_it_shapes(overrides, expected):
 def checkpoints(stage="xe", **settings):
     step = request(**{stage: settings}).plans["cvlnm"][stage]
     write_json(Path("features.json"), {"format": 1, "extractor": {}, "shards": {}})
-    files = SimpleNamespace(features=Path("features.json"))
-    return step.stage.run_folder(make_dataclass("Job", ["input", "step"])(files, step))
+    return captioner_run_folder(step, {"features": Path("features.json")})
 
 
 def test_a_run_serves_other_lengths_unless_a_cosine_spans_it_and_either_kept_epoch():
@@ -128,7 +113,7 @@ def test_samples_have_only_what_shapes_them_in_their_key():
 )
 def test_what_cannot_work_is_refused_before_any_job(overrides, message):
     with pytest.raises(CvlnmError, match=message):
-        request("results/cvlnm/samples.json", corpus={"max_words": 16}, **overrides).check_tools()
+        begin("results/cvlnm/samples.json", corpus={"max_words": 16}, **overrides)
 
 
 def test_experiments_share_all_but_their_training():
@@ -151,11 +136,6 @@ def test_experiments_share_all_but_their_training():
 )
 def test_the_papers_rows_share_every_stage_that_they_can(one, other, apart):
     assert changed(keys(request(), one), keys(request(), other)) == apart
-
-
-def test_a_job_finds_its_step_from_the_key_alone():
-    key = keys(request(seeds=[1, 2]), "refiner-3/seed-2")["xe"]
-    assert request(seeds=[1, 2]).plans.step("xe", key).settings.seed == 2
 
 
 def test_a_metrics_missing_file_stops_nothing_and_its_arrival_scores_again():
@@ -187,7 +167,7 @@ def test_data_counts_by_content_and_not_by_place():
 
 def test_checkpoints_follow_content_and_ignore_the_number_of_epochs():
     def folder(file="data/captions.json", **overrides):
-        return request(**overrides).plans["cvlnm"]["xe"].run_folder(Path(file))
+        return run_folder(request(**overrides).plans["cvlnm"]["xe"], Path(file))
 
     assert folder() == folder(xe={"epochs": 50}) == folder(features={"nms": 0.5})
     assert len({folder(), folder(seed=1), folder("mine.yaml")}) == 3
@@ -205,7 +185,7 @@ def redo(stage, *targets):
 )
 def test_a_redo_starts_from_scratch_and_is_remembered(stage, expected, trained):
     def folders(request):
-        return {request.plans["cvlnm"][name].run_folder() for name in trained}
+        return {run_folder(request.plans["cvlnm"][name]) for name in trained}
 
     before, old_folders = keys(request()), folders(request())
     redone = redo(stage)
@@ -216,10 +196,10 @@ def test_a_redo_starts_from_scratch_and_is_remembered(stage, expected, trained):
 
 
 def test_a_redo_that_is_undone_gives_back_the_old_checkpoints():
-    before = request().plans["cvlnm"]["xe"].run_folder()
-    assert redo("xe").plans["cvlnm"]["xe"].run_folder() != before
+    before = run_folder(request().plans["cvlnm"]["xe"])
+    assert run_folder(redo("xe").plans["cvlnm"]["xe"]) != before
     write_json(Path("results/store/redone.json"), {"format": 1, "redos": []})
-    assert request().plans["cvlnm"]["xe"].run_folder() == before
+    assert run_folder(request().plans["cvlnm"]["xe"]) == before
 
 
 def test_a_redo_spares_other_experiments():
@@ -261,48 +241,15 @@ def test_an_input_that_a_run_would_overwrite_is_refused():
         request(data_dir="results/cvlnm")
 
 
-@pytest.mark.parametrize(
-    ("stage", "file"),
-    [
-        ("xe", "models/cvlnm.py"),
-        ("scst", "training/losses/syntax.py"),
-        ("captions", "decoding/beam.py"),
-        ("detector", "vision/detector/network.py"),
-        ("corpus", "stages/corpus.py"),
-    ],
-)
-def test_a_result_of_other_source_gets_a_warning_with_its_remedy(stage, file):
-    step = request().plans["cvlnm"][stage]
-    Manifest(code=code_digests(step.stage)).save(step.folder)
-    assert list(request().warnings()) == []
-    Manifest(code=code_digests(step.stage) | {file: "before an edit"}).save(step.folder)
-    (warning,) = request().warnings()
-    assert f"{stage} ({file}). To make one again, add redo={stage}" in warning
-
-
-def test_every_stage_watches_source_that_exists():
-    for stage in STAGES.values():
-        files = code_digests(stage)
-        assert all(any(file.startswith(start) for file in files) for start in stage.code), stage
-
-
-def finish(**overrides):
-    done = request(**overrides)
-    done.remember()
-    for step in done.plans["cvlnm"]["scores"].ancestry:
-        write_json(step.folder / MADE_WITH, {})
-
-
 def reasons(experiment="cvlnm", **overrides):
     asked = request(experiment=experiment, **overrides)
-    steps = asked.plans[experiment]["scores"].ancestry
-    lines = asked.reasons({step.id for step in steps if not step.is_finished})
+    lines = why(asked, asked.pending())
     return dict(line.split(f" of {experiment} will run: ") for line in lines)
 
 
 def test_a_run_says_what_changed():
     assert set(reasons().values()) == {"it has not run before."}
-    finish(xe={"learning_rate": 0.1})
+    finish(request(xe={"learning_rate": 0.1}))
     wider = {"drafter": "updown", "updown": {"width": 8}}
     assert reasons(xe={"learning_rate": 0.1}, model=wider)["xe"] == (
         'model.drafter was "cvlnm" and is "updown".'
@@ -336,7 +283,7 @@ def test_the_detectors_rate_and_decay_suit_its_optimiser_unless_they_are_given()
 
     assert (chosen(), chosen(optimiser="sgd")) == ((1e-4, 0.05), (1e-3, 5e-4))
     assert chosen(optimiser="sgd", learning_rate=0.02) == (0.02, 5e-4)
-    assert chosen(learning_rate=0.01) == (0.01, 5e-4), "as the first release read it, for SGD"
+    assert chosen(learning_rate=0.01) == (0.01, 0.05), "a rate does not choose the optimiser"
     assert chosen(learning_rate=2e-4) == (2e-4, 0.05)
 
 
@@ -344,6 +291,6 @@ def test_an_unknown_stage_or_term_of_the_loss_is_refused():
     with pytest.raises(CvlnmError, match=r"no stage feature\. Did you mean features"):
         request(redo="feature")
     with pytest.raises(CvlnmError, match=r"xe\.loss_weights: there is no sintax"):
-        request(xe={"loss_weights": {"sintax": 1}}).check_tools()
+        begin("xe", xe={"loss_weights": {"sintax": 1}})
     with pytest.raises(CvlnmError, match="do not need scst"):
-        list(request("xe", redo="scst").warnings())
+        begin("xe", redo="scst")

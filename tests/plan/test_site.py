@@ -6,11 +6,12 @@ from unittest.mock import Mock
 
 import pytest
 import torch
-from cvlnm.command.site import Site
-from cvlnm.stages.shared.work import count_photos
 
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
+from cvlnm.plan.flops import count_photos
+from cvlnm.plan.site import Site
+from cvlnm.plan.stages import STAGES
 from cvlnm.runtime.devices import cuda_of_torch
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings import RuntimeSettings
@@ -29,8 +30,7 @@ OBSTACLES = [
 
 
 @pytest.fixture(autouse=True)
-def workspace(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def no_gpus(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
@@ -39,14 +39,14 @@ class Command:
     def __init__(self, site, target="scores", preset="tiny.yaml", **overrides):
         request = request_for([CONFIG / preset], overrides, [target])
         request.run_at(site)
-        self.steps = {x.name: x for last in request.ask([target]) for x in last.ancestry}
-        networks = request.networks({step.id for step in self.steps.values()})
+        self.steps = {step.name: step for step in request.needed()}
+        networks = request.networks(request.pending())
         self.warning = " ".join(set(site.warnings(networks.values())))
         self.refusal = " ".join(set(site.refusals(networks)))
 
     @property
     def gpus(self):
-        return self.steps["xe"].stage.gpus(self.steps["xe"])
+        return STAGES["xe"].gpus(self.steps["xe"])
 
 
 def test_the_build_of_torch_is_known_without_loading_it():
@@ -153,7 +153,7 @@ def test_the_estimate_is_near_the_counted_operations_of_the_coco_preset():
         Command(Site(), preset="coco.yaml").steps,
         {"features": 90, "xe": 250, "scst": 480},
     )
-    estimated = {name: steps[name].stage.flops(steps[name]) / 1e15 for name in counted}
+    estimated = {name: STAGES[name].flops(steps[name]) / 1e15 for name in counted}
     assert estimated == pytest.approx(counted, rel=0.3)  # The PFLOP of docs/speed.md.
 
 
