@@ -18,7 +18,6 @@ from cvlnm.plan.stages import STAGES
 from cvlnm.settings.data import DemoSettings
 from cvlnm.settings.dotted import merge
 from cvlnm.settings.layers import read_yaml
-from cvlnm.store.code import code_digests
 from cvlnm.store.sources import user_file, user_folder
 from cvlnm.store.step import CHECKPOINTS, MADE_WITH, RUN_POINTER
 
@@ -31,7 +30,7 @@ DETECTOR = {"object_branch", "detector", *FEATURES}
 
 def forget_files():
     """Be as a new process, which has not seen the files yet."""
-    for reader in (find_named_photos, user_data_set, user_file, user_folder, code_digests):
+    for reader in (find_named_photos, user_data_set, user_file, user_folder):
         reader.cache_clear()
 
 

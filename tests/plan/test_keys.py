@@ -258,6 +258,7 @@ def test_a_run_says_what_changed():
     assert reasons(xe={"epochs": 3}) == {
         "xe": "xe.learning_rate was 0.1 and is 0.0005; xe.epochs was 35 and is 3.",
         "scst": "xe changed upstream.",
+        "learning": "scst, xe changed upstream.",
         "captions": "scst changed upstream.",
         "scores": "captions changed upstream.",
     }

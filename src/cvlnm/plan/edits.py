@@ -49,13 +49,10 @@ class Edits:
         self._now: dict[str, Used] = {}
         self._undecided: dict[str, list[str]] = {}
 
-    def code_of(self, stage: Any) -> dict[str, str]:
-        return code_digests(*stage.rules)
-
     def label_of(self, stage: Any) -> str:
         if stage.name not in self._now:
             defaults = Settings().model_dump(mode="json", include=set(stage.sections))
-            files = self.code_of(stage) | {DEFAULTS: fingerprint(defaults)}
+            files = code_digests(*stage.rules) | {DEFAULTS: fingerprint(defaults)}
             before = self._before.get(stage.name)
             label = self._choose(stage.name, before, files) if before else ""
             labels = (before.labels if before else {}) | {fingerprint(files): label}

@@ -9,6 +9,7 @@ from typing import Any
 from cvlnm.plan.keys import non_default_settings
 from cvlnm.plan.planner import Plan
 from cvlnm.settings import Settings
+from cvlnm.store.code import code_digests
 from cvlnm.store.sources import Source
 from cvlnm.store.step import Step
 
@@ -65,7 +66,7 @@ class Stage:
                 del values[file_setting]
         choices = {name: value for name, value in choices.items() if value != {}}
         step = Step(self.name, plan.settings, choices, self.version, length, upstream, sources)
-        step = replace(step, code=plan.edits.code_of(self), edit=plan.edits.label_of(self))
+        step = replace(step, code=code_digests(*self.rules), edit=plan.edits.label_of(self))
         return replace(step, redone_at=plan.redos.time_of(self.name, step.lineage))
 
     def check(self, step: Step) -> str | None:

@@ -17,13 +17,19 @@ IMPORT = re.compile(r"^ *from cvlnm\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILI
 @cache
 def code_digests(*rules: str) -> dict[str, str]:
     """Return the digest of each file behind these rules, by its path in the package."""
-    digests, waiting = {}, [SCRIPTS / f"{rule}.py" for rule in rules]
+    digests, waiting = {}, [f"{SCRIPTS.relative_to(PACKAGE)}/{rule}.py" for rule in rules]
     while waiting:
-        file = waiting.pop()
-        if (name := file.relative_to(PACKAGE).as_posix()) not in digests:
-            digests[name] = file_digest(file)
-            waiting += _imported_by(file)
+        if (name := waiting.pop()) not in digests:
+            digests[name], imported = read_source(name)
+            waiting += imported
     return digests
+
+
+@cache
+def read_source(name: str) -> tuple[str, list[str]]:
+    """Return a file's digest, and the paths of those that it imports. Most serve many rules."""
+    file = PACKAGE / name
+    return file_digest(file), [x.relative_to(PACKAGE).as_posix() for x in _imported_by(file)]
 
 
 def edited_files(digests: Mapping[str, str]) -> list[str]:
