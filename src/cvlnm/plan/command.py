@@ -222,7 +222,7 @@ class Command:
             if stale := ", ".join(stale_files(request)):
                 self._warn([f"other settings made {stale}. Ask for them to renew them."])
         if not flags.is_dry:
-            self._claim(pending)
+            self._claim([x for own in pending for x in (*own.downloads, own) if not x.is_finished])
             request.remember()
         for step in (x for own in request.needed() for x in (*own.downloads, own)):
             self.register(step)
@@ -233,13 +233,14 @@ class Command:
             others = (x for x in COMMANDS.glob("*/claims.json") if x.parent != self.folder)
             alive = (read_json(x) for x in others if is_locked(x.with_name("alive.lock")))
             taken = {folder for claims in alive for folder in claims}
-            for step in steps:
-                if str(step.folder) in taken or any(map(is_locked, step.folder.glob("*.lock"))):
+            folders = {str(step.folder.resolve()): step.folder for step in steps}
+            for name, folder in folders.items():
+                if name in taken or any(map(is_locked, folder.glob("*.lock"))):
                     raise CvlnmError(
-                        f"Another command or its job is running already for {step.folder}. "
+                        f"Another command or its job is running already for {folder}. "
                         "Wait for it to end, or stop it."
                     )
-            write_json(self.folder / "claims.json", [str(step.folder) for step in steps])
+            write_json(self.folder / "claims.json", list(folders))
 
     def _warn_of_misspelt_targets(self) -> None:
         """Snakemake will only say that no rule makes them, unless one of the user's does."""
