@@ -4,7 +4,7 @@ A wrong step, and all that was made from it, is renamed to `<key>-wrong` and so 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
@@ -42,10 +42,8 @@ def migrate(request: Request, is_dry: bool) -> list[str]:
         for step in request.needed():
             if step.id in ledger.steps and ledger.steps[step.id].migrated and _is_misfed(step):
                 wrong[step.id] = "did not feed the backbone as its makers do"
-        for name in () if is_dry else ledger.with_descendants(wrong):
-            if (folder := store / name).exists():
-                folder.rename(f"{folder}-wrong")
-                ledger.steps[f"{name}-wrong"] = ledger.steps[name]
+        if not is_dry:
+            _set_aside(wrong, store, ledger)
     _check_defaults(request, ledger)
     for step in () if is_dry else request.pending():
         if step.name == "features":
@@ -54,6 +52,15 @@ def migrate(request: Request, is_dry: bool) -> list[str]:
         f"{name} of an earlier release {fault}. A real run makes it again, with all that follows."
         for name, fault in wrong.items()
     ]
+
+
+def _set_aside(wrong: Collection[str], store: Path, ledger: Ledger) -> None:
+    """Rename the wrong steps last, so that after a kill they still lead to their descendants."""
+    for name in sorted(ledger.with_descendants(wrong), key=lambda name: name in wrong):
+        if (folder := store / name).exists():
+            folder.rename(f"{folder}-wrong")
+            # As a run of its own, its checkpoints can be pruned with it.
+            ledger.steps[f"{name}-wrong"] = ledger.steps[name].model_copy(update={"run": name})
 
 
 def _is_misfed(step: Step) -> bool:
@@ -66,7 +73,13 @@ def _is_misfed(step: Step) -> bool:
 
     source = step.sources.get("backbone")
     settings = step.settings.grid.model_copy(update={"pretrained": False})
-    _, preparation = fetch_backbone(settings, source.path if source else None)
+    try:
+        _, preparation = fetch_backbone(settings, source.path if source else None)
+    except Exception as error:  # Each library fails in its own way.
+        raise CvlnmError(
+            f"An earlier release may have fed {settings.backbone} wrongly in {folder}, and its "
+            f"config cannot be fetched to check that: {error}\nRun this once with a network."
+        ) from error
     return preparation != GridDescription.read(folder).preparation
 
 
@@ -100,7 +113,8 @@ def _check_defaults(request: Request, ledger: Ledger) -> None:
         layers = request.catalogue.layers(request.catalogue.run(run))
         given = {key for layer in layers for key, _ in leaves(layer.values)}
         differences = changed_settings(step, old)
-        has_same_photos = next(x for x in step.ancestry if x.name == "photos").id in ledger.steps
+        photos = (x.id for x in step.ancestry if x.name == "photos")
+        has_same_photos = before in ledger.with_descendants(photos)
         if has_same_photos and differences.keys() <= former.keys() - given:
             changed |= differences
     if changed:
