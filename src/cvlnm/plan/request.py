@@ -132,7 +132,7 @@ class Request:
         """Enter the plan in the store's records. A dry run does not call this."""
         redos, needed = self.plans.redos, self.needed()
         ledger.enter(self.store, self.asked())
-        redos.enter(self.store, {(x.name, x.lineage) for x in needed if x.redone_at == redos.now})
+        redos.enter({(x.name, x.lineage) for x in needed if x.redone_at == redos.now})
         self.plans.edits.enter({step.name for step in needed})
         for dataset in {step.settings.dataset for step in needed}:
             tensorboard.link_logs(self.store, dataset)

@@ -74,12 +74,12 @@ def named(stored: Sequence[Stored], ids: Sequence[str]) -> list[Stored]:
 
 
 def superseded(stored: Sequence[Stored]) -> list[Stored]:
-    """What the ledger does not know is never taken for unused."""
+    """Return the parts that nothing uses. Those that the ledger does not know never count."""
     return [item for item in stored if item.settings is not None and not item.used_by]
 
 
 def prune(results: Path, agreed: Sequence[Stored]) -> None:
-    """Looks again first, since a command may have started while the user was deciding."""
+    """Delete these parts, unless a command has come to need one while the user was deciding."""
     now = named(inventory(results), [item.id for item in agreed])
     for before, item in zip(agreed, now, strict=True):
         if needs := set(item.used_by) - (set(before.used_by) - {RUNNING_JOB}):
@@ -116,7 +116,7 @@ def _published(results: Path) -> Iterator[tuple[str, str]]:
 def _users(
     direct: list[tuple[str, str]], reads: Mapping[str, Sequence[str]]
 ) -> defaultdict[str, set[str]]:
-    """Whoever uses a step also uses all that it reads."""
+    """Return each step's users. Whoever uses a step also uses all that it reads."""
     users: defaultdict[str, set[str]] = defaultdict(set)
     while direct:
         user, name = direct.pop()

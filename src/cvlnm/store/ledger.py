@@ -67,7 +67,7 @@ class Ledger(BaseModel):
         return found
 
     def at_any_length(self, step: str) -> list[str]:
-        """The step, and those that differ from it only in their length."""
+        """Return the step, and those that differ from it only in their length."""
         if step not in self.steps:
             return [step]
         return [other for other, entry in self.steps.items() if entry.run == self.steps[step].run]
@@ -81,7 +81,7 @@ def changing(store: Path) -> Iterator[Ledger]:
 
 
 def enter(store: Path, asked: Iterable[tuple[str, str, Step]]) -> None:
-    """`asked` gives each step after its experiment and its address there."""
+    """Record each step, which `asked` gives after its experiment and its address there."""
     with changing(store) as ledger:
         for experiment, address, last in asked:
             of_dataset = ledger.uses.setdefault(last.settings.dataset, {})

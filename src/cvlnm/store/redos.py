@@ -24,8 +24,9 @@ class Record(BaseModel):
 
 
 class Redos:
-    def __init__(self, store: Path | None = None) -> None:
-        self._earlier = _read(store).redos if store else []
+    def __init__(self, store: Path) -> None:
+        self._file = store / FILE
+        self._earlier = self._read()
         self.now = datetime.now(UTC).isoformat()
         self.asked: set[str] = set()
         """The stages' names and the lineages that this command redoes."""
@@ -39,16 +40,13 @@ class Redos:
             return self.now
         return next((x.time for x in self._earlier[::-1] if x.lineage == lineage), None)
 
-    def enter(self, store: Path, lineages: Iterable[tuple[str, str]]) -> None:
-        """Makes later commands use the new runs of these stages and lineages."""
-        known = _read(store).redos
+    def enter(self, lineages: Iterable[tuple[str, str]]) -> None:
+        """Make later commands use the new runs of these stages and lineages."""
+        known = self._read()
         redos = (Redo(step=name, time=self.now, lineage=x) for name, x in sorted(lineages))
         if new := [redo for redo in redos if redo not in known]:
-            write_json(store / FILE, Record(redos=known + new).model_dump())
+            write_json(self._file, Record(redos=known + new).model_dump())
 
-
-def _read(store: Path) -> Record:
-    remedy = "Restore it, or delete it to return to each stage's first run."
-    return (
-        read_record(store / FILE, Record, remedy, FORMAT) if (store / FILE).exists() else Record()
-    )
+    def _read(self) -> list[Redo]:
+        remedy = "Restore it, or delete it to return to each stage's first run."
+        return read_record(self._file, Record, remedy, FORMAT).redos if self._file.exists() else []
