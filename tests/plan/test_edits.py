@@ -113,18 +113,24 @@ def test_an_edited_default_counts_although_no_key_states_it(before, monkeypatch)
     assert changed(before, keys(request())) == SCORING
 
 
-@pytest.mark.parametrize("was_edited", [False, True])
-def test_an_upgrade_repeats_nothing_and_later_edits_count_from_it(monkeypatch, was_edited):
+def test_an_upgrade_repeats_nothing_and_later_edits_count_from_it(monkeypatch):
     finish(request())
-    if was_edited:
-        edit(MODEL)
-        finish(request(edited_source="redo"))
     edit(MODEL)
     edit(METRIC)
     monkeypatch.setattr("cvlnm.plan.edits.version", lambda _: "99.0")
     assert finish(request()) == set()
     edit(MODEL)
     with pytest.raises(CvlnmError, match=rf"changed \({MODEL}\)"):
+        request()
+
+
+def test_an_upgrade_may_have_undone_an_edit_so_the_user_chooses(monkeypatch):
+    finish(request())
+    edit(MODEL)
+    finish(request(edited_source="redo"))
+    edit(MODEL)
+    monkeypatch.setattr("cvlnm.plan.edits.version", lambda _: "99.0")
+    with pytest.raises(CvlnmError, match="edited_source=keep"):
         request()
 
 

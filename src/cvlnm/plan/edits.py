@@ -2,7 +2,8 @@
 
 The code that a store first runs a stage with has an empty label, and any other code has its
 digest as a label. The label is part of the key, so undoing an edit brings the old results back.
-An upgrade keeps the label, since a release that changes a result raises the stage's version.
+An upgrade keeps the empty label, since a release that changes a result raises the stage's version.
+After an edit, it counts as another one, since it may have undone that edit.
 """
 
 from collections.abc import Collection, Iterable
@@ -83,8 +84,8 @@ class Edits:
         code = fingerprint(files)
         if code in before.labels:
             return before.labels[code]
-        if before.release != self._release:
-            return before.label
+        if before.release != self._release and not before.label:
+            return ""
         if self._choice == "redo" or not self._leads_to_a_training(name):
             return code
         if self._choice == "ask":
