@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from tests.helpers.jobs import make
 
 from cvlnm.data.photos import load_photos
 from cvlnm.data.training_photos import TrainingPhotos
@@ -16,7 +17,6 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
 from cvlnm.files.text import write_json
 from cvlnm.settings.vision import FeatureSettings
-from tests.helpers.jobs import make
 from tests.helpers.planning import request_for
 from tests.helpers.toys import toy_model
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from cvlnm.plan.inputs import Inputs
 
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
+from cvlnm.plan.inputs import Inputs
 from cvlnm.store.job import Job
 from tests.helpers.loopback import zipped
 from tests.helpers.planning import CONFIG, request_for

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from tests.helpers.jobs import make
 
 from benchmarks.data_sets.jobs import run_to_features
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
 from cvlnm.store.manifest import changed_code
 from cvlnm.vision.store import FeatureStore, Regions
-from tests.helpers.jobs import make
 from tests.helpers.planning import request_for
 
 NAMES = [f"{n}.png" for n in range(12)]

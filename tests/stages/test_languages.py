@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
+from tests.helpers.jobs import make
 
 from cvlnm.data.text import split_words
 from cvlnm.data.vocabulary import END, Vocabulary
@@ -16,7 +17,6 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
 from cvlnm.language.modules import ALL_MODULES
 from cvlnm.reporting.report import render_report
-from tests.helpers.jobs import make
 from tests.helpers.planning import request_for
 from tests.helpers.published import cvlnm
 from tests.helpers.toys import SIZES

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from cvlnm.plan.inputs import inputs_of
 
 from benchmarks.data_sets.formats import WRITERS, Sample
 from benchmarks.data_sets.jobs import run_step, run_to_features
@@ -19,6 +18,7 @@ from cvlnm.data.images import read_image
 from cvlnm.data.photos import load_photos
 from cvlnm.errors import CvlnmError
 from cvlnm.files import limits
+from cvlnm.plan.inputs import inputs_of
 from cvlnm.reporting.photo_embedding import find_photos
 from cvlnm.vision.store import FeatureStore, read_index
 from tests.data.test_data_sets import SAMPLES, png, table

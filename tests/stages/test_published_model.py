@@ -11,6 +11,7 @@ from cvlnm.stages.extractor import extractor_folder
 from cvlnm.stages.published.experiment import publish_model
 from PIL import Image
 from safetensors.torch import save_file
+from tests.helpers.jobs import job_of, make
 
 from cvlnm import Captioner
 from cvlnm.data.photos import load_photos
@@ -20,7 +21,6 @@ from cvlnm.files.digests import file_digest
 from cvlnm.files.edits import set_aside
 from cvlnm.files.text import read_json, write_json
 from cvlnm.store.step import checkpoints_of
-from tests.helpers.jobs import job_of, make
 from tests.helpers.planning import request_for
 
 COLOURS = ("red", "green", "blue", "white")

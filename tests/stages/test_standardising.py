@@ -2,9 +2,9 @@ from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file
+from tests.helpers.jobs import make
 
 from cvlnm.files.text import write_json
-from tests.helpers.jobs import make
 from tests.helpers.planning import request_for
 from tests.helpers.toys import SIZES
 

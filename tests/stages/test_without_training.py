@@ -10,12 +10,12 @@ import pytest
 from cvlnm.stages.published.experiment import publish_report, publish_scores
 from cvlnm.stages.published.tables import publish_table
 from PIL import Image
+from tests.helpers.jobs import job_of, make
 
 from cvlnm import Captioner
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
 from cvlnm.settings.tables import Table
-from tests.helpers.jobs import job_of, make
 from tests.helpers.planning import request_for
 from tests.helpers.published import cvlnm
 
