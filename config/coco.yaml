@@ -117,6 +117,7 @@ downloads:
 
   imagenet_weights:
     url: https://github.com/huggingface/pytorch-image-models/releases/download/v0.1-rsb-weights/resnet101_a1_0-cdcb52a9.pth
+    sha256: cdcb52a9df09a641606696e5520e4fbbe8256ee4983d8b4dd1a1ef87a9b8846f
     folder: imagenet
   conceptnet:
     url: https://s3.amazonaws.com/conceptnet/downloads/2019/edges/conceptnet-assertions-5.7.0.csv.gz
@@ -124,10 +125,12 @@ downloads:
     folder: conceptnet
 
   spice:
-    url: http://nlp.stanford.edu/software/stanford-corenlp-full-2015-12-09.zip
-    members:
-      - stanford-corenlp-full-2015-12-09/stanford-corenlp-3.6.0.jar
-      - stanford-corenlp-full-2015-12-09/stanford-corenlp-3.6.0-models.jar
+    url: maven:edu.stanford.nlp:stanford-corenlp:3.6.0
+    sha256: d341d5863276f55782c5ef73212222d6b3b48e02ae1951ab6de7618d28b12742
+    folder: spice
+  spice_models:
+    url: maven:edu.stanford.nlp:stanford-corenlp:3.6.0:models
+    sha256: d285157bd7887ee3018094b5dbae092e49088b023361ccdb550ee1daf9b2c9bd
     folder: spice
   word_vectors:
     url: https://github.com/piskvorky/gensim-data/releases/download/word2vec-google-news-300/word2vec-google-news-300.gz

@@ -13,6 +13,7 @@ dependencies:
   - pyarrow # pip's would load the system's libstdc++, which may be too old for the others
   - openjdk=8 # the PTB tokenizer and METEOR
   - aria2=1.37 # resumable downloads
+  - maven=3.9 # fetches CoreNLP for SPICE
   - spacy=3.8
   - spacy-model-en_core_web_md=3.8
   - setuptools<81 # detectron2 imports pkg_resources

@@ -58,6 +58,19 @@ def test_a_missing_aria2_is_named(server, tmp_path, monkeypatch):
         fetch(f"{server.url}/a.zip", tmp_path / "a.zip")
 
 
+@pytest.mark.parametrize(
+    ("script", "message"), [("", "Maven is installed"), ("exit 3", "Maven's exit status is 3")]
+)
+def test_a_missing_or_failing_maven_is_named(tmp_path, monkeypatch, script, message):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    if script:
+        (tmp_path / "mvn").write_text(f"#!/bin/sh\n{script}")
+        (tmp_path / "mvn").chmod(0o755)
+    with pytest.raises(CvlnmError, match=f"maven:a:b:1 .*{message}.*put the file at"):
+        fetch("maven:a:b:1", tmp_path / "downloads/b-1.jar")
+    assert not list(tmp_path.glob("downloads/b-1.jar*"))
+
+
 def test_only_the_members_are_unpacked_under_their_last_names(tmp_path):
     files = {"a/list.json": "1", "a/other.json": "2", "val/": "", "val/x.jpg": "3", "val2/y": "4"}
     (tmp_path / "a.zip").write_bytes(zipped(files))

@@ -1,10 +1,10 @@
-"""CoreNLP's models cannot be had here, so these tests stop short of a real SPICE score."""
-
 import sys
+from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 
+from cvlnm.evaluation.corpus import make_corpus
 from cvlnm.evaluation.metrics import spice
 from cvlnm.evaluation.resources import Resources
 from cvlnm.evaluation.scoring import score_passes
@@ -38,13 +38,30 @@ def score(jars):
     return score_passes(PASSES, REFERENCES, "simple", meteor=False, resources=resources)
 
 
-def test_the_real_jar_takes_our_arguments_and_gets_as_far_as_corenlp(jars):
+def test_the_real_jars_give_the_f_score_of_the_scene_graphs_tuples():
+    folder = Path(__file__).parents[2] / "data/downloads"
+    if not all((folder / name).exists() for name in spice.CORENLP_JARS):
+        pytest.skip("CoreNLP's jars are not in data/downloads; .ci/run fetches them")
+    # The reference's tuples are (dog), (dog, brown), (couch) and (dog, on, couch).
+    expected = {
+        "A brown dog on a sofa.": 1,
+        "A dog.": 2 / 5,
+        "A red dog.": 1 / 3,
+        "A bus.": 0,
+        "": 0,
+    }
+    captions = dict(enumerate(expected))
+    corpus = make_corpus(captions, {key: ["A brown dog on a couch."] for key in captions}, "simple")
     install = sorted(spice._JAR.parent.rglob("*"))
+    assert spice.spice_of_each([corpus], folder) == [pytest.approx(list(expected.values()))]
+    assert sorted(spice._JAR.parent.rglob("*")) == install
+
+
+def test_jars_without_corenlp_skip_only_spice(jars):
     result = score(jars)["final"]
     assert "NoClassDefFoundError: edu/stanford/nlp" in result.skipped["SPICE"]
     assert "Java 8 or 11" in result.skipped["SPICE"]
     assert result.scores["Bleu_1"] == pytest.approx(1)
-    assert sorted(spice._JAR.parent.rglob("*")) == install
 
 
 def test_answers_return_to_their_pass_and_image(jars, fake_java):

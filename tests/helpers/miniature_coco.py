@@ -13,7 +13,7 @@ from timm.models.resnet import BasicBlock, ResNet
 from cvlnm.data.demo import write_demo
 from cvlnm.evaluation.metrics.spice import CORENLP_JARS
 from cvlnm.files.text import read_json
-from cvlnm.settings.data import DemoSettings
+from cvlnm.settings.data import DemoSettings, Download
 from cvlnm.settings.layers import read_yaml
 from tests.helpers.loopback import zipped
 
@@ -38,11 +38,10 @@ def archives(scratch):
 
 def metric_files():
     """CoreNLP's jars are stand-ins, with which SPICE must fail and be skipped."""
-    jars = {f"stanford-corenlp-full-2015-12-09/{jar}": "" for jar in CORENLP_JARS}
     words = ("a", "the", "circle", "square", "red", "blue")
     vectors = b"".join(f"{w} ".encode() + struct.pack("2f", i, 1) for i, w in enumerate(words))
     return {
-        "stanford-corenlp-full-2015-12-09.zip": zipped(jars),
+        **dict.fromkeys(CORENLP_JARS, b"no jar"),
         "word2vec-google-news-300.gz": gzip.compress(b"6 2\n" + vectors),
         "stopwords.txt": b"the\n",
         "synonyms.txt": b"circle, disc\nsquare\n",
@@ -119,7 +118,7 @@ def scaled_down(server):
     sections = ("corpus", "visual_genome", "object_branch", "attribute_branch", "features", "model")
     rows = {}
     for name, row in read_yaml(CONFIG / "coco.yaml")["downloads"].items():
-        file = row["url"].rpartition("/")[2]
+        file = Download(**row).file_name
         rows[name] = {"url": f"{server.url}/{file}"}
         if "sha256" in row and file in server.files:
             rows[name]["sha256"] = hashlib.sha256(server.files[file]).hexdigest()

@@ -16,7 +16,8 @@ from tests.helpers.planning import CONFIG, request_for
 
 ARCHIVE = Path("data/downloads/objects.json.zip")
 ORIGINAL, OTHER = (zipped({"objects.json": text}) for text in ("original", "other"))
-METRIC_ROWS = {"coco_annotations", "chair_synonyms", "word_vectors", "stop_words", "spice"}
+METRIC_ROWS = {"coco_annotations", "chair_synonyms", "word_vectors", "stop_words"}
+METRIC_ROWS |= {"spice", "spice_models"}
 MAIN_ROWS = (
     {"karpathy", "coco_train", "coco_val", "imagenet_weights", "conceptnet"}
     | {
@@ -92,6 +93,11 @@ def test_only_what_a_target_needs_is_downloaded():
     assert rows(request(), "corpus") == {"karpathy"}
     assert rows(request(), "test2014/captions") - MAIN_ROWS == {"coco_test", "coco_test_list"}
     assert rows(request(preset="coco-official.yaml")) == MAIN_ROWS - {"karpathy"}
+
+
+def test_only_a_list_of_words_is_trusted_on_its_first_download():
+    unpinned = [x.file_name for x in step(request()).settings.downloads.values() if not x.sha256]
+    assert unpinned == ["object_alias.txt"]
 
 
 def test_both_splits_share_their_downloads():
@@ -207,6 +213,8 @@ def test_the_metrics_files_can_be_asked_for_by_their_paths():
         ({"karpathy": {"url": "--help"}}, r"downloads\.karpathy\.url cannot be"),
         ({"karpathy": {"url": "http://127.0.0.1/"}}, "must end in a file's name"),
         ({"karpathy": {"url": "http://127.0.0.1/images.zip"}}, r"both fetch images\.zip"),
+        ({"spice": {"url": "maven:stanford-corenlp:3.6.0"}}, r"downloads\.spice\.url cannot be"),
+        ({"spice": {"sha256": None}}, "first copy cannot be trusted"),
         ({"my row": {"url": "http://127.0.0.1/a", "folder": "a"}}, "rename 'my row'"),
     ],
 )

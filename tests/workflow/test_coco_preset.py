@@ -53,7 +53,8 @@ def test_with_no_data_every_stage_is_planned_from_download_to_score(tmp_path):
     planned = Workspace(tmp_path).rules_planned(METRICS, preset=CONFIG / "coco.yaml")
     downloads = """karpathy coco_train coco_val visual_genome_images visual_genome_images2
         visual_genome_image_data visual_genome_objects visual_genome_attributes imagenet_weights
-        conceptnet stanza spice word_vectors stop_words chair_synonyms coco_annotations"""
+        conceptnet stanza spice spice_models word_vectors stop_words chair_synonyms
+        coco_annotations"""
     stages = """link_parts read_captions encode_corpus filter_visual_genome train_object_branch
         train_attribute_branch extract_features index_features tag_captions label_modules
         mine_triplets train_xe train_scst decode_captions score_captions publish_scores"""

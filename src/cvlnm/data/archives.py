@@ -10,7 +10,9 @@ from zipfile import BadZipFile, ZipFile
 
 from filelock import FileLock
 
+from cvlnm.data.maven import run_maven
 from cvlnm.errors import CvlnmError
+from cvlnm.settings.data import MAVEN
 
 ARIA2_OPTIONS = (
     "--no-conf",
@@ -37,21 +39,22 @@ def fetch(url: str, path: Path) -> None:
     if path.is_symlink():
         raise CvlnmError(f"{path} links to a missing {path.readlink()}. Mend or delete the link.")
     partial = path.with_name(f"{path.name}.partial")
+    client, run = ("Maven", run_maven) if url.startswith(MAVEN) else ("aria2", run_aria2)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Runs with different results folders may share the downloads.
         with FileLock(path.with_name(f".{path.name}.lock")):
             if not path.exists():
-                run_aria2(url, partial)
+                run(url.removeprefix(MAVEN), partial)
                 partial.replace(path)
     except subprocess.CalledProcessError as error:
         raise CvlnmError(
-            f"{url} could not be downloaded (aria2c's exit status is {error.returncode}). Run "
+            f"{url} could not be downloaded ({client}'s exit status is {error.returncode}). Run "
             f"again to resume, change that row's url in downloads, or put the file at {path}."
         ) from None
     except OSError as error:
         raise CvlnmError(
-            f"{url} cannot be downloaded: {error}. Check that aria2 is installed and that "
+            f"{url} cannot be downloaded: {error}. Check that {client} is installed and that "
             f"data_dir can be written to, or put the file at {path}."
         ) from None
 

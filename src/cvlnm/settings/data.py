@@ -10,6 +10,7 @@ from cvlnm.settings.section import OneNeedsNoBrackets, Section
 
 BYTES = 256
 PAPERS_CUT = 16
+MAVEN = "maven:"
 BENCHMARKS = ("dataset_coco.json", "dataset_flickr30k.json", "dataset_flickr8k.json")
 """Karpathy's files. Their splits and words stay as published, so that scores can be compared."""
 
@@ -102,8 +103,8 @@ class SplitSettings(Section):
 class Download(Section):
     """Named rows, each a file to fetch if `data_dir` lacks what it provides."""
 
-    url: str = Field(pattern=r"^https?://\S+$")
-    """Its address. A file of that name in `data_dir`/`downloads` is used instead."""
+    url: str = Field(pattern=rf"^(https?://\S+|{MAVEN}[\w.-]+(:[\w.-]+){{2,3}})$")
+    """Its address or `maven:` coordinates. A copy in `data_dir`/`downloads` is used instead."""
     sha256: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
     """Its checksum. Without one, it is held to that of its first use."""
     members: tuple[str, ...] = ()
@@ -115,12 +116,16 @@ class Download(Section):
 
     @property
     def file_name(self) -> str:
+        if self.url.startswith(MAVEN):  # Its group, artifact, version and any classifier follow.
+            return "-".join(self.url.split(":")[2:]) + ".jar"
         return PurePosixPath(urlsplit(self.url).path).name
 
     @model_validator(mode="after")
     def _names_a_file(self) -> Self:
         if not self.file_name.strip("."):
             raise ValueError("url must end in a file's name")
+        if self.file_name.endswith(".jar") and not self.sha256:
+            raise ValueError("a jar is run, so its first copy cannot be trusted. Give its sha256")
         return self
 
 

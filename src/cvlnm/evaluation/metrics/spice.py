@@ -37,8 +37,8 @@ def spice_of_each(corpora: Sequence[Corpus], corenlp: Path) -> list[list[float]]
     for jar in jars:
         if not is_zipfile(jar):
             raise CvlnmError(
-                f"{jar} is missing or damaged. Unpack it from Stanford's "
-                "stanford-corenlp-full-2015-12-09.zip."
+                f"{jar} is missing or damaged. The targets download_spice and "
+                "download_spice_models of config/coco.yaml put both jars in data/downloads."
             )
     scores = iter(_image_scores([entry for corpus in corpora for entry in corpus], jars))
     return [list(islice(scores, len(corpus))) for corpus in corpora]
