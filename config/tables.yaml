@@ -1,5 +1,5 @@
 # Each entry makes results/tables/<name>.md, .csv, .tex and .png. See docs/experiments.md.
-# `published` is the paper's own figure on COCO, in the main column: CIDEr unless `main` says so.
+# `published` has a paper's figures on COCO. A single one is of the main column: CIDEr unless `main` says so.
 
 cvlnm-table-2:
   title: "CVLNM, Table 2: ablations"
@@ -59,11 +59,40 @@ cvlnm-table-5:
 cvlnm-table-6:
   title: "CVLNM, Table 6: after XE and after SCST"
   columns: [Bleu_4, METEOR, ROUGE_L, CIDEr, SPICE]
+  source: Table 6 of Yang et al., "Learning to Collocate Visual-Linguistic Neural Modules for Image Captioning"
   rows:
-    CVLNM, XE: {run: cvlnm-single-pass/xe, published: 117.1}
-    CVLNM*, XE: {run: cvlnm-star/xe, published: 119.2}
-    CVLNM, SCST: {run: cvlnm-single-pass, published: 129.5}
-    CVLNM*, SCST: {run: cvlnm-star, published: 130.2}
+    SCST, XE: {source: Rennie et al. 2017, published: {Bleu_4: 30.0, METEOR: 25.9, ROUGE_L: 53.4, CIDEr: 99.4}}
+    StackCap, XE: {source: Gu et al. 2017, published: {Bleu_4: 35.2, METEOR: 26.5, CIDEr: 109.1}}
+    NBT, XE: {source: Lu et al. 2018, published: {Bleu_4: 34.7, METEOR: 27.1, CIDEr: 108.9, SPICE: 20.1}}
+    Up-Down, XE: {source: Anderson et al. 2018, published: {Bleu_4: 36.2, METEOR: 27.0, ROUGE_L: 56.4, CIDEr: 113.5, SPICE: 20.3}}
+    RFNet, XE: {source: Jiang et al. 2018, published: {Bleu_4: 37.0, METEOR: 27.9, ROUGE_L: 57.3, CIDEr: 116.3, SPICE: 20.8}}
+    GCN-LSTM, XE: {source: Yao et al. 2018, published: {Bleu_4: 36.8, METEOR: 27.9, ROUGE_L: 57.0, CIDEr: 116.3, SPICE: 20.9}}
+    LBPF, XE: {source: Qin et al. 2019, published: {Bleu_4: 37.4, METEOR: 28.1, ROUGE_L: 57.5, CIDEr: 116.4, SPICE: 21.2}}
+    SGAE, XE: {source: Yang and Tang et al. 2019, published: {Bleu_4: 36.9, METEOR: 27.7, ROUGE_L: 57.2, CIDEr: 116.7, SPICE: 20.9}}
+    CNM, XE: {source: Yang and Zhang et al. 2019, published: {Bleu_4: 37.1, METEOR: 27.9, ROUGE_L: 57.3, CIDEr: 116.6, SPICE: 20.8}}
+    HIP+Up-Down, XE: {source: Yao et al. 2019, published: {Bleu_4: 37.0, METEOR: 28.1, ROUGE_L: 57.1, CIDEr: 116.6, SPICE: 21.2}}
+    HIP+GCN-LSTM, XE: {source: Yao et al. 2019, published: {Bleu_4: 38.0, METEOR: 28.6, ROUGE_L: 57.8, CIDEr: 120.3, SPICE: 21.4}}
+    ETA, XE: {source: Li et al. 2019, published: {Bleu_4: 37.1, METEOR: 28.2, ROUGE_L: 57.1, CIDEr: 117.9, SPICE: 21.4}}
+    ToW, XE: {source: Herdade et al. 2019, published: {Bleu_4: 35.5, METEOR: 28.0, ROUGE_L: 56.6, CIDEr: 115.3, SPICE: 21.2}}
+    AoANet, XE: {source: Huang et al. 2019, published: {Bleu_4: 37.2, METEOR: 28.4, ROUGE_L: 57.5, CIDEr: 119.8, SPICE: 21.3}}
+    CVLNM, XE: {run: cvlnm-single-pass/xe, published: {Bleu_4: 37.3, METEOR: 28.2, ROUGE_L: 57.6, CIDEr: 117.1, SPICE: 21.2}}
+    CVLNM*, XE: {run: cvlnm-star/xe, published: {Bleu_4: 37.4, METEOR: 28.3, ROUGE_L: 57.8, CIDEr: 119.2, SPICE: 21.3}}
+    SCST, SCST: {source: Rennie et al. 2017, published: {Bleu_4: 34.2, METEOR: 26.7, ROUGE_L: 55.7, CIDEr: 114.0}}
+    StackCap, SCST: {source: Gu et al. 2017, published: {Bleu_4: 36.1, METEOR: 27.4, CIDEr: 120.4}}
+    Up-Down, SCST: {source: Anderson et al. 2018, published: {Bleu_4: 36.3, METEOR: 27.7, ROUGE_L: 56.9, CIDEr: 120.1, SPICE: 21.4}}
+    RFNet, SCST: {source: Jiang et al. 2018, published: {Bleu_4: 37.9, METEOR: 28.3, ROUGE_L: 58.3, CIDEr: 125.7, SPICE: 21.7}}
+    GCN-LSTM, SCST: {source: Yao et al. 2018, published: {Bleu_4: 38.2, METEOR: 28.5, ROUGE_L: 58.3, CIDEr: 127.6, SPICE: 22.0}}
+    CAVP, SCST: {source: Zha et al. 2019, published: {Bleu_4: 38.6, METEOR: 28.3, ROUGE_L: 58.5, CIDEr: 126.3, SPICE: 21.6}}
+    LBPF, SCST: {source: Qin et al. 2019, published: {Bleu_4: 38.3, METEOR: 28.5, ROUGE_L: 58.4, CIDEr: 127.6, SPICE: 22.0}}
+    SGAE, SCST: {source: Yang and Tang et al. 2019, published: {Bleu_4: 38.4, METEOR: 28.4, ROUGE_L: 58.6, CIDEr: 127.8, SPICE: 22.1}}
+    CNM, SCST: {source: Yang and Zhang et al. 2019, published: {Bleu_4: 38.9, METEOR: 28.4, ROUGE_L: 58.8, CIDEr: 127.9, SPICE: 22.0}}
+    HIP+Up-Down, SCST: {source: Yao et al. 2019, published: {Bleu_4: 38.2, METEOR: 28.4, ROUGE_L: 58.3, CIDEr: 127.2, SPICE: 21.9}}
+    HIP+GCN-LSTM, SCST: {source: Yao et al. 2019, published: {Bleu_4: 39.1, METEOR: 28.9, ROUGE_L: 59.2, CIDEr: 130.6, SPICE: 22.3}}
+    ETA, SCST: {source: Li et al. 2019, published: {Bleu_4: 39.3, METEOR: 28.8, ROUGE_L: 58.9, CIDEr: 126.6, SPICE: 22.7}}
+    ToW, SCST: {source: Herdade et al. 2019, published: {Bleu_4: 38.6, METEOR: 28.7, ROUGE_L: 58.4, CIDEr: 128.3, SPICE: 22.6}}
+    AoANet, SCST: {source: Huang et al. 2019, published: {Bleu_4: 38.9, METEOR: 29.2, ROUGE_L: 58.8, CIDEr: 129.8, SPICE: 22.4}}
+    CVLNM, SCST: {run: cvlnm-single-pass, published: {Bleu_4: 39.4, METEOR: 28.7, ROUGE_L: 59.1, CIDEr: 129.5, SPICE: 22.2}}
+    CVLNM*, SCST: {run: cvlnm-star, published: {Bleu_4: 39.6, METEOR: 29.1, ROUGE_L: 59.4, CIDEr: 130.2, SPICE: 22.5}}
 
 cvlnm-table-7:
   title: "CVLNM, the rows of Table 7, scored locally and not by COCO's server"
@@ -176,15 +205,36 @@ cma-dm-table-4:
     SCST at 0.1, deliberation: {run: scst-trade-off-0.1, published: 129.0}
 
 cma-dm-table-5:
-  title: "CMA-DM, Table V: the authors' rows"
+  title: "CMA-DM, Table V: after XE and after SCST"
   columns: [Bleu_1, Bleu_4, METEOR, ROUGE_L, CIDEr, SPICE]
+  # The paper's figures for the run aoanet are those of its row AoANet*, the released model.
+  source: >-
+    Table V of Lian et al., "Cross Modification Attention Based Deliberation Model for Image Captioning".
+    The SPICE of AoANet + CMA-DM after XE is from its Table I, since Table V prints that model's WMD in its place
   rows:
-    AoANet, XE: {run: aoanet/xe, published: 118.4}
-    Up-Down + CMA-DM, XE: {run: updown-cma-dm/xe, published: 115.1}
-    AoANet + CMA-DM, XE: {run: aoanet-cma-dm/xe, published: 120.2}
-    AoANet, SCST: {run: aoanet, published: 128.9}
-    Up-Down + CMA-DM, SCST: {run: updown-cma-dm, published: 125.0}
-    AoANet + CMA-DM, SCST: {run: aoanet-cma-dm, published: 129.0}
+    NIC, XE: {source: Vinyals et al. 2016, published: {Bleu_4: 29.6, METEOR: 25.2, ROUGE_L: 52.6, CIDEr: 94.0}}
+    Att2in, XE: {source: Rennie et al. 2017, published: {Bleu_4: 31.3, METEOR: 26.0, ROUGE_L: 54.3, CIDEr: 101.3}}
+    Up-Down, XE: {source: Anderson et al. 2018, published: {Bleu_1: 77.2, Bleu_4: 36.2, METEOR: 27.0, ROUGE_L: 56.4, CIDEr: 113.5, SPICE: 20.3}}
+    DA, XE: {source: Gao et al. 2019, published: {Bleu_1: 75.8, Bleu_4: 35.7, METEOR: 27.4, ROUGE_L: 56.2, CIDEr: 111.9, SPICE: 20.5}}
+    AoANet (its own paper), XE: {source: Huang et al. 2019, published: {Bleu_1: 77.4, Bleu_4: 37.2, METEOR: 28.4, ROUGE_L: 57.5, CIDEr: 119.8, SPICE: 21.3}}
+    Up-Down + MN, XE: {source: Sammani and Elsayed 2019, published: {Bleu_1: 76.9, Bleu_4: 36.1, ROUGE_L: 56.4, CIDEr: 112.3, SPICE: 20.3}}
+    Up-Down + RD, XE: {source: Guo et al. 2019, published: {Bleu_4: 36.7, METEOR: 27.8, ROUGE_L: 56.8, CIDEr: 114.5, SPICE: 20.8}}
+    GCN-LSTMspa + RD, XE: {source: Guo et al. 2019, published: {Bleu_4: 37.0, METEOR: 27.9, ROUGE_L: 57.1, CIDEr: 116.1, SPICE: 21.0}}
+    AoANet + ETN, XE: {source: Sammani and Melas-Kyriazi 2020, published: {Bleu_1: 77.9, Bleu_4: 38.0, ROUGE_L: 57.7, CIDEr: 120.0, SPICE: 21.2}}
+    AoANet, XE: {run: aoanet/xe, published: {Bleu_1: 77.3, Bleu_4: 36.9, METEOR: 28.5, ROUGE_L: 57.3, CIDEr: 118.4, SPICE: 21.7}}
+    Up-Down + CMA-DM, XE: {run: updown-cma-dm/xe, published: {Bleu_1: 78.0, Bleu_4: 37.5, METEOR: 27.8, ROUGE_L: 57.2, CIDEr: 115.1, SPICE: 20.9}}
+    AoANet + CMA-DM, XE: {run: aoanet-cma-dm/xe, published: {Bleu_1: 78.6, Bleu_4: 38.7, METEOR: 28.4, ROUGE_L: 58.2, CIDEr: 120.2, SPICE: 21.4}}
+    NIC, SCST: {source: Vinyals et al. 2016, published: {Bleu_4: 31.9, METEOR: 25.5, ROUGE_L: 54.3, CIDEr: 106.3}}
+    Att2in, SCST: {source: Rennie et al. 2017, published: {Bleu_4: 33.3, METEOR: 26.3, ROUGE_L: 55.3, CIDEr: 111.4}}
+    Up-Down, SCST: {source: Anderson et al. 2018, published: {Bleu_1: 79.8, Bleu_4: 36.3, METEOR: 27.7, ROUGE_L: 56.9, CIDEr: 120.1, SPICE: 21.4}}
+    DA, SCST: {source: Gao et al. 2019, published: {Bleu_1: 79.9, Bleu_4: 37.5, METEOR: 28.5, ROUGE_L: 58.2, CIDEr: 125.6, SPICE: 22.3}}
+    AoANet (its own paper), SCST: {source: Huang et al. 2019, published: {Bleu_1: 80.2, Bleu_4: 38.9, METEOR: 29.2, ROUGE_L: 58.8, CIDEr: 129.8, SPICE: 22.4}}
+    Up-Down + RD, SCST: {source: Guo et al. 2019, published: {Bleu_1: 80.0, Bleu_4: 37.8, METEOR: 28.2, ROUGE_L: 57.9, CIDEr: 125.3, SPICE: 21.7}}
+    GCN-LSTMspa + RD, SCST: {source: Guo et al. 2019, published: {Bleu_1: 80.5, Bleu_4: 38.6, METEOR: 28.7, ROUGE_L: 58.7, CIDEr: 128.3, SPICE: 22.3}}
+    AoANet + ETN, SCST: {source: Sammani and Melas-Kyriazi 2020, published: {Bleu_1: 80.6, Bleu_4: 39.2, ROUGE_L: 58.9, CIDEr: 128.9, SPICE: 22.6}}
+    AoANet, SCST: {run: aoanet, published: {Bleu_1: 80.5, Bleu_4: 39.1, METEOR: 29.0, ROUGE_L: 58.9, CIDEr: 128.9, SPICE: 22.7}}
+    Up-Down + CMA-DM, SCST: {run: updown-cma-dm, published: {Bleu_1: 80.1, Bleu_4: 38.0, METEOR: 28.3, ROUGE_L: 58.2, CIDEr: 125.0, SPICE: 21.7}}
+    AoANet + CMA-DM, SCST: {run: aoanet-cma-dm, published: {Bleu_1: 80.6, Bleu_4: 39.2, METEOR: 29.0, ROUGE_L: 58.9, CIDEr: 129.0, SPICE: 22.6}}
 
 cma-dm-table-6:
   title: "CMA-DM, the row of Table VI, scored locally and not by COCO's server"

@@ -43,15 +43,52 @@ def test_markdown_shows_means_spreads_changes_and_published_figures(results):
     assert {child.type for children in parts for child in children} == {"text"}
     title, *texts = ("".join(child.content for child in children) for children in parts)
     assert title == "R&D"
-    assert texts[:20] == [
-        *("Model", "CIDEr-D", "SPICE", "Change in CIDEr-D", "Published CIDEr-D (COCO)"),
-        *("Final", "123.5", "n/a", "63.5", "129.5"),
-        *("Draft", "100.0", "n/a", "-23.5", "n/a"),
-        *(AWKWARD, "60.0 ± 26.5", "n/a", "n/a", "n/a"),
+    assert texts[:16] == [
+        *("Model", "CIDEr-D", "SPICE", "Change in CIDEr-D"),
+        *("Final", "123.5 vs 129.5†", "n/a", "63.5"),
+        *("Draft", "100.0", "n/a", "-23.5"),
+        *(AWKWARD, "60.0 ± 26.5", "n/a", "n/a"),
     ]
-    notes = " ".join(texts[20:])
+    notes = " ".join(texts[16:])
     for said in ("pets (synthetic), val split, 7 images", "3 seeds", "paper's own", "its jars"):
         assert said in notes
+
+
+def beside_a_paper(**data):
+    rows = {
+        "Theirs": {"published": {"SPICE": 21.4}, "source": "=Ito 2020"},
+        "Mine": {"run": "a", "published": {"CIDEr": 120, "SPICE": 22.5, "WMD": 26}},
+    }
+    table = Table(columns=["CIDEr", "SPICE"], rows=rows, source="Table 6 of Roy 2021")
+    data = {"dataset": "coco", "synthetic": False, "split": "test"} | data
+    return Results(table, {"a": metrics(0, scores={"CIDEr": 1.25, "SPICE": 0.2}, **data)})
+
+
+def test_a_quoted_figure_is_marked_and_a_run_shows_its_distance():
+    results = beside_a_paper()
+    assert r"Theirs & - & 21.4$^\dagger$ & =Ito 2020 \\" in results.latex()
+    mine = ["Mine", "125.0 vs 120.0† (+5.0)", "20.0 vs 22.5† (-2.5)", "measured here"]
+    assert f"| {' | '.join(mine)} |" in " ".join(results.markdown().split())
+    assert "read in Table 6 of Roy 2021" in results.markdown()
+    theirs, mine = csv.DictReader(StringIO(results.csv()))
+    filled = {"model": "Theirs", "SPICE_published_on_coco": "21.4", "source": "'=Ito 2020"}
+    assert {name: cell for name, cell in theirs.items() if cell} == filled
+    assert (mine["seeds"], mine["images"], mine["SPICE_minus_published"]) == ("1", "7", "-2.5")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [{}, {"dataset": "pets"}, {"synthetic": True}, {"split": "val"}, {"tokenizer": "simple"}],
+    ids=str,
+)
+def test_only_scores_of_the_same_data_are_subtracted_or_plotted_together(monkeypatch, data):
+    results, figures = beside_a_paper(**data), []
+    assert ("(+5.0)" in results.markdown()) == ("minus_published" in results.csv()) == (not data)
+    assert ("cannot be compared" in results.markdown()) == bool(data)
+    monkeypatch.setattr("cvlnm.reporting.plots.save", lambda figure, _: figures.append(figure))
+    plot_table(results, None)
+    labels = [label.get_text() for label in figures[0].axes[0].get_yticklabels()]
+    assert (labels, len(figures[0].legends)) == ((["Mine"], 0) if data else (["Theirs", "Mine"], 1))
 
 
 def test_a_recall_column_is_explained(results):

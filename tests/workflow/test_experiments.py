@@ -97,4 +97,4 @@ def test_every_table_builds(finished):
     for name, table in TABLES.items():
         rows = rows_of(finished, f"tables/{name}.csv")
         assert [row["model"] for row in rows] == list(table["rows"])
-        assert all(row[table.get("main", "CIDEr")] for row in rows)
+        assert all(row[table.get("main", "CIDEr")] for row in rows if row["run"])

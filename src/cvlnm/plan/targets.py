@@ -160,7 +160,7 @@ def _checked(run: Run, address: str, catalogue: Catalogue) -> list[Need]:
 
 def _checked_table(name: str, catalogue: Catalogue) -> Table:
     table = load_table(catalogue, name)
-    for column in table.columns:
+    for column in table.named_columns:
         if column not in COLUMNS:
             raise CvlnmError(f"The table {name} has no column {column}. {suggest(column, COLUMNS)}")
     if table.main not in table.columns:

@@ -11,6 +11,7 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "±": r"$\pm$",
+    "†": r"$^\dagger$",
     # At the start of a row, these would be read as part of the line break before it.
     "[": "{[}",
     "]": "{]}",

@@ -17,11 +17,18 @@ plain_text = rc_context({"text.parse_math": False})
 
 @plain_text
 def plot_table(results: Results, path: Path) -> None:
+    """Draw the main column. Published figures share its axis only if they share its data."""
     main = results.table.main
-    means, places = results.means[main], range(len(results.means))
+    published = results.published[main] if results.is_like_published else results.means[main][:0]
+    labels = [x for x in results.table.rows if x in results.means.index or x in published.index]
+    means, places = results.means[main].reindex(labels), range(len(labels))
     figure = Figure((8, 1.6 + 0.3 * len(means)), layout="constrained")
     axes = figure.subplots()
-    axes.errorbar(means, places, xerr=results.deviations[main].fillna(0), fmt="o")
+    spreads = results.deviations[main].reindex(labels).fillna(0)
+    axes.errorbar(means, places, xerr=spreads, fmt="o", label="Measured here")
+    if published.notna().any():
+        axes.plot(published, places, "x", color="grey", label="Published, not measured here")
+        figure.legend(loc="outside lower center", ncols=2)
     axes.set_yticks(places, means.index)
     axes.set(xlabel=f"{COLUMNS[main]} on {results.data}", ylim=(len(means) - 0.5, -0.5))
     axes.grid(alpha=0.3)

@@ -14,7 +14,7 @@ from cvlnm.reporting.columns import COLUMNS, RECALL_MEANING, recalls_among
 from cvlnm.reporting.escaping import for_csv, for_latex, for_markdown
 from cvlnm.settings.tables import Row, Table
 
-MISSING = "n/a"
+MISSING, QUOTED = "n/a", "†"
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Results:
     def of(cls, table: Table, runs: Mapping[str, Experiment]) -> Self:
         results = cls(table, {folder: run.metrics for folder, run in runs.items()})
         check_same_references(list(runs.values()))
-        for label, row in table.rows.items():
+        for label, row in table.measured.items():
             if row.against and (
                 interval := change_interval(runs[row.run], row.draft, runs[row.against], table.main)
             ):
@@ -46,12 +46,23 @@ class Results:
 
     @cached_property
     def means(self) -> pd.DataFrame:
-        """Return each row's scores times 100. A run of several seeds gives their mean."""
+        """Return each measured row's scores times 100. A run of several seeds gives their mean."""
         return self._frame(deviations=False)
 
     @cached_property
     def deviations(self) -> pd.DataFrame:
         return self._frame(deviations=True)
+
+    @cached_property
+    def published(self) -> pd.DataFrame:
+        figures = self.table.published
+        return pd.DataFrame([*figures.values()], [*figures], [*self.table.columns], dtype=float)
+
+    @property
+    def is_like_published(self) -> bool:
+        """Whether the runs were scored as the published figures were."""
+        run = next(iter(self.runs.values()))
+        return (*run.data, run.tokenizer) == (self.table.published_on, False, "test", "ptb")
 
     @property
     def data(self) -> str:
@@ -73,41 +84,43 @@ class Results:
         return cells.to_latex(index=False, escape=False, column_format=alignment, caption=caption)
 
     def csv(self) -> str:
-        """Return the table as CSV, unrounded and with the data named in every row."""
-        runs = [self.runs[row.run] for row in self.table.rows.values()]
-        frame = pd.DataFrame({"model": self.means.index}, self.means.index)
-        frame["run"] = [row.run for row in self.table.rows.values()]
+        """Return the table as CSV, unrounded and with published figures in columns of their own."""
+        rows, main = self.table.measured, self.table.main
+        runs = [self.runs[row.run] for row in rows.values()]
+        frame = pd.DataFrame({"run": [row.run for row in rows.values()]}, self.means.index)
         frame["seeds"] = [run.seed_count for run in runs]
-        frame = frame.join(
-            [self.means, self.deviations.dropna(axis=1, how="all").add_suffix("_sd")]
-        )
-        frame = frame.join(self._extras().rename(columns=lambda name: f"{self.table.main}_{name}"))
-        ends = [f"{self.table.main}_change_{end}" for end in ("low", "high")]
+        frame = frame.join([self.means, _filled(self.deviations).add_suffix("_sd")])
+        if any(row.against for row in rows.values()):
+            frame[f"{main}_change"] = list(map(self._change, rows.values()))
+        ends = [f"{main}_change_{end}" for end in ("low", "high")]
         if self.intervals:
             frame = frame.join(pd.DataFrame.from_dict(self.intervals, "index", columns=ends))
         for (label, column), interval in self.score_intervals.items():
             frame.loc[label, [f"{column}_low", f"{column}_high"]] = interval
         for key in ("dataset", "synthetic", "split", "images", "tokenizer"):
             frame[key] = getattr(runs[0], key)
-        return frame.map(lambda x: for_csv(x) if isinstance(x, str) else x).to_csv(index=False)
+        frame = frame.reindex(self.published.index)
+        frame.insert(0, "model", frame.index)
+        quoted = _filled(self.published).add_suffix(f"_published_on_{self.table.published_on}")
+        frame = frame.join([quoted, _filled(self._gaps).add_suffix("_minus_published")])
+        if len(rows) < len(frame):
+            frame["source"] = [row.source for row in self.table.rows.values()]
+        texts = frame.map(lambda x: for_csv(x) if isinstance(x, str) else x)
+        return texts.astype({"seeds": "Int64", "images": "Int64"}).to_csv(index=False)
 
     def _frame(self, deviations: bool) -> pd.DataFrame:
-        rows = [
-            self.runs[row.run].figures(row.draft, deviations) for row in self.table.rows.values()
-        ]
-        return 100 * pd.DataFrame(rows, [*self.table.rows], [*self.table.columns], dtype=float)
+        rows = self.table.measured
+        figures = [self.runs[row.run].figures(row.draft, deviations) for row in rows.values()]
+        return 100 * pd.DataFrame(figures, [*rows], [*self.table.columns], dtype=float)
 
-    def _extras(self) -> pd.DataFrame:
-        """Return the main column's change from another run, and its figure in the paper."""
-        rows = [
-            {"change": self._change(row), "published_on_coco": row.published}
-            for row in self.table.rows.values()
-        ]
-        return pd.DataFrame(rows, self.means.index, dtype=float).dropna(axis=1, how="all")
+    @cached_property
+    def _gaps(self) -> pd.DataFrame:
+        gaps = (self.means - self.published).reindex(self.published.index)
+        return gaps if self.is_like_published else gaps * math.nan
 
-    def _change(self, row: Row) -> float | None:
+    def _change(self, row: Row) -> float:
         if not row.against:
-            return None
+            return math.nan
         own, other = (
             self.runs[folder].figures(draft).get(self.table.main, math.nan)
             for folder, draft in ((row.run, row.draft), (row.against, False))
@@ -115,22 +128,32 @@ class Results:
         return 100 * (own - other)
 
     def _cells(self) -> pd.DataFrame:
-        cells = {"Model": list(self.means.index)}
+        rows = self.table.rows
+        cells = {"Model": list(rows)}
         for column in self.table.columns:
-            rows = zip(self.table.rows, self.means[column], self.deviations[column], strict=True)
-            cells[COLUMNS[column]] = [
-                rounded(mean)
-                + ("" if math.isnan(spread) else f" ± {rounded(spread)}")
-                + bracketed(self.score_intervals.get((label, column)))
-                for label, mean, spread in rows
+            cells[COLUMNS[column]] = [self._cell(label, column) for label in rows]
+        if any(row.against for row in rows.values()):
+            cells[f"Change in {COLUMNS[self.table.main]}"] = [
+                rounded(self._change(row)) + bracketed(self.intervals.get(label))
+                for label, row in rows.items()
             ]
-        headings = {"change": "Change in {}", "published_on_coco": "Published {} (COCO)"}
-        for name, values in self._extras().items():
-            intervals = self.intervals if name == "change" else {}
-            cells[headings[name].format(COLUMNS[self.table.main])] = [
-                rounded(value) + bracketed(intervals.get(label)) for label, value in values.items()
-            ]
+        if len(self.means) < len(rows):
+            cells["Source"] = ["measured here" if x.run else x.source for x in rows.values()]
         return pd.DataFrame(cells)
+
+    def _cell(self, label: str, column: str) -> str:
+        published, gap = (x[column][label] for x in (self.published, self._gaps))
+        quoted = "" if math.isnan(published) else f"{rounded(published)}{QUOTED}"
+        if not self.table.rows[label].run:
+            return quoted or "-"
+        spread = self.deviations[column][label]
+        return (
+            rounded(self.means[column][label])
+            + ("" if math.isnan(spread) else f" ± {rounded(spread)}")
+            + bracketed(self.score_intervals.get((label, column)))
+            + (quoted and f" vs {quoted}")
+            + ("" if math.isnan(gap) else f" ({gap:+z.1f})")
+        )
 
     def _notes(self) -> list[str]:
         runs = list(self.runs.values())
@@ -143,16 +166,30 @@ class Results:
         if self.intervals or self.score_intervals:
             whose = "figure" if self.score_intervals else "change"
             notes.append(f"In brackets is a {whose}'s 95% interval over the choice of images.")
-        for label, row in self.table.rows.items():
+        for label, row in self.table.measured.items():
             if file := self.runs[row.run].captions_file:
                 notes.append(f"The captions of {label} were read from {file}, and scored here.")
-        if "published_on_coco" in self._extras():
-            notes.append("Published figures are the paper's own, and were not measured here.")
+        if self.published.notna().any(axis=None):
+            notes.append(
+                f"A figure with {QUOTED} is a paper's own, on the test split of "
+                f"{self.table.published_on}, and was not measured here. "
+                + (
+                    "The difference after it is the measured figure minus the published one."
+                    if self.is_like_published
+                    else "It cannot be compared with this table's data or tokenizer."
+                )
+            )
+            if self.table.source:
+                notes.append(f"The published figures were read in {self.table.source}.")
         for column in self.means.columns[self.means.isna().any()]:
             reasons = (run.skipped[column] for run in runs if column in run.skipped)
             why = next(reasons, "It does not apply to every model.").replace("`", "")
             notes.append(f"{COLUMNS[column]} is {MISSING}. {why}")
         return notes
+
+
+def _filled(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.dropna(axis=1, how="all")
 
 
 def bracketed(interval: tuple[float, float] | None) -> str:

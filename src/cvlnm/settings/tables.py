@@ -1,9 +1,9 @@
 """What a table holds: the entries of `config/tables.yaml`, and one for each sweep."""
 
 import re
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, FiniteFloat, ValidationError, field_validator, model_validator
 
 from cvlnm.errors import CvlnmError
 from cvlnm.settings.experiments import NAME, Catalogue, Run
@@ -14,14 +14,22 @@ USUAL_COLUMNS = ("Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
 
 
 class Row(Section):
-    run: str
-    """Its folder in the results, which may end in /xe."""
+    run: str = ""
+    """Its folder in the results, which may end in /xe. A row without one only quotes a paper."""
     draft: bool = False
     """Show the drafts' scores."""
     against: str | None = None
     """Another folder, from whose final score in the main column the difference is shown."""
-    published: float | None = None
-    """The paper's own figure on COCO, in the main column."""
+    published: dict[str, FiniteFloat] | FiniteFloat | None = None
+    """A paper's figures, times 100, by column. A single one is of the main column."""
+    source: str = ""
+    """The paper that a row without a run quotes."""
+
+    @model_validator(mode="after")
+    def _runs_or_quotes(self) -> Self:
+        if not self.run and (self.draft or self.against or not (self.published and self.source)):
+            raise ValueError("give a run, or else only the published figures and their source")
+        return self
 
 
 class Table(Section):
@@ -33,6 +41,10 @@ class Table(Section):
     validation_only: bool = False
     intervals: bool = False
     """Give each score its own interval over the choice of images."""
+    published_on: str = "coco"
+    """The `dataset` on whose test split the published figures were measured."""
+    source: str = ""
+    """Where the published figures were read."""
 
     @field_validator("rows", mode="before")
     @classmethod
@@ -46,6 +58,26 @@ class Table(Section):
             str(label): row if isinstance(row, dict | Row) else {"run": str(row)}
             for label, row in rows.items()
         }
+
+    @model_validator(mode="after")
+    def _has_a_run(self) -> Self:
+        if not self.measured:
+            raise ValueError("every row is quoted. Add one with a run")
+        return self
+
+    @property
+    def measured(self) -> dict[str, Row]:
+        return {label: row for label, row in self.rows.items() if row.run}
+
+    @property
+    def published(self) -> dict[str, dict[str, float]]:
+        """Each row's published figures, by column."""
+        given = {label: row.published for label, row in self.rows.items()}
+        return {k: {self.main: x} if isinstance(x, float) else x or {} for k, x in given.items()}
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [*self.columns, *(name for figures in self.published.values() for name in figures)]
 
     @property
     def folders(self) -> list[str]:
@@ -70,7 +102,8 @@ def load_table(catalogue: Catalogue, name: str) -> Table:
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))
-        raise CvlnmError(f"{entry.origin}: {place}: {fault['msg']}. See tables.yaml.") from error
+        said = filter(None, (entry.origin, place, fault["msg"].removeprefix("Value error, ")))
+        raise CvlnmError(f"{': '.join(said)}. See tables.yaml.") from error
     for folder in table.folders:
         catalogue.run(folder.removesuffix("/xe"), f"{entry.origin}: ")
     return table if table.title else table.model_copy(update={"title": name})
