@@ -21,8 +21,7 @@ class Downloads:
     """The steps that fetch files. They belong to no run, and no edit or redo changes their keys."""
 
     def __init__(self, settings: Settings) -> None:
-        # Every data set shares them, so its name stays out of their keys.
-        self._settings = settings.model_copy(update={"dataset": ""})
+        self._settings = settings
 
     @cached_property
     def steps(self) -> dict[str, Step]:
@@ -50,9 +49,8 @@ class Downloads:
         wanted = [part for part in self._provided if part.parent == path and needs(part)]
         if all(part.exists() for part in wanted):
             return None
-        if path.is_dir() and any(
-            is_photo(file.name) for file in path.iterdir()
-        ):  # Its subfolders were merged.
+        has_merged_parts = path.is_dir() and any(is_photo(file.name) for file in path.iterdir())
+        if has_merged_parts:
             return None
         parts = {part.name: self.file(part) or own_part(setting, part) for part in wanted}
         places = {
@@ -93,7 +91,7 @@ class Downloads:
         return found if found and found != first else row.url
 
     def _step(self, name: str, **choices: Any) -> Step:
-        return Step(name, self._settings, choices)
+        return Step(name, self._settings, choices, is_shared=True)
 
 
 def own_part(setting: str, path: Path) -> Source:

@@ -38,6 +38,8 @@ class Step:
     edit: str = ""
     """Names that source code, if the user has edited it since the store first ran this stage."""
     redone_at: str | None = None
+    is_shared: bool = False
+    """Whether all data sets share it, as they do a download. Their names are then in no key."""
 
     @property
     def recipe(self) -> tuple[Any, ...]:
@@ -51,7 +53,8 @@ class Step:
     def lineage(self) -> str:
         """Return what runs that differ only in their length, or by a redo, have in common."""
         keys = {name: earlier.key for name, earlier in self.upstream.items()}
-        return fingerprint(*self.recipe, self.settings.dataset, keys, self.digests)
+        dataset = "" if self.is_shared else self.settings.dataset
+        return fingerprint(*self.recipe, dataset, keys, self.digests)
 
     @cached_property
     def key(self) -> str:

@@ -8,7 +8,7 @@ from cvlnm.settings import Settings
 from cvlnm.store.sources import REMEMBERED, Source
 from cvlnm.store.step import Step
 
-PLAIN_FIELDS = ("name", "choices", "version", "length", "code", "edit", "redone_at")
+PLAIN_FIELDS = ("name", "choices", "version", "length", "code", "edit", "redone_at", "is_shared")
 
 
 def write_step(folder: Path, step: Step) -> None:
