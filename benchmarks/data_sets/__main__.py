@@ -5,10 +5,9 @@ import hashlib
 import json
 import multiprocessing
 import os
-import re
+import subprocess
+import sys
 import tempfile
-import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from io import BytesIO
@@ -17,21 +16,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
-import transformers
-from cvlnm.command.request import Request
 from PIL import Image
 
 from benchmarks.data_sets.formats import WRITERS, Sample, write_parquet
-from benchmarks.data_sets.jobs import run_step, run_to_features
 from cvlnm.data.photos import load_photos
 from cvlnm.files.digests import file_digest
 from cvlnm.files.text import write_json
-from cvlnm.settings.vision import GridSettings
-from cvlnm.vision.grid import store_backbone
 from cvlnm.vision.store import FeatureStore
 
-CONFIG = Path(__file__).parents[2] / "config"
+SNAKEFILE = Path(__file__).parents[2] / "Snakefile"
+PRESET = {
+    "base": "own.yaml",
+    "grid": {"backbone": "test_resnet", "pretrained": False, "image_size": 32},
+    "features": {"shards": 1},
+    "runtime": {"device": "cpu"},
+}
 GROWTH = 10
 ROW_GROUP = 100
 
@@ -45,37 +44,22 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     options = parser.parse_args()
     WRITERS["parquet"] = partial(write_parquet, row_group=min(ROW_GROUP, options.photos))
-    with tempfile.TemporaryDirectory() as folder:
-        backbone = small_backbone(Path(folder))
-        sizes = options.photos, GROWTH * options.photos
-        rows = [measure(name, count, backbone) for name in options.formats for count in sizes]
+    sizes = options.photos, GROWTH * options.photos
+    rows = [measure(name, count) for name in options.formats for count in sizes]
     print(json.dumps(rows, indent=2) if options.json else pd.DataFrame(rows).round(1).to_string())
 
 
-def small_backbone(folder: Path) -> str:
-    torch.manual_seed(0)
-    torch.set_num_threads(1)  # A pool of threads does not survive a fork.
-    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
-    transformers.ResNetModel(config).save_pretrained(own := folder / "backbone")
-    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(own)
-    # Its imports are paid for once, and not by each measured process.
-    store_backbone(GridSettings(backbone=str(own)), own, folder / "stored")
-    return str(own)
-
-
-def measure(name: str, count: int, backbone: str) -> dict[str, Any]:
+def measure(name: str, count: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
-        megabytes = in_own_process(write_corpus, folder, name, count, backbone)
-        cost = in_own_process(read_corpus, folder)
-    return {"format": name, "photos": count, "photos_mb": megabytes, **cost}
+        # A process of its own writes the corpus, since a child inherits its parent's peak memory.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), os.chdir, [folder]) as own:
+            megabytes = own.submit(write_corpus, name, count).result()
+        cost = run_workflow(folder)
+        digests = digests_of(Path(folder, "results/store"))
+    return {"format": name, "photos": count, "photos_mb": megabytes, **cost, **digests}
 
 
-def in_own_process[T](work: Callable[..., T], folder: str, *arguments: Any) -> T:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), os.chdir, [folder]) as pool:
-        return pool.submit(work, *arguments).result()
-
-
-def write_corpus(name: str, count: int, backbone: str) -> float:
+def write_corpus(name: str, count: int) -> float:
     generator = np.random.default_rng(0)
     noise = generator.integers(128, size=(480, 640, 3), dtype=np.uint8)
     samples = []
@@ -85,30 +69,34 @@ def write_corpus(name: str, count: int, backbone: str) -> float:
         Image.fromarray(pixels).save(photo := BytesIO(), "BMP")  # Large, and quick to decode.
         captions = [" ".join(f"w{n}" for n in generator.zipf(1.3, 10)) for _ in range(2)]
         samples.append(Sample(f"{number:06}.bmp", photo.getvalue(), captions))
-    data = WRITERS[name](samples, Path("corpus"))
-    preset = {"base": "own.yaml", "data": data, "grid": {"backbone": backbone}}
-    write_json(Path("preset.yaml"), preset | {"runtime": {"device": "cpu"}})
+    write_json(Path("preset.yaml"), PRESET | {"data": WRITERS[name](samples, Path("corpus"))})
     return sum(len(sample.photo) for sample in samples) / 1e6
 
 
-def read_corpus() -> dict[str, Any]:
-    """Plan the command, read the captions, extract the features, and return cost and digests."""
-    start, request = time.process_time(), Request(CONFIG, [Path("preset.yaml")], {})
-    request.ask(["corpus", "features"])
-    features, _ = run_to_features(request)
-    run_step(request, corpus := request.plans["cvlnm"]["corpus"])
-    seconds, status = time.process_time() - start, Path("/proc/self/status").read_text()
-    store, digest = FeatureStore(features.file("features")), hashlib.sha256()
-    for photo in load_photos(features.upstream["photos"].file("photos")):
-        digest.update(
-            f"{photo.id} {photo.split}".encode() + store.read(photo.id, "object").tobytes()
-        )
-    return {
-        "cpu_seconds": seconds,
-        "peak_mb": int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6,
-        "vocabulary": file_digest(corpus.file("vocabulary"))[:12],
-        "features": digest.hexdigest()[:12],
-    }
+def run_workflow(folder: str) -> dict[str, float]:
+    """Return the CPU time of Snakemake and all its jobs, and the memory of the largest of them."""
+    command = [sys.executable, "-m", "snakemake", "-s", str(SNAKEFILE), "corpus", "features"]
+    command += ["--cores", "1", "--configfile", "preset.yaml"]
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            log.seek(0)
+            sys.exit(log.read())
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_mb": peak / 1e6}
+
+
+def digests_of(store: Path) -> dict[str, str]:
+    """Return names for the vocabulary and the features, on which all formats must agree."""
+    (photos,), (index,), (vocabulary,) = (
+        store.glob(f"*/*/{name}.json") for name in ("photos", "features", "vocabulary")
+    )
+    features, digest = FeatureStore(index), hashlib.sha256()
+    for photo in load_photos(photos):
+        digest.update(f"{photo.id} {photo.split}".encode())
+        digest.update(features.read(photo.id, "object").tobytes())
+    return {"vocabulary": file_digest(vocabulary)[:12], "features": digest.hexdigest()[:12]}
 
 
 main()
