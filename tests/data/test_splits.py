@@ -9,7 +9,6 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from tests.helpers.jobs import make
 
 from cvlnm.data.photos import load_photos
 from cvlnm.data.training_photos import TrainingPhotos
@@ -17,8 +16,8 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
 from cvlnm.files.text import write_json
 from cvlnm.settings.vision import FeatureSettings
-from tests.helpers.planning import request_for
 from tests.helpers.toys import toy_model
+from tests.helpers.workflow import make
 
 
 @pytest.fixture(autouse=True)
@@ -42,8 +41,7 @@ def numbered(numbers):
 
 
 def read(**overrides):
-    asked = request_for([Path("mine.yaml")], overrides, ["corpus"])
-    return load_photos(make(asked, asked.plans["cvlnm"]["photos"]).file("photos"))
+    return load_photos(make("photos", "corpus", **overrides).folder / "photos.json")
 
 
 def splits_of(**overrides):

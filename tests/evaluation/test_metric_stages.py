@@ -1,13 +1,11 @@
 """The further metrics in the workflow. Its jobs run in this process."""
 
 import json
+import re
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from cvlnm.command.runner import finish_step
-from cvlnm.stages.features import extract_shard
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -15,13 +13,14 @@ from cvlnm.cli import app
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.image_scores import read_image_scores
 from cvlnm.files.text import read_json, write_json
-from cvlnm.store.job import Job
 from tests.helpers.planning import request_for
+from tests.helpers.workflow import make, run_workflow
 
 SETTINGS = {
     "base": "own.yaml",
     "data": {"captions": "captions.csv", "images": "photos"},
     "grid": {"backbone": "test_resnet", "pretrained": False, "image_size": 64},
+    "smoke_test": True,
     "features": {"shards": 1},
     "model": {
         "drafter": "updown",
@@ -52,59 +51,45 @@ def plan(target="scores", **overrides):
     return request_for([Path("mine.yaml")], overrides, [target]).plans["cvlnm"][target]
 
 
-def run(last):
-    def job(step, *files):
-        step.folder.mkdir(parents=True, exist_ok=True)
-        return Job(*(SimpleNamespace(**x) for x in ({"step": step}, *files)))
-
-    for step in (step for step in last.ancestry if not step.is_finished):
-        inputs = step.stage.inputs(step)
-        for shard in inputs.get("shards", ()):
-            files = step.stage.shard_inputs(step), {"shard": shard}, {"shard": 0, "shards": 1}
-            extract_shard(job(step, *files))
-        finish_step(job(step, inputs, {name: step.file(name) for name in step.stage.outputs}, {}))
-    return last
-
-
 def test_from_a_mixed_reward_to_scores_that_the_commands_repeat(encoders, run_score):
     shutil.copytree(encoders / "siglip", "siglip")
     metrics = ["CLIPScore@siglip", "diversity", "mine:seven"]
     reward = {"mine:seven": 10, "CLIPScore@siglip": 0.1, "noun_recall": 0.1}
     runtime, scoring = {"precision": "fp32"}, {"metrics": metrics, "samples": 3}
-    step = run(plan(runtime=runtime, scoring=scoring, scst={"reward": reward}))
+    step = make("scores", runtime=runtime, scoring=scoring, scst={"reward": reward})
     earlier = {each.name: each for each in step.ancestry}
-    [epoch] = read_json(earlier["scst"].file("record"))["training"]
+    [epoch] = read_json(earlier["scst"].folder / "training.json")["training"]
     assert 0 < abs(epoch["draft_reward"] - 70) < 0.35
-    scores = read_json(step.file("scores"))["scores"]
+    scores = read_json(step.folder / "scores.json")["scores"]
     assert scores["mine:seven"] == 7 and 0 < scores["Self_CIDEr"] <= 1
-    assert read_image_scores(step.file("image_scores")).metrics.keys() == scores.keys()
-    assert len(read_json(earlier["samples"].file("samples"))) == 3 * 4
+    assert read_image_scores(step.folder / "image_scores.json").metrics.keys() == scores.keys()
+    tested = read_json(step.folder / "scores.json")["images"]
+    assert len(read_json(earlier["samples"].folder / "samples.json")) == 3 * tested
 
     options = "--images=photos", "--precision=fp32", *(f"--metric={name}" for name in metrics)
-    again = run_score(str(earlier["captions"].file("captions")), "captions.csv", *options)["scores"]
+    again = run_score(str(earlier["captions"].folder / "captions.json"), "captions.csv", *options)[
+        "scores"
+    ]
     assert "RefCLIPScore@siglip" in again and again == {name: scores[name] for name in again}
-    drawn = run_score(str(earlier["samples"].file("samples")), "captions.csv")["scores"]
+    drawn = run_score(str(earlier["samples"].folder / "samples.json"), "captions.csv")["scores"]
     assert drawn["mBLEU"] == scores["mBLEU"]
 
-    model = shutil.copytree(earlier["scst"].file("model"), Path("model"))
-    shutil.copytree(earlier["extractor"].file("extractor"), model / "extractor")
-    write_json(model / "decoding.json", {"beam": 1})
-    printed = CliRunner().invoke(app, ["caption", "model", "photos", "--json"]).stdout
+    printed = CliRunner().invoke(app, ["caption", "results/cvlnm/model", "photos", "--json"]).stdout
     output = run_score(json.loads(printed), "captions.csv", "--metric=CLIPScore@siglip")
     assert {"CIDEr", "CLIPScore@siglip"} < output["scores"].keys()
 
 
 def test_agreement_needs_no_model():
     Path("ratings.csv").write_text("0.png,red card,4\n0.png,a dog,1\n1.png,green card,3\n")
-    step = run(plan("agreement", scoring={"ratings": "ratings.csv"}))
+    step = make("agreement", scoring={"ratings": "ratings.csv"})
     assert [each.name for each in step.ancestry] == ["photos", "agreement"]
-    assert read_json(step.file("agreement"))["agreement"]["ROUGE_L"]["tau_c"] > 0.8
+    assert read_json(step.folder / "agreement.json")["agreement"]["ROUGE_L"]["tau_c"] > 0.8
 
 
 def scores_of_file(caption):
     rows = "".join(f"{number}.png,{caption}\n" for number in range(12))
     Path("system.csv").write_text(f"image,caption\n{rows}")
-    return read_json(run(plan(captions="system.csv")).file("scores"))
+    return read_json(make("scores", captions="system.csv").folder / "scores.json")
 
 
 def test_a_files_marker_tokens_are_not_scored():
@@ -131,10 +116,13 @@ def test_only_what_shapes_a_result_is_in_its_key():
     assert plan("scst", scst={"reward": "mine:seven"}).key != rewarded
 
 
-def test_only_a_network_makes_scoring_ask_for_a_gpu():
-    usual = plan(runtime={"device": "cuda"})
-    neural = plan(runtime={"device": "cuda"}, scoring={"metrics": ["BERTScore"]})
-    assert [(usual.stage.gpus(x), x.stage.threads) for x in (usual, neural)] == [(0, 1), (1, 8)]
+@pytest.mark.parametrize(("metrics", "gpus", "threads"), [([], 0, 1), (["BERTScore"], 1, 8)])
+def test_only_a_network_makes_scoring_ask_for_a_gpu(metrics, gpus, threads, capfd):
+    settings = {"runtime": {"device": "cuda"}, "scoring": {"metrics": metrics}}
+    run_workflow([Path("mine.yaml")], settings, ["scores"], ["--dry-run", "--cores", "8"])
+    printed = "".join(capfd.readouterr())
+    job = re.search(r"(?s)rule score_captions:.*?resources:[^\n]*", printed)[0]
+    assert (f"gpu={gpus}" in job, "threads: 8" in job) == (True, threads == 8)
 
 
 @pytest.mark.parametrize(

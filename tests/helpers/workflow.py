@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
@@ -11,6 +12,7 @@ from snakemake.script import PythonScript
 
 from cvlnm.errors import CvlnmError
 from cvlnm.plan import command
+from cvlnm.plan.stages import STAGES
 from tests.helpers.planning import CONFIG, forget_files
 
 
@@ -20,13 +22,14 @@ def run_workflow(presets, overrides, targets, flags=()):
 
     def execute_script(self, file, edit=False):
         try:
-            runpy.run_path(file, run_name="__main__")
+            with patch.object(sys, "path", [*sys.path]):  # Or each script would double it.
+                runpy.run_path(file, run_name="__main__")
         except Exception as error:
             failures.append(error)
             raise
 
     forget_files()
-    arguments = ["-s", CONFIG.with_name("Snakefile"), *targets, *flags, "--cores", "1"]
+    arguments = ["-s", CONFIG.with_name("Snakefile"), *targets, "--cores", "1", *flags]
     arguments += ["--scheduler", "greedy"]
     arguments += ["--configfile", *presets] if presets else []
     given = (f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items())
@@ -50,3 +53,15 @@ def run_workflow(presets, overrides, targets, flags=()):
         raise CvlnmError(status)
     assert not status, "Snakemake failed. Its message is in the captured output."
     return opened[0].request
+
+
+def make(stage, target=None, **overrides):
+    """Run mine.yaml as far as a stage, and return its step. Only some stages are targets."""
+    flags = ["--until", STAGES[stage].rules[0]] if target else []
+    request = run_workflow([Path("mine.yaml")], overrides, [target or stage], flags)
+    return request.plans[request.settings.experiment][stage]
+
+
+def check_stages(request):
+    """Return the warnings that the stages give before any job, or raise their refusal."""
+    return [warning for x in request.pending() if (warning := STAGES[x.name].check(x))]

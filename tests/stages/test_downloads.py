@@ -1,18 +1,16 @@
 """What is downloaded, and what that does to the keys. Only loopback is ever asked for a file."""
 
 import hashlib
-import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
 from cvlnm.plan.inputs import Inputs
-from cvlnm.store.job import Job
 from tests.helpers.loopback import zipped
 from tests.helpers.planning import CONFIG, request_for
+from tests.helpers.workflow import run_workflow
 
 ARCHIVE = Path("data/downloads/objects.json.zip")
 ORIGINAL, OTHER = (zipped({"objects.json": text}) for text in ("original", "other"))
@@ -51,12 +49,8 @@ def place(path, content=b"mine"):
     Path(path).write_bytes(content)
 
 
-def run(step):
-    shutil.rmtree(step.folder, ignore_errors=True)
-    step.folder.mkdir(parents=True)
-    output = SimpleNamespace(data=step.folder / "data")
-    step.stage.run(Job(SimpleNamespace(step=step), SimpleNamespace(), output, None))
-    return step.folder / "data"
+def run(target, downloads, *flags):
+    return run_workflow([CONFIG / "coco.yaml"], {"downloads": downloads}, [target], flags)
 
 
 def sha256(content):
@@ -70,17 +64,16 @@ class Objects:
         self.url = f"{server.url}/{ARCHIVE.name}"
         server.files[ARCHIVE.name] = ORIGINAL
 
-    def request(self, **row):
-        return request(
-            downloads={"visual_genome_objects": {"url": self.url, "sha256": None, **row}}
-        )
+    def downloads(self, **row):
+        return {"visual_genome_objects": {"url": self.url, "sha256": None, **row}}
 
     def key(self, **row):
-        return step(self.request(**row)).key
+        return step(request(downloads=self.downloads(**row))).key
 
     def download(self, **row):
-        folder = run(self.request(**row).downloads.steps["visual_genome_objects"])
-        return (folder / "objects.json").read_text()
+        done = run("download_visual_genome_objects", self.downloads(**row), "--force")
+        folder = done.downloads.steps["visual_genome_objects"].folder
+        return (folder / "data/objects.json").read_text()
 
 
 @pytest.fixture
@@ -128,9 +121,11 @@ def test_the_users_half_of_the_photos_is_linked_to_the_downloaded_half(server):
     place("data/coco/images/train2014/1.jpg")
     server.files["val2014.zip"] = zipped({"val2014/2.jpg": "fetched"})
     row = {"url": f"{server.url}/val2014.zip", "sha256": None}
-    download, links = step(request(downloads={"coco_val": row}), "features").downloads
-    run(download)
-    folder = run(links)
+    # No other download is needed for the links, so nothing but loopback is asked.
+    overrides = {"downloads": {"coco_val": row}, "grid": {"backbone": "test_vit"}}
+    _, links = step(request(**overrides), "features").downloads
+    folder = links.folder / "data"
+    run_workflow([CONFIG / "coco.yaml"], overrides, ["features"], ["--until", "link_parts"])
     assert (folder / "train2014/1.jpg").samefile("data/coco/images/train2014/1.jpg")
     assert (folder / "val2014/2.jpg").read_text() == "fetched"
 

@@ -1,13 +1,11 @@
-"""The README.md that `publish_model` writes, from a store that is filled in by hand."""
+"""The README.md of a published model, from a store that is filled in by hand."""
 
-from types import SimpleNamespace
-
-from cvlnm.stages.published.experiment import publish_model
 from huggingface_hub import ModelCard
 
 from cvlnm.data.photos import Photo, save_photos
 from cvlnm.files.text import write_json
-from cvlnm.store.job import Job
+from cvlnm.publishing.model_card import write_model_card
+from cvlnm.settings.decoding import DecodingSettings
 from tests.helpers.grid_models import save_grid_model
 from tests.helpers.planning import CONFIG, request_for
 from tests.helpers.toys import toy_model
@@ -18,22 +16,13 @@ def card_of(tmp_path, experiment, models, records, **overrides):
     overrides |= {"results_dir": str(tmp_path / "results"), "experiment": experiment}
     plan = request_for([CONFIG / "lite.yaml"], overrides).plans[experiment]
     splits = ["train"] * 1200 + ["val"] * 3 + ["test"] * 2
-    save_photos(plan["photos"].file("photos"), [Photo(1, "", x, [], []) for x in splits])
+    save_photos(plan["photos"].folder / "photos.json", [Photo(1, "", x, [], []) for x in splits])
     for stage, own in records.items():
         steps = [step for step in plan["scst"].ancestry if step.name == stage]
         for step, record in zip(steps, own, strict=True):
-            write_json(step.file("record"), record)
-    model = save_grid_model(tmp_path / "trained", models)
-    extractor = (model / "extractor").rename(tmp_path / "extractor")
-    (marker := tmp_path / "marker").touch()
-    publish_model(
-        Job(
-            SimpleNamespace(step=plan["scst"], decoding={"beam": 4}),
-            SimpleNamespace(model=model, extractor=extractor, set_aside=marker),
-            SimpleNamespace(model=tmp_path / "model"),
-            SimpleNamespace(experiment=experiment),
-        )
-    )
+            write_json(step.folder / "training.json", record)
+    model = save_grid_model(tmp_path / "model", models)
+    write_model_card(model, experiment, plan["scst"], DecodingSettings(beam=4))
     card = ModelCard.load(tmp_path / "model/README.md")
     assert card.data.pipeline_tag == "image-to-text"
     assert str(tmp_path) not in card.text

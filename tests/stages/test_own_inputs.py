@@ -10,6 +10,7 @@ from cvlnm.files.text import write_json
 from cvlnm.settings.vision import FeatureSettings
 from tests.helpers.planning import request_for
 from tests.helpers.toys import toy_model
+from tests.helpers.workflow import check_stages
 
 ROWS = "image,caption\n" + "".join(f"{name}.jpg,a dog\n" for name in "abcd")
 TUNED = "results/tuned/metrics.json"
@@ -168,6 +169,6 @@ def test_an_absent_model_to_tune_stops_no_other_experiment():
 
 def test_without_java_scoring_is_warned_of(monkeypatch):
     monkeypatch.setenv("PATH", "")
-    (warning,) = request().check_tools()
+    (warning,) = check_stages(request())
     assert "openjdk" in warning
-    assert not list(request("xe").check_tools())
+    assert not check_stages(request("xe"))

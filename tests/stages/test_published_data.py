@@ -12,7 +12,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.data_sets.formats import WRITERS, Sample
-from benchmarks.data_sets.jobs import run_step, run_to_features
 from cvlnm.data.containers import locate
 from cvlnm.data.images import read_image
 from cvlnm.data.photos import load_photos
@@ -24,6 +23,7 @@ from cvlnm.vision.store import FeatureStore, read_index
 from tests.data.test_data_sets import SAMPLES, png, table
 from tests.helpers.loopback import zipped
 from tests.helpers.planning import request_for
+from tests.helpers.workflow import make
 from tests.stages.test_feature_reuse import extracted  # noqa: F401
 
 # The fixture `extracted` is used by its name.
@@ -38,10 +38,17 @@ def request(data, **overrides):
     )
 
 
+def extract(data, **overrides):
+    return make("features", data={"images": None} | data, **overrides)
+
+
 def features(data, **overrides):
     """Each photo's feature, which is its shade, by its id."""
-    step, _ = run_to_features(request(data, **overrides))
-    store, ids = FeatureStore(step.file("features")), read_index(step.file("features")).photos
+    step = extract(data, **overrides)
+    store, ids = (
+        FeatureStore(step.folder / "features.json"),
+        read_index(step.folder / "features.json").photos,
+    )
     return {photo: int(store.read(photo, "object")[0, 0]) for photo in ids}
 
 
@@ -59,7 +66,7 @@ def test_a_corrected_caption_extracts_nothing_and_a_changed_photo_only_itself(na
     assert sorted(extracted) == list(range(30))
     data = write([*SAMPLES[1:], SAMPLES[0]._replace(captions=["corrected"])])
     assert (features(data), extracted) == (SHADES, [])
-    photos = load_photos(request(data).plans["cvlnm"]["photos"].file("photos"))
+    photos = load_photos(request(data).plans["cvlnm"]["photos"].folder / "photos.json")
     assert ["corrected"] in [photo.references for photo in photos]
     data = write([Sample("0.png", png(99), ["a card"]), *SAMPLES[1:]])
     assert (features(data), extracted) == (SHADES | {"0.png": 99}, [99])
@@ -89,7 +96,7 @@ def test_a_row_group_is_decoded_once_for_all_its_photos(monkeypatch):
     request(data)
     assert decoded == [0, 1, 2]  # For the digests, which are then remembered.
     features(data, features={"shards": 3})
-    assert decoded == [0, 1, 2] * 2
+    assert sorted(decoded[3:]) == [0, 1, 2]
 
 
 @pytest.mark.parametrize("images", ["set", "set/shard-000000.tar", "images.zip"])
@@ -120,8 +127,6 @@ def test_a_container_can_be_downloaded(server):
     server.files["a.parquet"] = content
     row = {"url": f"{server.url}/a.parquet", "sha256": hashlib.sha256(content).hexdigest()}
     data, downloads = {"captions": "later/a.parquet"}, {"mine": row | {"folder": "later"}}
-    planned = request(data, downloads=downloads)
-    run_step(planned, *planned.plans["cvlnm"]["features"].downloads)
     assert features(data, downloads=downloads) == SHADES
 
 
@@ -146,10 +151,9 @@ def test_the_limit_for_text_does_not_hold_for_a_container(name, monkeypatch):
     assert features(WRITERS[name](SAMPLES, Path("set"))) == SHADES
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
 def test_a_study_finds_packed_photos_by_their_container_or_as_loose_copies():
-    step, _ = run_to_features(request(WRITERS["parquet"](SAMPLES, Path("set"))))
-    files = [photo.file for photo in load_photos(step.upstream["photos"].file("photos"))]
+    step = extract(WRITERS["parquet"](SAMPLES, Path("set")))
+    files = [photo.file for photo in load_photos(step.upstream["photos"].folder / "photos.json")]
     container = Path(locate(step.sources["images"].path / files[0])[0])
     name = files[0][files[0].index(container.name) :]
     assert read_image(find_photos([name], container)[name]).size

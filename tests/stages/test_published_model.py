@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 import timm
-from cvlnm.stages.extractor import extractor_folder
-from cvlnm.stages.published.experiment import publish_model
 from PIL import Image
 from safetensors.torch import save_file
 from tests.helpers.jobs import job_of, make
@@ -18,10 +16,10 @@ from cvlnm.data.photos import load_photos
 from cvlnm.data.training_photos import DIGITS, TrainingPhotos
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
-from cvlnm.files.edits import set_aside
 from cvlnm.files.text import read_json, write_json
 from cvlnm.store.step import checkpoints_of
 from tests.helpers.planning import request_for
+from tests.helpers.workflow import make, run_workflow
 
 COLOURS = ("red", "green", "blue", "white")
 SPLITS = ["train"] * 16 + ["val"] * 4 + ["test"] * 4
@@ -63,25 +61,22 @@ def request(target=MODEL, **overrides):
 
 
 def train(**overrides):
-    asked = request(**overrides)
-    asked.store.mkdir(parents=True, exist_ok=True)
-    asked.remember()
-    return asked, make(asked, asked.plans["cvlnm"]["scst"])
+    return make("scst", **overrides)
 
 
 def check(**overrides):
-    asked, _ = train(**overrides)
-    return make(asked, asked.plans["cvlnm"]["learning"])
+    return run_workflow([Path("mine.yaml")], overrides, [MODEL]).plans["cvlnm"]["learning"]
 
 
 def publish(**overrides):
-    asked, step = train(**overrides)
-    (marker := Path("marker")).touch()
-    set_aside(MODEL)
-    extractor = extractor_folder(asked.plans["cvlnm"]["features"])
-    params = {"step": step, "decoding": step.settings.decoding.record()}
-    inputs = {"model": step.file("model"), "extractor": extractor, "set_aside": marker}
-    publish_model(job_of(params, inputs, {"model": MODEL}, experiment="cvlnm"))
+    run_workflow([Path("mine.yaml")], {"smoke_test": True} | overrides, [MODEL])
+
+
+def as_the_second_release(step, run):
+    """It named a run on a class token like one without, and its ledger had an earlier format."""
+    write_json(step.folder / "checkpoints.json", run.name)
+    ledger = step.store / "ledger.json"
+    write_json(ledger, read_json(ledger) | {"format": 2})
 
 
 @pytest.mark.parametrize(
@@ -152,22 +147,26 @@ def test_each_member_of_an_ensemble_is_checked():
     assert checks == {asked.plans[name]["learning"] for name in ("cvlnm", "other")}
 
 
-def test_a_training_with_a_class_token_has_checkpoints_of_its_own():
-    runs = [train(grid={"class_token": x}, xe={"epochs": 1})[1] for x in (False, True)]
+def test_a_training_with_a_class_token_has_checkpoints_of_its_own(capsys):
+    runs = [train(grid={"class_token": x}, xe={"epochs": 1}) for x in (False, True)]
     assert len({checkpoints_of(step.folder) for step in runs}) == 2
-    assert len({(x.file("model") / "weights.safetensors").read_bytes() for x in runs}) == 2
-    # The second release gave both the first one's.
-    write_json(runs[1].folder / "checkpoints.json", checkpoints_of(runs[0].folder).name)
-    with pytest.raises(CvlnmError, match=r"grid\.class_token.*redo=xe"):
-        list(request(grid={"class_token": True}, xe={"epochs": 1}).warnings())
+    assert len({(x.folder / "model" / "weights.safetensors").read_bytes() for x in runs}) == 2
+    own = checkpoints_of(runs[1].folder)
+    shutil.rmtree(own)
+    as_the_second_release(runs[1], checkpoints_of(runs[0].folder))
+    again = train(grid={"class_token": True}, xe={"epochs": 1})
+    assert f"{again.id} of an earlier release shared its checkpoints" in capsys.readouterr().err
+    assert checkpoints_of(again.folder) == own
+    assert list(own.glob("*.pt"))
 
 
 def test_a_released_run_with_a_class_token_keeps_its_checkpoints():
-    _, step = train(grid={"class_token": True}, xe={"epochs": 1})
+    step = train(grid={"class_token": True}, xe={"epochs": 1})
     run = checkpoints_of(step.folder)
-    released = run.rename(run.with_name(run.name.rpartition("-")[0]))
-    write_json(step.folder / "checkpoints.json", released.name)
-    assert checkpoints_of(train(grid={"class_token": True}, xe={"epochs": 2})[1].folder) == released
+    (run / "mark").touch()
+    as_the_second_release(step, run.rename(run.with_name(run.name.rpartition("-")[0])))
+    longer = train(grid={"class_token": True}, xe={"epochs": 2})
+    assert (checkpoints_of(longer.folder) / "mark").exists()
 
 
 @pytest.mark.parametrize(
@@ -202,7 +201,7 @@ def test_a_model_folder_has_no_private_path_and_can_still_be_tuned(tmp_path):
     for file in filter(Path.is_file, MODEL.rglob("*")):
         assert not any(x in file.read_bytes() for x in (b"secret", b"Roe", bytes(tmp_path))), file
     shutil.copytree(MODEL, "model")
-    assert train(start_from="model", grid=grid, xe={"epochs": 1})[1].is_finished
+    assert train(start_from="model", grid=grid, xe={"epochs": 1}).is_finished
 
 
 def digests_of(numbers):
@@ -217,8 +216,7 @@ def test_a_model_lists_its_training_photos_and_is_never_scored_on_them():
 
     write_cards(splits=["val", "test"] * 4 + ["train"] * 10 + ["val", "test"] * 3)
     for setting in ("trained_model", "start_from"):
-        asked = request("results/cvlnm/metrics.json", **{setting: "model"})
-        photos = load_photos(make(asked, asked.plans["cvlnm"]["photos"]).file("photos"))
+        photos = load_photos(make("photos", "scores", **{setting: "model"}).folder / "photos.json")
         assert {x.file for x in photos if x.split != "train"} == {f"{n}.png" for n in range(18, 24)}
 
     publish(start_from="model", xe={"epochs": 1})
@@ -246,6 +244,7 @@ def test_all_that_is_written_follows_the_umask(umask):
         modes = {x: stat.S_IMODE(x.stat().st_mode) for x in Path("results").rglob("*")}
         for file in Path("results/store").rglob("*.safetensors"):
             file.chmod(0o600)  # As earlier releases left them.
+        shutil.rmtree(MODEL)
         publish(xe={"epochs": 1})
         modes |= {x: stat.S_IMODE(x.stat().st_mode) for x in MODEL.rglob("*")}
     finally:

@@ -1,22 +1,18 @@
-from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pytest
-from cvlnm.stages.published.test_server import publish_test_server
 
 from cvlnm.data.photos import Photo, save_photos
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
-from cvlnm.store.job import Job
+from cvlnm.publishing.server_upload import write_upload
 
 
 def publish(folder, experiment, captioned):
     photos, captions, upload = folder / "photos.json", folder / "captions.json", folder / "up.zip"
     save_photos(photos, [Photo(i, f"{i}.jpg", "test", [], []) for i in (1, 2)])
     write_json(captions, [{"image_id": i, "caption": "a dog"} for i in captioned])
-    files = SimpleNamespace(photos=[photos] * 2, captions=[captions] * 2)
-    wildcards = SimpleNamespace(experiment=experiment)
-    publish_test_server(Job(None, files, SimpleNamespace(upload=upload), wildcards))
+    write_upload(upload, experiment, [photos] * 2, [captions] * 2)
     with ZipFile(upload) as written:
         return written.namelist()
 

@@ -1,20 +1,19 @@
 """Several jobs write the very bytes that one would. They run in this process."""
 
+import json
 import os
-import re
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pytest
-from cvlnm.command.runner import finish_step
 
 from cvlnm.evaluation.metrics.spice import CORENLP_JARS
 from cvlnm.files.text import read_json, write_json
 from cvlnm.language import tagging
-from cvlnm.store.job import Job
+from cvlnm.plan.stages import STAGES
 from tests.helpers.planning import request_for
+from tests.helpers.workflow import run_workflow
 
 CAPTIONS = [
     "a cat",
@@ -59,44 +58,37 @@ def workspace(tmp_path, monkeypatch, stanza_model):
     write_json(Path("mine.yaml"), settings)
 
 
-def plan(shards, results):
+def command(shards, results):
     overrides = {"tags": {"shards": shards}, "scoring": {"spice_shards": shards}}
-    return request_for([Path("mine.yaml")], overrides | {"results_dir": results}).plans["cvlnm"]
+    return [Path("mine.yaml")], overrides | {"results_dir": results}, ["scores"]
 
 
-def run(plan):
-    def job(*files):
-        step.folder.mkdir(parents=True, exist_ok=True)
-        return Job(*(SimpleNamespace(**x) for x in ({"step": step}, *files)))
+def plan(shards, results):
+    return request_for(*command(shards, results)).plans["cvlnm"]
 
-    for step in plan["scores"].ancestry:
-        inputs = step.stage.inputs(step)
-        for file in inputs.get("shards", ()):
-            wildcards = re.fullmatch(
-                r"shard-(?P<shard>\d+)-of-(?P<shards>\d+)", file.stem
-            ).groupdict()
-            step.stage.run_shard(job(step.stage.shard_inputs(step), {"shard": file}, wildcards))
-        finish_step(job(inputs, {name: step.file(name) for name in step.stage.outputs}, {}))
-    steps = plan["tags"], plan["scores"]
-    return {name: step.file(name).read_bytes() for step in steps for name in step.stage.outputs}
+
+def run(shards, results):
+    done = run_workflow(*command(shards, results)).plans["cvlnm"]
+    files = {"tags.json": "tags", "scores.json": "scores", "image_scores.json": "scores"}
+    return {name: (done[stage].folder / name).read_bytes() for name, stage in files.items()}
 
 
 def shards_of(plan):
-    return [len(step.stage.inputs(step)["shards"]) for step in (plan["tags"], plan["scores"])]
+    return [len(STAGES[name].shards(plan[name])) for name in ("tags", "scores")]
 
 
 def test_shards_change_no_result_even_where_some_are_empty():
-    whole = run(plan(1, "whole"))
-    assert 0 < read_json(plan(1, "whole")["scores"].file("scores"))["scores"]["SPICE"] < 1
+    whole = run(1, "whole")
+    assert 0 < read_json(plan(1, "whole")["scores"].folder / "scores.json")["scores"]["SPICE"] < 1
     for shards in (3, 6):
-        assert shards_of(sharded := plan(shards, f"in {shards}")) == [shards, shards]
-        assert run(sharded) == whole
+        assert shards_of(plan(shards, f"in {shards}")) == [shards, shards]
+        assert run(shards, f"in {shards}") == whole
 
 
 def test_a_finished_step_keeps_its_shards_whatever_their_number_is_now():
     write_json(plan(3, "results")["tags"].folder / "shard-0-of-3.json", "of an earlier try")
-    run(plan(2, "results"))
-    run(plan(1, "released"))
+    run(2, "results")
+    run(1, "released")
     assert (shards_of(plan(4, "results")), shards_of(plan(4, "released"))) == ([2, 2], [0, 0])
 
 
@@ -104,6 +96,5 @@ def test_a_failure_in_one_shard_skips_spice_with_its_reason():
     Path("java").write_text(
         JAVA.replace("f = lambda", "assert len(asked) == 3, 'No memory'\nf = lambda")
     )
-    run(sharded := plan(2, "results"))
-    scores = read_json(sharded["scores"].file("scores"))
+    scores = json.loads(run(2, "results")["scores.json"])
     assert "No memory" in scores["skipped"]["SPICE"] and "CIDEr" in scores["scores"]

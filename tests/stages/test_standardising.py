@@ -2,16 +2,14 @@ from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file
-from tests.helpers.jobs import make
 
 from cvlnm.files.text import write_json
-from tests.helpers.planning import request_for
 from tests.helpers.toys import SIZES
+from tests.helpers.workflow import make
 
 
 def trained(**overrides):
-    asked = request_for([Path("mine.yaml")], overrides, ["xe"])
-    return make(asked, asked.plans["cvlnm"]["xe"]).file("model")
+    return make("xe", **overrides).folder / "model"
 
 
 def means(folder):

@@ -3,26 +3,22 @@
 import csv
 import json
 import shutil
-from io import StringIO
 from pathlib import Path
 
 import pytest
-from cvlnm.stages.published.experiment import publish_report, publish_scores
-from cvlnm.stages.published.tables import publish_table
 from PIL import Image
-from tests.helpers.jobs import job_of, make
 
 from cvlnm import Captioner
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
-from cvlnm.settings.tables import Table
+from cvlnm.plan.stages import STAGES
 from tests.helpers.planning import request_for
 from tests.helpers.published import cvlnm
+from tests.helpers.workflow import check_stages, make, run_workflow
 
 MODEL = Path(__file__).parents[1] / "stored/format-1/timm"
 SPLITS = {f"{n}.png": ("train", "val", "test", "test")[n % 4] for n in range(12)}
 TESTED = [name for name, split in SPLITS.items() if split == "test"]
-SCORE_FILES = ("metrics", "captions", "image_scores", "references")
 
 
 @pytest.fixture(autouse=True)
@@ -51,68 +47,49 @@ def request(*targets, **overrides):
     return request_for([Path("mine.yaml")], overrides, [f"results/{x}" for x in targets])
 
 
+def publish(*targets, **overrides):
+    run_workflow([Path("mine.yaml")], overrides, [f"results/{x}" for x in targets])
+    return [Path("results", x).read_text() for x in targets]
+
+
 def captions_of(name, **overrides):
-    asked = request(f"{name}/metrics.json", **overrides)
-    entries = read_json(make(asked, asked.plans[name]["captions"]).file("captions"))
+    entries = read_json(
+        make("captions", "scores", experiment=name, **overrides).folder / "captions.json"
+    )
     return {entry["image_id"]: entry["caption"] for entry in entries}
 
 
-def publish(asked, name):
-    plan, folder = asked.plans[name], Path("results", name)
-    folder.mkdir(parents=True)
-    scores = make(asked, plan["scores"])
-    inputs = {x: plan[x].file(x) for x in ("scores", "captions", "photos")}
-    inputs |= {"image_scores": scores.file("image_scores"), "seeds": []}
-    outputs = {x: folder / f"{x}.json" for x in SCORE_FILES}
-    publish_scores(job_of({"step": scores}, inputs, outputs, experiment=name))
-    return outputs["metrics"]
-
-
-def report(asked, name, others):
-    inputs = {"metrics": Path("results", name, "metrics.json")}
-    gallery = make(asked, asked.plans[name]["gallery"])
-    inputs["gallery"] = gallery.file("gallery")
-    inputs["others"] = [Path("results", other, "metrics.json") for other in others]
-    params = {"others": others, "step": gallery}
-    publish_report(job_of(params, inputs, {"report": Path("report.html")}))
-    return Path("report.html").read_text()
-
-
 def test_a_model_and_a_file_share_a_table_a_report_and_a_comparison():
-    asked = request("ours/report.html", "theirs/report.html")
-    metrics = [publish(asked, name) for name in ("ours", "theirs")]
     rows = {"Ours": {"run": "ours", "against": "theirs"}, "Theirs": "theirs"}
-    table = Table(rows=rows, columns=["ROUGE_L", "CIDEr"], intervals=True)
-    outputs = {x: Path(f"table.{x}") for x in ("markdown", "csv", "latex", "plot")}
-    publish_table(job_of({"table": table.model_dump_json()}, {"metrics": metrics}, outputs))
-    ours, theirs = csv.DictReader(StringIO(outputs["csv"].read_text()))
+    table = {"rows": rows, "columns": ["ROUGE_L", "CIDEr"], "intervals": True}
+    targets = "tables/both.csv", "tables/both.md", "ours/report.html", "theirs/report.html"
+    cells, markdown, page, their_page = publish(*targets, tables={"both": table})
+    ours, theirs = csv.DictReader(cells.splitlines())
     assert (ours["images"], float(theirs["CIDEr"]) > 0) == (str(len(TESTED)), True)
     low, change, high = (float(ours[f"CIDEr_change{x}"]) for x in ("_low", "", "_high"))
     assert low - 1e-6 <= change <= high + 1e-6
     assert change == pytest.approx(float(ours["CIDEr"]) - float(theirs["CIDEr"]))
-    assert "The captions of Theirs were read from theirs.csv" in outputs["markdown"].read_text()
+    assert "The captions of Theirs were read from theirs.csv" in markdown
 
     cider = json.loads(cvlnm("compare", "theirs.csv", "results/ours", "--json"))["scores"]["CIDEr"]
     assert [100 * end for end in cider["interval"]] == pytest.approx([low, high])
 
     escaped = "A &lt;b&gt;ball&lt;/b&gt; 2.</dd>"
-    page = report(asked, "ours", ["theirs"])
     assert (escaped in page, page.count('class="other"')) == (True, len(TESTED))
     assert f"{change:+.1f} ({low:+.1f} to {high:+.1f})" in page
-    page = report(asked, "theirs", [])
-    assert (escaped in page, "data-attention='" in page) == (True, False)
+    assert (escaped in their_page, "data-attention='" in their_page) == (True, False)
 
 
 def test_published_scores_name_no_private_folder(tmp_path):
-    asked = request("theirs/metrics.json", data={"corenlp": str(tmp_path / "my secret/nlp")})
-    metrics = publish(asked, "theirs")
-    assert read_json(metrics)["skipped"]["SPICE"].startswith("./stanford-corenlp")
-    assert not any("secret" in file.read_text() for file in metrics.parent.iterdir())
+    (metrics,) = publish("theirs/metrics.json", data={"corenlp": str(tmp_path / "my secret/nlp")})
+    assert json.loads(metrics)["skipped"]["SPICE"].startswith("./stanford-corenlp")
+    files = filter(Path.is_file, Path("results/theirs").rglob("*"))
+    assert not any("secret" in file.read_text() for file in files)
 
 
 def test_a_trained_model_gives_its_own_captions_and_trains_nothing():
     plan = request("ours/metrics.json", seeds=[1, 2]).plans["ours"]
-    assert not any(step.stage.length for step in plan["scores"].ancestry)
+    assert not any(STAGES[step.name].length for step in plan["scores"].ancestry)
     assert plan.settings.decoding.beam == read_json(MODEL / "decoding.json")["beam"]
     expected = Captioner.load(MODEL).caption([f"photos/{name}" for name in TESTED])
     assert captions_of("ours") == {x: own.caption for x, own in zip(TESTED, expected, strict=True)}
@@ -190,8 +167,7 @@ def test_what_cannot_be_scored_is_refused_before_any_job(target, switches, messa
 
 def test_a_trained_model_gives_the_n_best_of_the_captioner():
     settings = {"samples": {"method": "beam", "count": 3}, "decoding": {"prefix": "red"}}
-    asked = request("ours/samples.json", runtime={"precision": "fp32"}, **settings)
-    entries = read_json(make(asked, asked.plans["ours"]["samples"]).file("samples"))
+    entries = json.loads(*publish("ours/samples.json", runtime={"precision": "fp32"}, **settings))
     assert [entry["image_id"] for entry in entries] == [name for name in TESTED for _ in range(3)]
     best = Captioner.load("model").samples(
         f"photos/{TESTED[0]}", **settings["samples"], prefix="red"
@@ -200,6 +176,6 @@ def test_a_trained_model_gives_the_n_best_of_the_captioner():
         assert (entry["caption"], entry["draft"]) == (own.caption, own.draft)
         assert entry["log_probability"] == pytest.approx(own.log_probability, abs=0.01)
     with pytest.raises(CvlnmError, match=r"decoding\.prefix: .* lacks zebra"):
-        request("ours/metrics.json", decoding={"prefix": "a zebra"}).check_tools()
+        check_stages(request("ours/metrics.json", decoding={"prefix": "a zebra"}))
     with pytest.raises(CvlnmError, match="trains nothing"):
         request("theirs/samples.json")

@@ -1,44 +1,11 @@
-"""Write the archive that COCO's test server takes."""
+"""Write the archive that COCO's test server takes, unless a photo lacks its caption."""
 
-import json
-import logging
-import re
-from pathlib import Path
-from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile
-
-from cvlnm.data.coco import SERVER_SETS
-from cvlnm.data.photos import load_photos
-from cvlnm.errors import CvlnmError
-from cvlnm.files.text import read_json
+from cvlnm.publishing.server_upload import write_upload
 from cvlnm.store.job import Job, run_publishing
-
-logger = logging.getLogger("cvlnm")
 
 
 def main(job: Job) -> None:
-    # Underscores separate the fields of a file's name.
-    name = re.sub("[^A-Za-z0-9]+", "-", job.wildcards.experiment)
-    with ZipFile(job.output.upload, "w", ZIP_DEFLATED) as upload:
-        for part, photos, captions in zip(
-            SERVER_SETS, job.input.photos, job.input.captions, strict=True
-        ):
-            entries = complete_entries(part, photos, captions)
-            upload.writestr(f"captions_{part}_{name}_results.json", json.dumps(entries))
-            logger.info("%s: %d captions.", part, len(entries))
-
-
-def complete_entries(part: str, photos: Path, captions: Path) -> list[dict[str, Any]]:
-    """The server refuses an upload that lacks a photo."""
-    captioned = {entry["image_id"]: entry["caption"] for entry in read_json(captions)}
-    if missing := [photo.file for photo in load_photos(photos) if photo.id not in captioned]:
-        folder = "data.test_images" if part == "test2014" else "data.images"
-        raise CvlnmError(
-            f"The test server needs all of {part}, but there are no features for {len(missing)} "
-            f"of its photos, such as {missing[0]}. Point {folder} at sound copies of them all"
-            + ("." if part == "test2014" else ", and check that data.captions lists them.")
-        )
-    return [{"image_id": image, "caption": caption} for image, caption in captioned.items()]
+    write_upload(job.output.upload, job.wildcards.experiment, job.input.photos, job.input.captions)
 
 
 run_publishing(main, snakemake)
