@@ -11,7 +11,6 @@ from zlib import crc32
 import numpy as np
 from PIL import Image
 from pydantic import ValidationError
-from tqdm import tqdm
 
 from cvlnm.data.images import FAULTS, UnreadablePhoto, read_image, upright_rgb
 from cvlnm.decoding.ensemble import AnyModel, load_model
@@ -22,6 +21,7 @@ from cvlnm.decoding.several import Sampler
 from cvlnm.errors import CvlnmError
 from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors, weight_files
 from cvlnm.files.hub import NAME, fetch_model
+from cvlnm.files.progress import progress
 from cvlnm.files.records import read_record
 from cvlnm.models.batches import as_images, pad_regions
 from cvlnm.models.decoder import Images
@@ -300,7 +300,7 @@ def _extractor_of(model: AnyModel, folder: Path, hardware: Hardware) -> Extracto
 
 
 def with_progress[T](photos: Iterable[T]) -> Iterable[T]:
-    return tqdm(photos, "Captioning", unit=" photos", delay=PROGRESS_AFTER_SECONDS, leave=False)
+    return progress(photos, "Captioning", unit=" photos", delay=PROGRESS_AFTER_SECONDS, leave=False)
 
 
 def _opened(picture: Picture) -> Image.Image:

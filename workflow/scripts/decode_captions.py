@@ -4,12 +4,11 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from tqdm import tqdm
-
 from cvlnm.data.images import read_or_skip
 from cvlnm.data.photos import Photo, load_photos, result_entry
 from cvlnm.data.vocabulary import Vocabulary, before_end
 from cvlnm.evaluation.other_systems import captions_by_id, select
+from cvlnm.files.progress import progress
 from cvlnm.files.text import write_json
 from cvlnm.store.job import Job, run_step
 from cvlnm.vision.store import FeatureStore
@@ -35,7 +34,7 @@ def decode(job: Job) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     model, split = data.load_model(job.input.model), data.split(job.step.choices["split"])
     search = search_for(model, job.settings.decoding)
     with one_pass(model, data.hardware.dtype):
-        places = tqdm(range(len(split)), "Decoding", mininterval=1)
+        places = progress(range(len(split)), "Decoding")
         captions = describe_all(model, split, places, search)
         weights = module_weights(model, split, captions.draft)
     entries, layouts = [], []

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from tqdm import tqdm
-
 from cvlnm.data.photos import Photo, load_photos
+from cvlnm.files.progress import progress
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.store import feature_reuse as reuse
 from cvlnm.store.job import Job, run_shard
@@ -29,7 +28,7 @@ def main(job: Job) -> None:
         new = [photo for photo in photos if str(photo.id) not in known]
         find = extracted if job.input.extractor else imported
         regions = find(job, new, photos) if new else iter([])
-        write_shard(job.output.shard, tqdm(regions, f"Shard {shard}", len(new), mininterval=1))
+        write_shard(job.output.shard, progress(regions, f"Shard {shard}", len(new)))
     reuse.describe(job.output.shard, job.step, digests)
 
 

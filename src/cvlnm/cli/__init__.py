@@ -1,8 +1,12 @@
 """The `cvlnm` command. Each command imports what it needs itself, so that help comes at once."""
 
+from importlib.metadata import version
+from typing import Annotated
+
 import typer
 
 from cvlnm.cli import captions, compare, export, scores, serve, study, workspace
+from cvlnm.files.progress import hide_library_bars
 
 app = typer.Typer(
     help="Image captioning with collocated neural modules and deliberation.",
@@ -10,6 +14,22 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"cvlnm {version('cvlnm')}")
+        raise typer.Exit
+
+
+VERSION = typer.Option("--version", help="Print the version.", callback=print_version)
+
+
+@app.callback()
+def before_any_command(_: Annotated[bool, VERSION] = False) -> None:
+    hide_library_bars()
+
+
 for command in (
     workspace.init,
     captions.caption,

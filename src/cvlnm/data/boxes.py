@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from tqdm import tqdm
-
 from cvlnm.data.images import read_or_skip
 from cvlnm.data.photos import Photo
 from cvlnm.data.visual_genome import AnnotatedImage, Region
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
+from cvlnm.files.progress import progress
 from cvlnm.files.text import read_json, write_json
 from cvlnm.settings.vision import VisualGenomeSettings
 
@@ -63,7 +62,7 @@ def filter_boxes(
     unseen = drop_leaks(images, reserved)
     with ThreadPoolExecutor() as pool:
         checks = pool.map(lambda image: check_image(image, folder, settings.skip_damaged), unseen)
-        readable = [image for image in tqdm(checks, "Checking photos", len(unseen)) if image]
+        readable = [image for image in progress(checks, "Checking photos", len(unseen)) if image]
     damaged, digests = len(unseen) - len(readable), {photo.digest for photo in reserved}
     readable = [image for image in readable if image.digest not in digests]
     random.Random(settings.seed).shuffle(readable)

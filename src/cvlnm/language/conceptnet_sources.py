@@ -10,10 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tqdm import tqdm
-
 from cvlnm.errors import CvlnmError
 from cvlnm.files import limits
+from cvlnm.files.progress import progress
 
 ENGLISH = b"/c/en/"
 BUFFER_BYTES = 1 << 20
@@ -53,7 +52,7 @@ def _database_edges(path: Path) -> Iterator[Edge]:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
             rows = database.execute(ENGLISH_EDGES)
-            for number, *fields in tqdm(rows, desc="ConceptNet", unit=" edges", unit_scale=True):
+            for number, *fields in progress(rows, "ConceptNet", unit=" edges", unit_scale=True):
                 yield Edge(f"edge {number}", *fields)
     except sqlite3.Error as error:
         raise CvlnmError(
@@ -68,7 +67,7 @@ def _dump_edges(path: Path) -> Iterator[Edge]:
         with _open_dump(path) as file:
             # Nine rows in ten are not English, so rows stay bytes until they prove to be.
             bounded = iter(partial(file.readline, limits.LINE_LENGTH + 1), b"")
-            lines = tqdm(bounded, desc="ConceptNet", unit=" rows", unit_scale=True)
+            lines = progress(bounded, "ConceptNet", unit=" rows", unit_scale=True)
             for number, line in enumerate(lines, 1):
                 limits.check_line(path, number, line)
                 if not (row := line.rstrip()):

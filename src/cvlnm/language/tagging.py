@@ -1,5 +1,6 @@
 """Penn tags of pretokenised captions."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import batched, chain, islice
@@ -7,9 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tqdm import tqdm
-
 from cvlnm.errors import CvlnmError
+from cvlnm.files.progress import progress
 from cvlnm.language.conllu import conllu_tags
 from cvlnm.runtime.requirements import SPACY, STANZA
 from cvlnm.settings.data import TagSettings
@@ -34,8 +34,8 @@ def tag_captions(
             if conllu is None:
                 raise CvlnmError("tags.tagger is conllu, but no file is given. Set data.conllu.")
             tagged = conllu_tags(distinct, conllu)
-    progress = tqdm(tagged, desc="Tagging", total=len(distinct), unit=" captions")
-    tags = dict(zip(distinct, progress, strict=True))
+    tagged = progress(tagged, "Tagging", len(distinct), unit=" captions")
+    tags = dict(zip(distinct, tagged, strict=True))
     return [list(tags[tuple(caption)]) if caption else [] for caption in captions]
 
 
@@ -51,7 +51,11 @@ def download_stanza_english(folder: Path, release: str) -> None:
     """Download stanza's English tagger. stanza checks each file against the MD5 in its index."""
     try:
         STANZA.load("The tagger").download(
-            "en", str(folder), processors=STANZA_PROCESSORS, resources_version=release
+            "en",
+            str(folder),
+            processors=STANZA_PROCESSORS,
+            resources_version=release,
+            logging_level=None if sys.stderr.isatty() else "WARNING",  # That turns its bars off.
         )
     except (OSError, ValueError) as error:
         raise CvlnmError(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cvlnm.errors import CvlnmError
 from cvlnm.files.atomic import explaining_refusals
+from cvlnm.files.progress import hide_library_bars
 from cvlnm.runtime.allocator import keep_freed_memory
 
 
@@ -31,6 +32,7 @@ def performing(log: Path, threads: int, quiet: bool = False) -> Iterator[None]:
             if torch := sys.modules.get("torch"):
                 torch.set_num_threads(threads)
             keep_freed_memory()
+            hide_library_bars()
             yield
     except CvlnmError as error:
         logger.error("Error: %s", error)

@@ -16,6 +16,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
 from cvlnm.errors import CvlnmError
+from cvlnm.files.progress import progress
 from cvlnm.runtime import distributed
 from cvlnm.runtime.checkpoints import LATEST, find_checkpoint, read_checkpoint, write_checkpoint
 from cvlnm.runtime.repeating import random_state, set_random_state
@@ -129,12 +130,12 @@ def open_run(
 
 
 def progress_bar(title: str, run: TrainingRun, steps: int) -> tqdm:
-    return tqdm(
-        desc=title,
-        total=steps,
+    return progress(
+        None,
+        title,
+        steps,
         initial=run.step,
         unit="step",
-        mininterval=1,
         smoothing=0.02,
         disable=not distributed.is_main(),
     )

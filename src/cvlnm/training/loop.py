@@ -77,7 +77,7 @@ class Trainer:
                     message = "%s stops after epoch %d, since its best was epoch %d."
                     logger.info(message, title, epoch, run.progress["best"]["epoch"])
                     break
-                bar.set_description(f"{title} epoch {epoch + 1}/{epochs}", refresh=False)
+                bar.set_description_str(f"{title} epoch {epoch + 1}/{epochs}", refresh=False)
                 self._train_epoch(epoch, run, bar)
                 with average.in_model() if average else nullcontext():
                     history.append(self._validate_and_keep_best(title, epoch + 1, run))

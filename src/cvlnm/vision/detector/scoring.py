@@ -12,9 +12,9 @@ from detectron2.structures import Boxes
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from torch import Tensor
-from tqdm import tqdm
 
 from cvlnm.data.boxes import BoxedImage
+from cvlnm.files.progress import progress
 from cvlnm.runtime.feeding import read_ahead
 from cvlnm.vision.detector.examples import load_example
 from cvlnm.vision.detector.network import Detector
@@ -29,8 +29,7 @@ def score_detector(
     """Return the objects' AP50, and the attributes' mAP on the true boxes that have any."""
     true, found, logits, targets = [], [], [], []
     examples = read_ahead(partial(load_example, detector, folder), images, workers)
-    progress = tqdm(examples, "Scoring the detector", len(images), mininterval=1)
-    for index, (pixels, on_host) in enumerate(progress):
+    for index, (pixels, on_host) in enumerate(progress(examples, "Scoring", len(images))):
         truth = detector.on_device(on_host)
         batch, maps = detector.trunk_maps([pixels])
         proposals = detector.propose(batch, maps)
