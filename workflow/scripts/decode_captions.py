@@ -1,6 +1,5 @@
 """Write each photo's caption and draft, and the module weights behind each word of the draft."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,10 +9,8 @@ from cvlnm.data.vocabulary import Vocabulary, before_end
 from cvlnm.evaluation.other_systems import captions_by_id, select
 from cvlnm.files.progress import progress
 from cvlnm.files.text import write_json
-from cvlnm.store.job import Job, run_step
+from cvlnm.store.job import Job, logger, run_step
 from cvlnm.vision.store import FeatureStore
-
-logger = logging.getLogger("cvlnm")
 
 
 def main(job: Job) -> None:
@@ -68,7 +65,7 @@ def not_skipped(job: Job, photos: Sequence[Photo]) -> Sequence[Photo]:
         store = FeatureStore(job.input.features)
         return [photo for photo in photos if photo.id in store]
     if folder := job.sources.get("images"):
-        return [photo for photo in photos if read_or_skip(folder / photo.file, True, "")]
+        return [photo for photo in photos if read_or_skip(folder / photo.file)]
     return photos
 
 

@@ -5,18 +5,12 @@ from cvlnm.files.text import write_json
 from cvlnm.models.products import one_pass
 from cvlnm.store.job import Job, run_step
 from cvlnm.training.caption_data import CaptionData, load_targets
-from cvlnm.training.validation import (
-    follow_references,
-    greedy_cider,
-    position_guess_accuracy,
-)
+from cvlnm.training.validation import follow_references, greedy_cider, position_guess_accuracy
 
 
 def main(job: Job) -> None:
-    data, name = (
-        CaptionData(job.input.photos, job.input.features, job.settings),
-        job.step.choices["split"],
-    )
+    data = CaptionData(job.input.photos, job.input.features, job.settings)
+    name = job.step.choices["split"]
     model, split = data.load_model(job.input.model), data.split(name)
     targets = load_targets(job.input.words, job.input.modules)
     scorer = TokenScorer(split.photos, model.vocabulary, count_end=False)

@@ -1,14 +1,10 @@
 """Fetch one archive, check its SHA-256 and unpack it. The archive is no output, and is kept."""
 
-import logging
-
 from cvlnm.data.archives import fetch, unpack
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
 from cvlnm.store.checksums import archive_of, first_checksum, record_first_checksum
-from cvlnm.store.job import Job, run_step
-
-logger = logging.getLogger("cvlnm")
+from cvlnm.store.job import Job, logger, run_step
 
 
 def main(job: Job) -> None:

@@ -1,11 +1,7 @@
 """Fetch stanza's English tagger."""
 
-import logging
-
 from cvlnm.language.tagging import download_stanza_english
-from cvlnm.store.job import Job, run_step
-
-logger = logging.getLogger("cvlnm")
+from cvlnm.store.job import Job, logger, run_step
 
 
 def main(job: Job) -> None:

@@ -1,28 +1,25 @@
 """Count the words or learn the pieces, and write every caption as a row of ids."""
 
-import logging
 from collections.abc import Sequence
 
 from safetensors.numpy import save
 
-from cvlnm.data.corpus import longest_caption, target_rows
+from cvlnm.data.corpus import counted_photos, max_words_of, target_rows
 from cvlnm.data.photos import Photo, all_captions, load_photos
 from cvlnm.data.subwords import learn_tokenizer, pretrained_tokenizer
 from cvlnm.data.vocabulary import END, UNK, Subwords, Vocabulary, texts_of
-from cvlnm.store.job import Job, run_step
+from cvlnm.store.job import Job, logger, run_step
 
 MANY_CUT = 0.25
 """The share of captions above which a model hardly learns how they end."""
 
-logger = logging.getLogger("cvlnm")
-
 
 def main(job: Job) -> None:
     settings, photos = job.settings.corpus, load_photos(job.input.photos)
-    vocabulary = make_vocabulary(job, [x for x in photos if settings.count_in in ("all", x.split)])
+    vocabulary = make_vocabulary(job, counted_photos(photos, settings))
     vocabulary.save(job.output.vocabulary)
     captions = [ids for photo in photos for ids in vocabulary.reference_ids(photo)]
-    max_words = settings.max_words or longest_caption(photos, vocabulary)
+    max_words = max_words_of(photos, vocabulary, settings)
     job.output.words.write_bytes(save({"words": target_rows(captions, END, max_words)}))
     unit = "words" if vocabulary.tokens_are_words else "pieces"
     cut = sum(len(caption) > max_words for caption in captions)

@@ -1,6 +1,6 @@
 """Write one shard of the feature store, without the photos that an earlier store has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from cvlnm.data.photos import Photo, load_photos
 from cvlnm.files.progress import progress
@@ -10,10 +10,7 @@ from cvlnm.store.job import Job, run_shard
 from cvlnm.vision.extraction import read_photos, share_of
 from cvlnm.vision.extractors import load_extractor
 from cvlnm.vision.imports import import_features
-from cvlnm.vision.store import (
-    Regions,
-    write_shard,
-)
+from cvlnm.vision.store import Regions, write_shard
 
 
 def main(job: Job) -> None:
@@ -26,23 +23,22 @@ def main(job: Job) -> None:
         digests = reuse.photo_digests(job.step, photos)
         known = reuse.borrow(job.step, digests)
         new = [photo for photo in photos if str(photo.id) not in known]
-        find = extracted if job.input.extractor else imported
-        regions = find(job, new, photos) if new else iter([])
+        regions = regions_of(job, new, photos) if new else []
         write_shard(job.output.shard, progress(regions, f"Shard {shard}", len(new)))
     reuse.describe(job.output.shard, job.step, digests)
 
 
-def extracted(job: Job, new: list[Photo], photos: list[Photo]) -> Iterator[tuple[str, Regions]]:
-    settings, hardware = job.settings.features, Hardware.choose(job.settings.runtime)
-    extract = load_extractor(job.input.extractor, settings, hardware)
-    return extract(read_photos(new, job.sources["images"], settings.skip_damaged, hardware.workers))
-
-
-def imported(job: Job, new: list[Photo], photos: list[Photo]) -> Iterator[tuple[str, Regions]]:
-    """All photos take part in the matching, or a record that fits two would seem to fit one."""
+def regions_of(job: Job, new: list[Photo], photos: list[Photo]) -> Iterable[tuple[str, Regions]]:
+    """Run the extractor on the new photos or, without one, find them in `data.features`."""
+    settings = job.settings.features
+    if job.input.extractor:
+        hardware = Hardware.choose(job.settings.runtime)
+        images = read_photos(new, job.sources["images"], settings.skip_damaged, hardware.workers)
+        return load_extractor(job.input.extractor, settings, hardware)(images)
     shard, shards = int(job.wildcards.shard), int(job.wildcards.shards)
     files = [job.sources[f"features {n}"] for n in range(len(job.settings.data.features))]
-    matched = import_features(files, photos, shard, shards, job.settings.features.skip_damaged)
+    # All photos take part in the matching, or a record that fits two would seem to fit one.
+    matched = import_features(files, photos, shard, shards, settings.skip_damaged)
     ids = {str(photo.id) for photo in new}
     return (pair for pair in matched if pair[0] in ids)
 

@@ -1,15 +1,11 @@
 """Read Visual Genome or boxes in COCO's format, and keep what the detector may learn from."""
 
-import logging
-
 from cvlnm.data.boxes import filter_boxes
 from cvlnm.data.coco_boxes import read_coco_boxes
 from cvlnm.data.photos import load_photos
 from cvlnm.data.visual_genome import FILES, read_aliases, read_visual_genome
 from cvlnm.files.text import write_json
-from cvlnm.store.job import Job, run_step
-
-logger = logging.getLogger("cvlnm")
+from cvlnm.store.job import Job, logger, run_step
 
 
 def main(job: Job) -> None:

@@ -21,8 +21,8 @@ def main(job: Job) -> None:
     chosen = choose_photos(ciders := cider_by_image(scores))
     cards = (plain_cards if job.settings.captions else explained_cards)(job, list(chosen))
     rated = [
-        card | {"score": ciders[image], "group": group}
-        for card, (image, group) in zip(cards, chosen.items(), strict=True)
+        content | {"score": ciders[image], "group": group}
+        for content, (image, group) in zip(cards, chosen.items(), strict=True)
     ]
     write_json(job.output.gallery, rated, indent=None)
 
@@ -34,6 +34,7 @@ def plain_cards(job: Job, images: Sequence[str]) -> Iterator[dict[str, Any]]:
 
 
 def explained_cards(job: Job, images: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """torch is imported only here, since the gallery of another system does without it."""
     from cvlnm.decoding.passes import cut_off_module
     from cvlnm.decoding.whole_split import explain_all
     from cvlnm.training.caption_data import CaptionData
@@ -42,7 +43,8 @@ def explained_cards(job: Job, images: Sequence[str]) -> Iterator[dict[str, Any]]
     split, deliberates = data.split(job.step.choices["split"]), job.settings.model.deliberate
     place_of = {str(photo.id): place for place, photo in enumerate(split.photos)}
     places = [place_of[image] for image in images]
-    cut_off_module(model := data.load_model(job.input.model), job.settings.decoding)
+    model = data.load_model(job.input.model)
+    cut_off_module(model, job.settings.decoding)
     explanations = explain_all(model, split, places, caption_ids(job, model.vocabulary))
     for place, explanation in zip(places, explanations, strict=True):
         photo = split.photos[place]
@@ -65,7 +67,7 @@ def caption_ids(job: Job, vocabulary: Vocabulary) -> list[list[list[int]]]:
 
 def picture(job: Job, photo: Photo) -> Image.Image | None:
     folder = job.sources.get("images")
-    return read_or_skip(folder / photo.file, True, "") if folder else None
+    return read_or_skip(folder / photo.file) if folder else None
 
 
 run_step(main, snakemake)

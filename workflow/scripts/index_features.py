@@ -1,6 +1,5 @@
 """List where each photo's features are, and check which photos have none."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,12 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
 from cvlnm.settings.data import are_own_captions
 from cvlnm.store import feature_reuse as reuse
-from cvlnm.store.job import Job, run_step
+from cvlnm.store.job import Job, logger, run_step
 from cvlnm.vision.extractors import identity_of
-from cvlnm.vision.store import (
-    FeatureStore,
-    places_in,
-    write_index,
-)
+from cvlnm.vision.store import FeatureStore, places_in, write_index
 
 MOST_SKIPPED = 10
 """A benchmark comes with a few damaged photos. More mean that the copy is incomplete."""
-
-logger = logging.getLogger("cvlnm")
 
 
 def main(job: Job) -> None:
@@ -64,7 +57,7 @@ def check_skipped(job: Job, skipped: Sequence[Photo], splits_left: set[str]) -> 
         )
 
     files: list[Path] = [job.sources["images"] / x.file for x in skipped if job.input.extractor]
-    if any(read_or_skip(file, True, "") for file in files):
+    if any(read_or_skip(file) for file in files):
         raise CvlnmError(
             f"A store that {job.step.folder} was to reuse is gone. Delete this one, and run again."
         )

@@ -1,20 +1,14 @@
 """Label each target token with its module, and count each token's usual module in training."""
 
-import logging
-from collections.abc import Sequence
-
 import numpy as np
 from safetensors.numpy import save
 
-from cvlnm.data.corpus import longest_caption, target_rows
+from cvlnm.data.corpus import max_words_of, target_rows
 from cvlnm.data.photos import all_captions, load_photos
-from cvlnm.data.vocabulary import Spelling, Vocabulary
+from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.files.text import read_json
-from cvlnm.language.modules import ALL_MODULES, FUNCTION, module_of
-from cvlnm.settings.data import ModuleTable
-from cvlnm.store.job import Job, run_step
-
-logger = logging.getLogger("cvlnm")
+from cvlnm.language.modules import ALL_MODULES, FUNCTION, labels_of
+from cvlnm.store.job import Job, logger, run_step
 
 
 def main(job: Job) -> None:
@@ -32,7 +26,7 @@ def main(job: Job) -> None:
     for (split, ids), modules in zip(captions, labels, strict=True):
         if split == "train":
             np.add.at(counts, (ids, modules), 1)
-    max_words = job.settings.corpus.max_words or longest_caption(photos, vocabulary)
+    max_words = max_words_of(photos, vocabulary, job.settings.corpus)
     arrays = {
         "modules": target_rows(labels, FUNCTION, max_words).astype(np.int8),
         "usual_modules": np.where(counts.any(1), counts.argmax(1), FUNCTION),
@@ -40,18 +34,6 @@ def main(job: Job) -> None:
     job.output.modules.write_bytes(save(arrays))  # `save_file` ignores the umask.
     totals = zip(ALL_MODULES, counts.sum(0).tolist(), strict=True)
     logger.info("Training words: %s", {module: total for module, total in totals if total})
-
-
-def labels_of(
-    spelling: Spelling, length: int, tags: Sequence[str], table: ModuleTable
-) -> list[int]:
-    """Each token has the module of its word, and punctuation has FUNCTION."""
-    modules = {
-        place: module_of(tag, table)
-        for (_, places), tag in zip(spelling, tags, strict=True)
-        for place in places
-    }
-    return [modules.get(place, FUNCTION) for place in range(length)]
 
 
 run_step(main, snakemake)

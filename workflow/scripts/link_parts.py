@@ -1,11 +1,8 @@
 """Link downloaded parts and the user's own parts into one folder."""
 
-import logging
 import os
 
-from cvlnm.store.job import Job, run_step
-
-logger = logging.getLogger("cvlnm")
+from cvlnm.store.job import Job, logger, run_step
 
 
 def main(job: Job) -> None:

@@ -1,12 +1,8 @@
 """Read COCO's list of the photos that its test server scores."""
 
-import logging
-
 from cvlnm.data.coco import read_photo_list
 from cvlnm.data.photos import save_photos
-from cvlnm.store.job import Job, run_step
-
-logger = logging.getLogger("cvlnm")
+from cvlnm.store.job import Job, logger, run_step
 
 
 def main(job: Job) -> None:

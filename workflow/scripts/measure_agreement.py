@@ -1,6 +1,5 @@
 """Score the rated captions by each metric, and correlate the scores with the ratings."""
 
-import logging
 from dataclasses import replace
 
 from cvlnm.data.photos import load_photos
@@ -10,9 +9,7 @@ from cvlnm.evaluation.ratings import read_ratings
 from cvlnm.evaluation.reading import matches_english
 from cvlnm.evaluation.reference_files import ReferenceSet
 from cvlnm.files.text import write_json
-from cvlnm.store.job import Job, run_step
-
-logger = logging.getLogger("cvlnm")
+from cvlnm.store.job import Job, logger, run_step
 
 
 def main(job: Job) -> None:

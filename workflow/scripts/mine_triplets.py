@@ -1,14 +1,11 @@
 """Search ConceptNet for the vocabulary's words, and keep the heaviest edges."""
 
-import logging
-
+from cvlnm.data.corpus import counted_photos
 from cvlnm.data.photos import all_captions, load_photos
 from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.files.text import write_json
 from cvlnm.language.conceptnet import mine_triplets
-from cvlnm.store.job import Job, run_step
-
-logger = logging.getLogger("cvlnm")
+from cvlnm.store.job import Job, logger, run_step
 
 
 def main(job: Job) -> None:
@@ -18,10 +15,11 @@ def main(job: Job) -> None:
 
 
 def words_of(job: Job) -> list[str]:
+    """Return the vocabulary's words or, if it has pieces instead, those of the captions."""
     if not job.input.photos:
         return Vocabulary.load(job.input.vocabulary).words
     settings = job.settings.corpus
-    counted = [x for x in load_photos(job.input.photos) if settings.count_in in ("all", x.split)]
+    counted = counted_photos(load_photos(job.input.photos), settings)
     return Vocabulary.count(all_captions(counted), settings.min_count).words
 
 

@@ -1,12 +1,8 @@
 """Copy the diagnostics out of the store, with their provenance."""
 
-import logging
-
 from cvlnm.files.text import read_json, write_json
 from cvlnm.publishing.labels import labelled
-from cvlnm.store.job import Job, run_publishing
-
-logger = logging.getLogger("cvlnm")
+from cvlnm.store.job import Job, logger, run_publishing
 
 
 def main(job: Job) -> None:

@@ -1,7 +1,5 @@
 """Assemble the model folder, and keep what the user added to the one before it."""
 
-import logging
-
 from cvlnm.files.edits import renewing
 from cvlnm.files.private_paths import without_paths
 from cvlnm.files.text import write_json
@@ -9,10 +7,8 @@ from cvlnm.publishing.model_card import write_model_card
 from cvlnm.publishing.model_folder import OWN_NAMES, assemble_model
 from cvlnm.publishing.training_photos import training_photos_of
 from cvlnm.settings.decoding import DecodingSettings
-from cvlnm.store.job import Job, run_publishing
+from cvlnm.store.job import Job, logger, run_publishing
 from cvlnm.store.provenance import provenance
-
-logger = logging.getLogger("cvlnm")
 
 
 def main(job: Job) -> None:

@@ -1,18 +1,14 @@
 """Render the report, with the scores and captions of any experiments to compare with."""
 
-import logging
-
 from cvlnm.files.text import read_json
 from cvlnm.reporting.report import OtherSystem, render_report
-from cvlnm.store.job import Job, run_publishing
+from cvlnm.store.job import Job, logger, run_publishing
 from cvlnm.store.step import TITLES, trainings_behind
-
-logger = logging.getLogger("cvlnm")
 
 
 def main(job: Job) -> None:
-    trainings = trainings_behind(job.step)
-    records = {TITLES[x.name]: read_json(x.folder / "training.json") for x in trainings}
+    trainings = zip(trainings_behind(job.step), job.input.trainings, strict=True)
+    records = {TITLES[step.name]: read_json(file) for step, file in trainings}
     others = [
         OtherSystem.read(name, file.parent, job.input.metrics.parent)
         for name, file in zip(job.params.others, job.input.others, strict=True)

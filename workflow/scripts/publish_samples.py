@@ -1,11 +1,8 @@
 """Copy the samples out of the store."""
 
-import logging
 import shutil
 
-from cvlnm.store.job import Job, run_publishing
-
-logger = logging.getLogger("cvlnm")
+from cvlnm.store.job import Job, logger, run_publishing
 
 
 def main(job: Job) -> None:

@@ -1,14 +1,10 @@
 """Write a table as Markdown, CSV and LaTeX, and plot it."""
 
-import logging
-
 from cvlnm.evaluation.experiments import Experiment
 from cvlnm.reporting.plots import plot_table
 from cvlnm.reporting.tables import Results
 from cvlnm.settings.tables import Table
-from cvlnm.store.job import Job, run_publishing
-
-logger = logging.getLogger("cvlnm")
+from cvlnm.store.job import Job, logger, run_publishing
 
 
 def main(job: Job) -> None:

@@ -1,24 +1,18 @@
 """Read the caption file, split the photos, and keep a given model from its training photos."""
 
-import logging
 from collections import Counter
-from functools import partial
 
 from cvlnm.data.captions import photos_of, read_entries
 from cvlnm.data.captions.splits import HELD_OUT, LEAST_SCORED, lacking_splits
+from cvlnm.data.captions.words import in_words
 from cvlnm.data.coco import OFFICIAL_SPLIT, read_coco_captions
-from cvlnm.data.english import is_english
 from cvlnm.data.names import find_renamed
-from cvlnm.data.photos import Photo, all_captions, save_photos
-from cvlnm.data.text import lacks_spaces, split_words
+from cvlnm.data.photos import Photo, save_photos
 from cvlnm.data.training_photos import TrainingPhotos
 from cvlnm.errors import CvlnmError
 from cvlnm.settings.data import are_own_captions
-from cvlnm.settings.text import TextSettings
-from cvlnm.store.job import Job, run_step
+from cvlnm.store.job import Job, logger, run_step
 from cvlnm.store.sources import file_digests
-
-logger = logging.getLogger("cvlnm")
 
 
 def main(job: Job) -> None:
@@ -37,11 +31,12 @@ def main(job: Job) -> None:
         photos = TrainingPhotos.load(model).keep_from_scoring(photos, digests)
         cause += f", without the photos that {model} was trained on,"
     sizes = Counter(photo.split for photo in photos)
-    for split in (x for x in HELD_OUT if x in splits and sizes[x] < LEAST_SCORED):
-        raise CvlnmError(
-            f"{cause} leaves {'one' if sizes[split] else 'no'} photo in the split {split}, "
-            f"which CIDEr cannot score. Give that split {LEAST_SCORED} or more."
-        )
+    for split in HELD_OUT:
+        if split in splits and sizes[split] < LEAST_SCORED:
+            raise CvlnmError(
+                f"{cause} leaves {'one' if sizes[split] else 'no'} photo in the split {split}, "
+                f"which CIDEr cannot score. Give that split {LEAST_SCORED} or more."
+            )
     save_photos(job.output.photos, photos)
     logger.info("Photos by split: %s", dict(sizes))
 
@@ -68,26 +63,6 @@ def split_photos(job: Job) -> list[Photo]:
     if "train" in lists and (unlisted := len({x.file for x in entries}) - len(placed)):
         logger.info("Left out %d photos that no list names, or that are copies.", unlisted)
     return [photo for _, photo in placed]
-
-
-def in_words(photos: list[Photo], text: TextSettings) -> list[Photo]:
-    """Split the captions as `text` says. The readers gave them simple words, or the file's own."""
-    references = [reference for photo in photos for reference in photo.references]
-    if "language" not in text.model_fields_set and not is_english(references):
-        raise CvlnmError(
-            f"data.captions does not look English, as in {references[0]!r:.80}, and would be "
-            "tagged and scored wrongly. Give its language, as in `text: {language: de}`. If it is "
-            "English, give `en`."
-        )
-    if text.words != "simple":
-        split = partial(split_words, splitting=text.words)
-        return [photo._replace(tokens=list(map(split, photo.references))) for photo in photos]
-    if lacks_spaces(map(" ".join, all_captions(photos))):
-        raise CvlnmError(
-            "data.captions has no spaces between its words, so they need a segmenter. Leave "
-            "text.words out, or set it to characters."
-        )
-    return photos
 
 
 def digests_by_file(job: Job, files: list[str]) -> dict[str, str]:

@@ -11,18 +11,17 @@ from cvlnm.training.caption_data import CaptionData
 
 
 def main(job: Job) -> None:
-    data, entries = CaptionData(job.input.photos, job.input.features, job.settings), []
+    data = CaptionData(job.input.photos, job.input.features, job.settings)
     model, split = data.load_model(job.input.model), data.split(job.step.choices["split"])
     batches = sample_all(split, Sampler(model, job.settings.decoding, job.settings.samples))
-    found = (own for x in batches for own in zip(*(part.tolist() for part in x), strict=True))
-    photos, text = progress(split.photos, "Sampling"), model.vocabulary.decode
+    by_photo = (own for x in batches for own in zip(*(part.tolist() for part in x), strict=True))
+    entries = []
     with one_pass(model, data.hardware.dtype):
-        for photo, own in zip(photos, found, strict=True):
-            for draft, final, total in zip(*own, strict=True):
-                first = {"draft": text(draft)} if model.deliberator else {}
-                entries.append(
-                    result_entry(photo, caption=text(final), **first, log_probability=total)
-                )
+        for photo, samples in zip(progress(split.photos, "Sampling"), by_photo, strict=True):
+            for draft, final, total in zip(*samples, strict=True):
+                caption = model.vocabulary.decode(final)
+                first = {"draft": model.vocabulary.decode(draft)} if model.deliberator else {}
+                entries.append(result_entry(photo, caption=caption, **first, log_probability=total))
     write_json(job.output.samples, entries)
 
 

@@ -33,10 +33,10 @@ def main(job: Job) -> None:
     if shares := collect_shards(job.step.folder, job.input.shards):
         resources = replace(resources, measured={"SPICE": join_shares(shares, len(passes))})
     samples = Generated.stored(job.input.samples, True).samples if job.input.samples else None
-    tokenizer, text = tokenizer_for(job.settings, photos, passes[FINAL].values()), job.settings.text
-    english, file = text.is_english, job.settings.captions
-    if english and file:
-        english = matches_english(passes[FINAL].values(), references, file)
+    text, finals = job.settings.text, passes[FINAL].values()
+    tokenizer, english = tokenizer_for(job.settings, photos, finals), text.is_english
+    if english and job.settings.captions:  # Another system's file may be in any language.
+        english = matches_english(finals, references, job.settings.captions)
     results = score_passes(
         passes, references, tokenizer, settings.meteor, resources, samples, english
     )

@@ -1,14 +1,10 @@
 """Tag whole captions with stanza or spaCy, read their tags from CoNLL-U, or join the shards."""
 
-import logging
-
 from cvlnm.data.photos import all_captions, load_photos
 from cvlnm.files.text import write_json
 from cvlnm.language.tagging import tag_captions, with_model
-from cvlnm.store.job import Job, run_step
+from cvlnm.store.job import Job, logger, run_step
 from cvlnm.store.shards import collect_shards
-
-logger = logging.getLogger("cvlnm")
 
 
 def main(job: Job) -> None:

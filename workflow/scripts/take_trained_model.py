@@ -1,4 +1,4 @@
-"""Copy a trained model. Later jobs run the code in the copy, so that gets the user's own."""
+"""Copy a trained model. Later jobs run the copy's code, so it gets the user's, not its own."""
 
 import shutil
 from pathlib import Path
@@ -9,7 +9,6 @@ from cvlnm.store.job import Job, run_step
 
 
 def main(job: Job) -> None:
-
     folder, copy = job.sources["start"], job.output.model
     is_ensemble = (folder / ENSEMBLE).exists()
     for member in [x.name for x in folder.glob("member-*/")] if is_ensemble else [Path()]:

@@ -1,6 +1,5 @@
 """Train the attribute head on the true boxes, and score the detector on held-out photos."""
 
-import logging
 from pathlib import Path
 
 import torch
@@ -8,13 +7,11 @@ import torch
 from cvlnm.data.boxes import BoxSet
 from cvlnm.files.text import write_json
 from cvlnm.runtime.distributed import is_main
-from cvlnm.store.job import Job
+from cvlnm.store.job import Job, logger
 from cvlnm.store.training import run_detector_training
 from cvlnm.vision.detector.network import Detector
 from cvlnm.vision.detector.scoring import score_detector
 from cvlnm.vision.detector.training import BranchTrainer
-
-logger = logging.getLogger("cvlnm")
 
 
 def main(job: Job, checkpoints: Path) -> None:

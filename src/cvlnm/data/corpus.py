@@ -7,14 +7,21 @@ import numpy as np
 from cvlnm.data.photos import Photo
 from cvlnm.data.vocabulary import PAD, Vocabulary
 from cvlnm.errors import CvlnmError
-from cvlnm.settings.data import PAPERS_CUT
+from cvlnm.settings.data import PAPERS_CUT, CorpusSettings
 
 MOST_TOKENS = 512
 """Every caption gets a row as long as the longest, so one essay would fill the memory."""
 
 
-def longest_caption(photos: Sequence[Photo], vocabulary: Vocabulary) -> int:
-    """Return the `max_words` that cuts no training caption, and is no less than the papers'."""
+def counted_photos(photos: Sequence[Photo], settings: CorpusSettings) -> list[Photo]:
+    """Return the photos whose captions make the vocabulary."""
+    return [photo for photo in photos if settings.count_in in ("all", photo.split)]
+
+
+def max_words_of(photos: Sequence[Photo], vocabulary: Vocabulary, settings: CorpusSettings) -> int:
+    """Return `max_words`, or else one that cuts no training caption, and at least the papers'."""
+    if settings.max_words:
+        return settings.max_words
     train = (photo for photo in photos if photo.split == "train")
     length, file = max((len(ids), x.file) for x in train for ids in vocabulary.reference_ids(x))
     if length > MOST_TOKENS:

@@ -150,8 +150,8 @@ def may_be_deep(path: Path) -> bool:
     return False
 
 
-def read_or_skip(path: Path, skip: bool, setting: str) -> Image.Image | None:
-    """Names a photo that cannot be read, and stops unless `skip`, the value of `setting`, is on."""
+def read_or_skip(path: Path, skip: bool = True, setting: str = "") -> Image.Image | None:
+    """Return a photo, or warn that it cannot be read. Without `skip`, raise and name `setting`."""
     try:
         return read_image(path)
     except UnreadablePhoto as fault:

@@ -21,10 +21,11 @@ class _Lines:
 
 def progress(items: Iterable | None, title: str, total: int | None = None, **options: Any) -> tqdm:
     """Return a tqdm with these options. Work that ends before its first line leaves none."""
+    options["mininterval"] = 1
     if not sys.stderr.isatty():
         options |= dict.fromkeys(("delay", "mininterval", "maxinterval"), LINE_SECONDS)
         options |= {"file": _Lines(), "bar_format": LINE, "position": 0}
-    return tqdm(items, title, total, **{"mininterval": 1} | options)
+    return tqdm(items, title, total, **options)
 
 
 def hide_library_bars() -> None:

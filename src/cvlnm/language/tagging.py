@@ -34,8 +34,8 @@ def tag_captions(
             if conllu is None:
                 raise CvlnmError("tags.tagger is conllu, but no file is given. Set data.conllu.")
             tagged = conllu_tags(distinct, conllu)
-    tagged = progress(tagged, "Tagging", len(distinct), unit=" captions")
-    tags = dict(zip(distinct, tagged, strict=True))
+    shown = progress(tagged, "Tagging", len(distinct), unit=" captions")
+    tags = dict(zip(distinct, shown, strict=True))
     return [list(tags[tuple(caption)]) if caption else [] for caption in captions]
 
 

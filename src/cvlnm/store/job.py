@@ -1,5 +1,6 @@
 """The frame around a rule's script: its log, its lock, its GPUs, and checks of what it reads."""
 
+import logging
 import os
 import pdb
 from collections.abc import Callable, Iterator
@@ -24,6 +25,9 @@ from cvlnm.store.step_files import read_step
 
 DEBUG = "CVLNM_DEBUG"
 """If this variable names a rule, that rule's jobs stop in the debugger."""
+
+logger = logging.getLogger("cvlnm")
+"""What a script tells it goes to the job's log, and to the terminal."""
 
 
 @dataclass(frozen=True)
