@@ -12,6 +12,7 @@ include: "workflow/rules/language.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/evaluation.smk"
 include: "workflow/rules/publishing.smk"
+include: "workflow/rules/preflight.smk"
 
 
 rule scores:

@@ -52,27 +52,35 @@ downloads:
   karpathy:
     url: https://cs.stanford.edu/people/karpathy/deepimagesent/caption_datasets.zip
     sha256: 4cfd70132527b80933105e5829dc9034eaab9573482e2e680abbab6130244817
+    size: 36745453
     members: [dataset_coco.json]
     folder: coco
     photos: 123287
   coco_train:
     url: http://images.cocodataset.org/zips/train2014.zip
     sha256: ede4087e640bddba550e090eae701092534b554b42b05ac33f0300b984b31775
+    size: 13510573713
+    photos: 82783
     members: [train2014]
     folder: coco/images
   coco_val:
     url: http://images.cocodataset.org/zips/val2014.zip
     sha256: fe9be816052049c34717e077d9e34aa60814a55679f804cd043e3cbee3b9fde0
+    size: 6645013297
+    photos: 40504
     members: [val2014]
     folder: coco/images
   coco_test:
     url: http://images.cocodataset.org/zips/test2014.zip
     sha256: ead40c62230cb2cf70ff4c8b4c70abdc260a7556e77b3282621d06d8e2e35bdf
+    size: 6660437059
+    photos: 40775
     members: [test2014]
     folder: coco/images
   coco_annotations:
     url: http://images.cocodataset.org/annotations/annotations_trainval2014.zip
     sha256: 031296bbc80c45a1d1f76bf9a90ead27e94e99ec629208449507a4917a3bf009
+    size: 252872794
     members:
       - annotations/captions_train2014.json
       - annotations/captions_val2014.json
@@ -83,17 +91,22 @@ downloads:
   coco_test_list:
     url: http://images.cocodataset.org/annotations/image_info_test2014.zip
     sha256: 7cecc66f6b09c1671c1896a1bcc1f35eb09b7fcf00a5c18420a5f0f5983dc8c9
+    size: 763464
     members: [annotations/image_info_test2014.json]
     folder: coco/annotations
 
   visual_genome_images:
     url: https://cs.stanford.edu/people/rak248/VG_100K_2/images.zip
     sha256: 51c682d2721f880150720bb416e0346a4c787e4c55d7f80dfd1bd3f73ba81646
+    size: 9731705982
+    photos: 60000
     members: [VG_100K]
     folder: visual_genome/images
   visual_genome_images2:
     url: https://cs.stanford.edu/people/rak248/VG_100K_2/images2.zip
     sha256: 99da1a0ddf87011319ff3b05cf9176ffee2731cc3c52951162d9ef0d68e3cfb5
+    size: 5471658058
+    photos: 35000
     members: [VG_100K_2]
     folder: visual_genome/images
   visual_genome_image_data:
@@ -122,6 +135,7 @@ downloads:
   conceptnet:
     url: https://s3.amazonaws.com/conceptnet/downloads/2019/edges/conceptnet-assertions-5.7.0.csv.gz
     sha256: accd65fe94038584295574ddc26e1500c1919c8c4532bf771811cafd0948af7e
+    size: 497963447
     folder: conceptnet
 
   spice:

@@ -13,7 +13,7 @@ import snakemake_executor_plugin_slurm
 from snakemake.common.configfile import load_configfile
 
 from cvlnm.data.coco import SERVER_SETS
-from cvlnm.plan.command import VARIABLE, Flags, SubmittedCommand, open_command
+from cvlnm.plan.command import PREFLIGHT, VARIABLE, Flags, SubmittedCommand, open_command
 from cvlnm.plan.config import ConfigOrigins
 from cvlnm.plan.site import Site
 from cvlnm.plan.stages import STAGES, TARGETS
@@ -36,7 +36,7 @@ mend_plugin(snakemake_executor_plugin_slurm)
 def command_line():
     """Return the flags that the planner must know. A module may have renamed our rules."""
     asked, executor = workflow.dag_settings, workflow.executor_plugin
-    names = [*TARGETS, *(name for stage in STAGES.values() for name in stage.rules)]
+    names = [*TARGETS, PREFLIGHT, *(name for stage in STAGES.values() for name in stage.rules)]
     ours = {getattr(rules, name).rule.name: name for name in names if hasattr(rules, name)}
     targets = [*asked.targets] or [workflow.default_target]
     forced = ours if asked.forceall else [*asked.forcerun, *(targets if asked.forcetargets else ())]
@@ -164,12 +164,16 @@ ON_DEVICE = {"gpu": gpus, "slurm_partition": partition, "nodes": 1}
 
 
 def outputs_of(target):
-    def files(wildcards):
-        last = command.last_steps(target)
-        patterns = (getattr(rules, STAGES[x.name].rules[0]).output for x in last)
-        return [file for x, own in zip(last, patterns) for file in expand(own, key=x.key)]
+    return lambda wildcards: files_of(command.last_steps(target))
 
-    return files
+
+def rehearsed(wildcards):
+    return files_of(command.rehearse())
+
+
+def files_of(steps):
+    patterns = (getattr(rules, STAGES[x.name].rules[0]).output for x in steps)
+    return [file for x, own in zip(steps, patterns) for file in expand(own, key=x.key)]
 
 
 def scores_target(wildcards):

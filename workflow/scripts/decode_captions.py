@@ -9,6 +9,7 @@ from cvlnm.data.vocabulary import Vocabulary, before_end
 from cvlnm.evaluation.other_systems import captions_by_id, select
 from cvlnm.files.progress import progress
 from cvlnm.files.text import write_json
+from cvlnm.runtime.usage import lap
 from cvlnm.store.job import Job, logger, run_step
 from cvlnm.vision.store import FeatureStore
 
@@ -30,7 +31,7 @@ def decode(job: Job) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     data = CaptionData(job.input.photos, job.input.features, job.settings)
     model, split = data.load_model(job.input.model), data.split(job.step.choices["split"])
     search = search_for(model, job.settings.decoding)
-    with one_pass(model, data.hardware.dtype):
+    with lap("decoded", len(split)), one_pass(model, data.hardware.dtype):
         places = progress(range(len(split)), "Decoding")
         captions = describe_all(model, split, places, search)
         weights = module_weights(model, split, captions.draft)

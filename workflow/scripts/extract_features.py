@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from cvlnm.data.photos import Photo, load_photos
+from cvlnm.data.photos import Photo, in_slice, load_photos
 from cvlnm.files.progress import progress
 from cvlnm.runtime.hardware import Hardware
+from cvlnm.runtime.usage import lap
 from cvlnm.store import feature_reuse as reuse
 from cvlnm.store.job import Job, run_shard
 from cvlnm.vision.extraction import read_photos, share_of
@@ -15,7 +16,7 @@ from cvlnm.vision.store import Regions, write_shard
 
 def main(job: Job) -> None:
     shard, shards = int(job.wildcards.shard), int(job.wildcards.shards)
-    photos = load_photos(job.input.photos)
+    photos = in_slice(load_photos(job.input.photos), job.step.slice)
     job.output.shard.with_suffix(".json").unlink(missing_ok=True)
     if job.input.extractor:
         photos = share_of(photos, job.sources["images"], shard, shards)
@@ -34,13 +35,16 @@ def regions_of(job: Job, new: list[Photo], photos: list[Photo]) -> Iterable[tupl
     if job.input.extractor:
         hardware = Hardware.choose(job.settings.runtime)
         images = read_photos(new, job.sources["images"], settings.skip_damaged, hardware.workers)
-        return load_extractor(job.input.extractor, settings, hardware)(images)
+        extract = load_extractor(job.input.extractor, settings, hardware)
+        with lap("photos", len(new)):
+            yield from extract(images)
+        return
     shard, shards = int(job.wildcards.shard), int(job.wildcards.shards)
     files = [job.sources[f"features {n}"] for n in range(len(job.settings.data.features))]
     # All photos take part in the matching, or a record that fits two would seem to fit one.
     matched = import_features(files, photos, shard, shards, settings.skip_damaged)
     ids = {str(photo.id) for photo in new}
-    return (pair for pair in matched if pair[0] in ids)
+    yield from (pair for pair in matched if pair[0] in ids)
 
 
 run_shard(main, snakemake, watches_sources=False)

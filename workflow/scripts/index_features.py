@@ -5,21 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from cvlnm.data.images import read_or_skip
-from cvlnm.data.photos import Photo, load_photos
+from cvlnm.data.photos import Photo, in_slice, load_photos
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import write_json
-from cvlnm.settings.data import are_own_captions
+from cvlnm.settings.data import MOST_SKIPPED, are_own_captions
 from cvlnm.store import feature_reuse as reuse
 from cvlnm.store.job import Job, logger, run_step
 from cvlnm.vision.extractors import identity_of
 from cvlnm.vision.store import FeatureStore, places_in, write_index
 
-MOST_SKIPPED = 10
-"""A benchmark comes with a few damaged photos. More mean that the copy is incomplete."""
-
 
 def main(job: Job) -> None:
-    step, photos = job.step, load_photos(job.input.photos)
+    step, photos = job.step, in_slice(load_photos(job.input.photos), job.step.slice)
     own = {photo: place for shard in job.input.shards for photo, place in places_in(shard)}
     digests = reuse.photo_digests(step, photos)
     places = reuse.borrow(step, {x: digests[x] for x in digests if x not in own}) | own

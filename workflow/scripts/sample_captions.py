@@ -6,6 +6,7 @@ from cvlnm.decoding.whole_split import sample_all
 from cvlnm.files.progress import progress
 from cvlnm.files.text import write_json
 from cvlnm.models.products import one_pass
+from cvlnm.runtime.usage import lap
 from cvlnm.store.job import Job, run_step
 from cvlnm.training.caption_data import CaptionData
 
@@ -16,7 +17,7 @@ def main(job: Job) -> None:
     batches = sample_all(split, Sampler(model, job.settings.decoding, job.settings.samples))
     by_photo = (own for x in batches for own in zip(*(part.tolist() for part in x), strict=True))
     entries = []
-    with one_pass(model, data.hardware.dtype):
+    with lap("decoded", len(split)), one_pass(model, data.hardware.dtype):
         for photo, samples in zip(progress(split.photos, "Sampling"), by_photo, strict=True):
             for draft, final, total in zip(*samples, strict=True):
                 caption = model.vocabulary.decode(final)

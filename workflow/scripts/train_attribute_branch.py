@@ -7,6 +7,7 @@ import torch
 from cvlnm.data.boxes import BoxSet
 from cvlnm.files.text import write_json
 from cvlnm.runtime.distributed import is_main
+from cvlnm.runtime.usage import lap
 from cvlnm.store.job import Job, logger
 from cvlnm.store.training import run_detector_training
 from cvlnm.vision.detector.network import Detector
@@ -22,7 +23,9 @@ def main(job: Job, checkpoints: Path) -> None:
     trainer.train_attributes(boxes.train)
     if is_main():
         detector.save(job.output.detector)
-        scores = score_detector(detector, photos, boxes.held_out, trainer.hardware.workers)
+        held_out = boxes.held_out[: job.step.slice["held_out"] if job.step.slice else None]
+        with lap("held_out", len(held_out)):
+            scores = score_detector(detector, photos, held_out, trainer.hardware.workers)
         write_json(job.output.scores, scores)
         logger.info("Detector: %s", scores)
 

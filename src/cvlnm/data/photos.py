@@ -1,6 +1,6 @@
 """Captioned photos and their splits, as every later stage reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -31,6 +31,15 @@ def save_photos(path: Path, photos: Sequence[Photo]) -> None:
 def load_photos(path: Path) -> list[Photo]:
     # With its tokens, it is several times the size of the caption file that it came from.
     return [Photo(**record) for record in read_json(path, limit=None)]
+
+
+def in_slice(photos: Sequence[Photo], sizes: Mapping[str, int] | None) -> list[Photo]:
+    """Return so many photos from all over each split, or all photos if no sizes are given."""
+    if not sizes:
+        return list(photos)
+    splits = {split: [photo for photo in photos if photo.split == split] for split in SPLITS}
+    steps = {split: max(1, len(own) // sizes[split]) for split, own in splits.items()}
+    return [x for split, own in splits.items() for x in own[:: steps[split]][: sizes[split]]]
 
 
 def only_photo(given: Any) -> Any:

@@ -4,9 +4,10 @@ import gzip
 import io
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from cvlnm.files import limits
 from cvlnm.files.progress import progress
 
 ENGLISH = b"/c/en/"
+FIRST_ROWS = 10
 BUFFER_BYTES = 1 << 20
 
 ENGLISH_EDGES = """
@@ -41,14 +43,20 @@ class Edge(NamedTuple):
     """The edge's JSON, which is left unparsed because most edges are never used."""
 
 
-def english_edges(source: Path) -> Iterator[Edge]:
+def english_edges(source: Path, most_rows: int | None = None) -> Generator[Edge]:
     if not source.is_file():
         raise CvlnmError(f"{source}: no such file. Check data.conceptnet.")
     is_database = source.suffix.lower() in (".db", ".sqlite", ".sqlite3")
-    return _database_edges(source) if is_database else _dump_edges(source)
+    return _database_edges(source) if is_database else _dump_edges(source, most_rows)
 
 
-def _database_edges(path: Path) -> Iterator[Edge]:
+def check_beginning(source: Path) -> None:
+    """Raise unless the file begins as ConceptNet does. Its first English edge may be far in."""
+    with closing(english_edges(source, FIRST_ROWS)) as edges:
+        next(edges, None)
+
+
+def _database_edges(path: Path) -> Generator[Edge]:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
             rows = database.execute(ENGLISH_EDGES)
@@ -61,13 +69,15 @@ def _database_edges(path: Path) -> Iterator[Edge]:
         ) from error
 
 
-def _dump_edges(path: Path) -> Iterator[Edge]:
+def _dump_edges(path: Path, most_rows: int | None) -> Generator[Edge]:
     number = 0
     try:
         with _open_dump(path) as file:
             # Nine rows in ten are not English, so rows stay bytes until they prove to be.
             bounded = iter(partial(file.readline, limits.LINE_LENGTH + 1), b"")
-            lines = progress(bounded, "ConceptNet", unit=" rows", unit_scale=True)
+            lines = progress(
+                islice(bounded, most_rows), "ConceptNet", unit=" rows", unit_scale=True
+            )
             for number, line in enumerate(lines, 1):
                 limits.check_line(path, number, line)
                 if not (row := line.rstrip()):

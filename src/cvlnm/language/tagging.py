@@ -12,6 +12,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.progress import progress
 from cvlnm.language.conllu import conllu_tags
 from cvlnm.runtime.requirements import SPACY, STANZA
+from cvlnm.runtime.usage import lap
 from cvlnm.settings.data import TagSettings
 
 SPACY_MODEL = "en_core_web_md"
@@ -78,10 +79,11 @@ def _spacy_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list[
             f"or run `python -m spacy download {SPACY_MODEL}` for the default."
         ) from error
     documents = (spacy.tokens.Doc(pipeline.vocab, words=list(caption)) for caption in captions)
-    for document in pipeline.pipe(documents):
-        if not document.has_annotation("TAG"):
-            raise CvlnmError(f"The spaCy pipeline {model} gives no tags. Change tags.model.")
-        yield [token.tag_ for token in document]
+    with lap("captions", len(captions)):
+        for document in pipeline.pipe(documents):
+            if not document.has_annotation("TAG"):
+                raise CvlnmError(f"The spaCy pipeline {model} gives no tags. Change tags.model.")
+            yield [token.tag_ for token in document]
 
 
 def _stanza_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list[str]]:
@@ -101,7 +103,9 @@ def _stanza_tags(captions: Sequence[Sequence[str]], model: str) -> Iterator[list
     else:
         pipeline = _stanza_from_file(load, model)
     for batch in batched(captions, STANZA_BATCH):
-        for sentence in pipeline([list(caption) for caption in batch]).sentences:
+        with lap("captions", len(batch)):
+            sentences = pipeline([list(caption) for caption in batch]).sentences
+        for sentence in sentences:
             tags = [word.xpos for word in sentence.words]
             if not all(tags):
                 raise CvlnmError(f"The stanza tagger {model} gives no XPOS. Change tags.model.")

@@ -25,6 +25,7 @@ from cvlnm.files.locks import is_locked
 from cvlnm.files.text import read_json, write_json
 from cvlnm.plan.config import KEYS, ConfigOrigins, trace_config
 from cvlnm.plan.downloads import Downloads
+from cvlnm.plan.input_checks import disk_faults, input_faults
 from cvlnm.plan.migration import migrate
 from cvlnm.plan.reasons import reasons
 from cvlnm.plan.request import Request
@@ -44,6 +45,7 @@ from cvlnm.store.step_files import read_step, write_step
 
 VARIABLE = "CVLNM_COMMAND"
 """Tells a job which command it belongs to."""
+PREFLIGHT = "preflight"
 COMMANDS = Path(".snakemake/cvlnm-commands")
 LONGEST_QUEUE_SECONDS = 30 * 24 * 3600
 """A job may start this long after its command began, even if that command has died."""
@@ -152,6 +154,23 @@ class Command:
         write_json(self.folder / f"{target}.target.json", [step.key for step in last])
         return last
 
+    def rehearse(self) -> list[Step]:
+        """Return all steps of the preflight."""
+        if not self._is_preflight:
+            sys.exit("Error: no rule can ask for the preflight. Name it on the command line.")
+        self.plan((self._own_targets or ["scores"])[0])
+        return list(dict.fromkeys(map(self.request.step, self.request.needs)))
+
+    def rehearsed_steps(self) -> list[tuple[str, dict[str, Any], list[str]]]:
+        """Return each one's file, its real run's settings, and the experiments that it serves."""
+        self.rehearse()
+        found: dict[str, tuple[str, dict[str, Any], list[str]]] = {}
+        for name, _, step in self.request.asked():
+            real = self.catalogue.settings(run := self.catalogue.run(name)).as_given()
+            *_, served = found.setdefault(step.id, (self.step_file(step), real, []))
+            served += {run.experiment} - {*served}
+        return list(found.values())
+
     def is_limit(self, target: str) -> bool:
         """Tell whether a stage's name is a target only because a flag such as --until names it."""
         flags = self._flags
@@ -190,10 +209,21 @@ class Command:
     def _own_targets(self) -> list[str]:
         return [x for x in self._flags.targets if x in TARGETS or is_published(x, self.catalogue)]
 
+    @cached_property
+    def _is_preflight(self) -> bool:
+        """Any other job of such a command would take the slice's results for real ones."""
+        flags = self._flags
+        last = {*flags.until} or {*flags.targets}
+        if PREFLIGHT in last and len(last) > 1:
+            sys.exit("Error: a preflight runs alone. Give other targets with `--until preflight`.")
+        return PREFLIGHT in last
+
     def _begin(self) -> None:
         """Plan all targets of the command line together, so that each check sees all of them."""
         flags, request = self._flags, self.request
         self.check_config(self._config)
+        if self._is_preflight:
+            request.rehearse()
         if flags.site:
             request.run_at(flags.site)
             # Snakemake alone would delete a forced step, and get it back from its checkpoint.
@@ -211,13 +241,17 @@ class Command:
         self._warn([*request.warnings(), *migrate(request, flags.is_dry)])
         pending = request.pending(_stages_named(flags.until))
         if site := flags.site:
+            if faults := dict.fromkeys(input_faults(pending)):
+                raise CvlnmError("\n".join(faults))
             if not site.deploys:
                 self._warn(filter(None, (STAGES[step.name].check(step) for step in pending)))
             networks = request.networks(pending)
             self._warn(site.warnings(networks.values()))
-            if (refusals := dict.fromkeys(site.refusals(networks))) and not flags.is_dry:
+            refusals = dict.fromkeys([*site.refusals(networks), *disk_faults(pending)])
+            if refusals and not flags.is_dry:
                 raise CvlnmError("\n".join(refusals))
             self._warn(f"a real run would stop. {refusal}" for refusal in refusals)
+        if site and not self._is_preflight:
             self._say(reasons(request, pending))
             if stale := ", ".join(stale_files(request)):
                 self._warn([f"other settings made {stale}. Ask for them to renew them."])

@@ -57,7 +57,7 @@ def count_photos(features: Step) -> int:
         return len(images.names)
     photos = features.upstream["photos"]
     if rows := [x.choices["row"] for x in photos.downloads if x.name == "download"]:
-        return sum(photos.settings.downloads[row].photos for row in rows)
+        return max(photos.settings.downloads[row].photos for row in rows)
     return remembered(["photos", photos.key], lambda: _count_in_files(photos))
 
 

@@ -1,5 +1,6 @@
 """Finds the files that the settings name: the user's, or their download, or else the demo's."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -12,6 +13,7 @@ from cvlnm.plan.downloads import Downloads
 from cvlnm.plan.named_photos import NamedPhotos, find_named_photos, user_data_set
 from cvlnm.plan.planner import Plan
 from cvlnm.plan.stage import Sources
+from cvlnm.settings.data import MOST_SKIPPED, are_own_captions
 from cvlnm.store.sources import Source, absent, user_file, user_files, user_folder
 
 DEMO_FILES = {
@@ -96,7 +98,8 @@ class Inputs:
         fetched = self.downloads.folder("data.images", folder, self._is_photo_subfolder)
         if captions.made_by or fetched or not is_there:
             return None
-        reading = settings.columns, settings.splits, settings.features.skip_damaged
+        most = math.inf if are_own_captions(self._data.captions) else MOST_SKIPPED
+        reading = settings.columns, settings.splits, most if settings.features.skip_damaged else 0
         return find_named_photos(folder, captions, self.lists, *reading)
 
     @property

@@ -49,7 +49,7 @@ def find_named_photos(
     lists: tuple[tuple[Split, Source], ...],
     columns: ColumnSettings,
     splits: SplitSettings,
-    may_be_missing: bool,
+    may_be_missing: float,
 ) -> NamedPhotos:
     """A large caption file is parsed once, and again only after it changes."""
     files = {split: source.path for split, source in lists}
@@ -79,15 +79,15 @@ def find_named_photos(
     except CvlnmError as error:
         return NamedPhotos(Source(folder, fault=str(error)), Source(folder, fault=str(error)))
     respelt = Source(folder, fingerprint(renamed)) if renamed else None
-    if len(present) >= (1 if may_be_missing else len(places)):
+    if len(present) >= max(1, len(places) - may_be_missing):
         return NamedPhotos(user_files(folder, sorted(present)), respelt)
     missing = Faults(captions.path)
     for name in (name for name in places if name not in present):
         missing.add(places[name], f"there is no {folder / name}.")
     fault = (
         f"{missing}\ndata.images: {len(places) - len(present)} of the {len(places)} photos in "
-        f"{captions.path} are missing. Put them there, change data.images, "
-        "or set features.skip_damaged to true."
+        f"{captions.path} are missing. Put them there, or change data.images."
+        + ("" if may_be_missing else " To leave them out, set features.skip_damaged to true.")
     )
     return NamedPhotos(Source(folder, fault=fault), respelt)
 

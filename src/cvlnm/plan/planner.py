@@ -17,7 +17,8 @@ class Plan:
 
     def __init__(self, plans: "Plans", settings: Settings, members: Mapping[str, "Plan"]) -> None:
         self._stages, self.redos, self.edits = plans.stages, plans.redos, plans.edits
-        self.settings, self.members = settings, members
+        self.members = members
+        self.settings, self.slice = plans.settle(settings)
         self.steps: dict[str, Step] = {}
         """Those that have been planned so far."""
 
@@ -38,8 +39,8 @@ class Plans:
     stages: Mapping[str, Any]
     redos: Redos
     edits: Edits
-    settle: Callable[[Settings], Settings]
-    """Decides what a run's settings leave to the machine."""
+    settle: Callable[[Settings], tuple[Settings, dict[str, Any] | None]]
+    """Decides what a run's settings leave to the machine, and the slice of any preflight."""
     _made: dict[Run, Plan] = field(default_factory=dict, init=False)
 
     def __getitem__(self, folder: str) -> Plan:
@@ -50,5 +51,5 @@ class Plans:
             for member in filter(lambda x: catalogue.members(x.experiment), members):
                 raise CvlnmError(f"{run}: {member} is an ensemble too. List its members instead.")
             plans = {str(member): self[str(member)] for member in members}
-            self._made[run] = Plan(self, self.settle(catalogue.settings(run)), plans)
+            self._made[run] = Plan(self, catalogue.settings(run), plans)
         return self._made[run]

@@ -10,9 +10,10 @@ from cvlnm.plan.downloads import Downloads
 from cvlnm.plan.edits import Edits
 from cvlnm.plan.planner import Plans
 from cvlnm.plan.site import Site
+from cvlnm.plan.slices import shortened, slice_of
 from cvlnm.plan.stages import STAGES, TARGETS
 from cvlnm.plan.targets import Need, brought_with, needs_of
-from cvlnm.settings import RuntimeSettings
+from cvlnm.settings import RuntimeSettings, Settings
 from cvlnm.settings.experiments import Catalogue, Run
 from cvlnm.settings.layers import Layer
 from cvlnm.settings.messages import suggest
@@ -31,7 +32,8 @@ class Request:
         self.catalogue.run(settings.experiment, "experiment: ")
         self.downloads, self.site = Downloads(settings), Site()
         edits = Edits(self.store, settings.edited_source)
-        self.plans = Plans(self.catalogue, STAGES, Redos(self.store), edits, self.site.settle)
+        self.plans = Plans(self.catalogue, STAGES, Redos(self.store), edits, self._settle)
+        self.is_preflight = False
         self.needs: dict[Need, None] = {}
         self.files: set[Path] = set()
         """The targets, and all published files that they bring with them."""
@@ -46,7 +48,11 @@ class Request:
 
     def run_at(self, site: Site) -> None:
         """Settle what `runtime.device: auto` stands for, which is the CPU until this is called."""
-        self.site, self.plans = site, replace(self.plans, settle=site.settle)
+        self.site, self.plans = site, replace(self.plans)
+
+    def rehearse(self) -> None:
+        """Plan a preflight of whatever is asked for, in place of its real run."""
+        self.is_preflight, self.plans = True, replace(self.plans)
 
     def redo(self, stages: Iterable[str], files: Iterable[str] = ()) -> None:
         """Give new keys to stages, and to the steps behind published files. Old runs stay."""
@@ -62,6 +68,8 @@ class Request:
         """Refuse targets whose inputs are at fault, and return their last steps."""
         asked = [x for target in targets for x in brought_with(Path(target), self.catalogue)]
         needs = [need for target in asked for need in needs_of(str(target), self.catalogue)]
+        if self.is_preflight:
+            needs += [Need(x.run, "fast_path") for x in needs if self._has_fast_path(x)]
         self.files |= set(asked)
         self.needs |= dict.fromkeys(needs)
         sources = [(name, x) for step in self.needed() for name, x in step.sources.items()]
@@ -131,11 +139,26 @@ class Request:
     def remember(self) -> None:
         """Enter the plan in the store's records. A dry run does not call this."""
         redos, needed = self.plans.redos, self.needed()
-        ledger.enter(self.store, self.asked())
+        # The experiments go on using their real steps, so pruning removes those of a preflight.
+        ledger.enter(self.store, needed, () if self.is_preflight else self.asked())
         redos.enter({(x.name, x.lineage) for x in needed if x.redone_at == redos.now})
         self.plans.edits.enter({step.name for step in needed})
         for dataset in {step.settings.dataset for step in needed}:
             tensorboard.link_logs(self.store, dataset)
+
+    def _settle(self, given: Settings) -> tuple[Settings, dict[str, Any] | None]:
+        settings = self.site.settle(given)
+        if not self.is_preflight:
+            return settings, None
+        return shortened(settings), slice_of(settings, on_cluster=not self.site.cores)
+
+    def _has_fast_path(self, need: Need) -> bool:
+        settings, has_xe = (
+            self.step(need).settings,
+            "xe" in {x.name for x in self.step(need).ancestry},
+        )
+        is_fast = settings.runtime.device == "cuda" or settings.runtime.fixed_shapes is True
+        return is_fast and has_xe and not self.plans[str(need.run)].members
 
     def _plan_anew(self, redone: Iterable[str]) -> None:
         self.plans.redos.asked |= set(redone)

@@ -34,6 +34,10 @@ class Stage:
     views: tuple[str, ...] = ()
     """A run has one step of this stage, and one more for each of these."""
     runs_network = False
+    takes_slice = False
+    """Whether a preflight gives it only some of the photos. Later stages then have only those."""
+    shard_count = ""
+    """The setting that says how many jobs share its work."""
 
     def sources(self, plan: Plan, view: str) -> Sources:
         """Return the user's files that it reads."""
@@ -64,6 +68,7 @@ class Stage:
         for values in (x for x in choices.values() if isinstance(x, dict)):
             for file_setting in values.keys() & sources.keys():  # Its content counts instead.
                 del values[file_setting]
+        choices |= {"slice": plan.slice} if plan.slice and self.takes_slice else {}
         choices = {name: value for name, value in choices.items() if value != {}}
         step = Step(self.name, plan.settings, choices, self.version, length, upstream, sources)
         step = replace(step, code=code_digests(*self.rules), edit=plan.edits.label_of(self))
@@ -89,6 +94,10 @@ class Stage:
 
     def flops(self, step: Step) -> float:
         """Return a rough count of operations, for a stage that could take days on a CPU."""
+        return 0
+
+    def least_bytes(self, step: Step) -> int:
+        """Return the disk space that it is sure to take, for a stage that can fill a disk."""
         return 0
 
 

@@ -11,6 +11,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.atomic import explaining_refusals
 from cvlnm.files.progress import hide_library_bars
 from cvlnm.runtime.allocator import keep_freed_memory
+from cvlnm.runtime.usage import SUFFIX, recorder
 
 
 def processors() -> int:
@@ -27,6 +28,7 @@ def performing(log: Path, threads: int, quiet: bool = False) -> Iterator[None]:
         with explaining_refusals(log.parent):
             logger.addHandler(file := logging.FileHandler(log, encoding="utf-8"))
             file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+            recorder.handlers = [logging.FileHandler(log.with_suffix(SUFFIX), delay=True)]
             # torch reads these when it is imported, which takes seconds and may never be needed.
             os.environ.update(OMP_NUM_THREADS=str(threads), MKL_NUM_THREADS=str(threads))
             if torch := sys.modules.get("torch"):

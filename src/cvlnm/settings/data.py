@@ -10,6 +10,8 @@ from cvlnm.settings.section import OneNeedsNoBrackets, Section
 
 BYTES = 256
 PAPERS_CUT = 16
+MOST_SKIPPED = 10
+"""A benchmark comes with a few damaged photos. More mean that the copy is incomplete."""
 MAVEN = "maven:"
 BENCHMARKS = ("dataset_coco.json", "dataset_flickr30k.json", "dataset_flickr8k.json")
 """Karpathy's files. Their splits and words stay as published, so that scores can be compared."""
@@ -112,7 +114,9 @@ class Download(Section):
     folder: Path
     """The folder of `data_dir` in which they are looked for, each by the last part of its name."""
     photos: NonNegativeInt = 0
-    """Of a file of captions, the photos that it describes, from which the work is estimated."""
+    """The photos that it describes, or that a copy of its folder must have at least."""
+    size: NonNegativeInt = 0
+    """Its bytes, if they are known, for which the disk must have room."""
 
     @property
     def file_name(self) -> str:

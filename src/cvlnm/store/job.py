@@ -15,6 +15,7 @@ from cvlnm.files.locks import locked
 from cvlnm.files.text import write_json
 from cvlnm.runtime.gpus import own_gpus
 from cvlnm.runtime.process import performing, processors
+from cvlnm.runtime.usage import SUFFIX, record_job
 from cvlnm.settings import Settings
 from cvlnm.store import ledger, manifest
 from cvlnm.store.code import edited_files
@@ -115,11 +116,18 @@ def _running(snakemake: Any) -> Iterator[Job]:
         locked(job.log.with_suffix(".lock"), refusal),
         own_gpus(snakemake.resources.get("gpu", 0)),
     ):
-        if hasattr(job.wildcards, "key"):
+        if is_step := hasattr(job.wildcards, "key"):
             _check_as_planned(job)
+            job.log.with_suffix(SUFFIX).unlink(missing_ok=True)
         for given in vars(job.input).values():
             manifest.verify(given if isinstance(given, list) else [given])
         yield job
+        if is_step:
+            record_job(
+                job.rule,
+                snakemake.resources,
+                job.settings.runtime.processes if job.step.length else 1,
+            )
 
 
 def _follow(recipe: Recipe, job: Job) -> None:

@@ -80,13 +80,13 @@ def changing(store: Path) -> Iterator[Ledger]:
         write_json(store / "ledger.json", ledger.model_dump())
 
 
-def enter(store: Path, asked: Iterable[tuple[str, str, Step]]) -> None:
-    """Record each step, which `asked` gives after its experiment and its address there."""
+def enter(store: Path, steps: Iterable[Step], uses: Iterable[tuple[str, str, Step]]) -> None:
+    """Record steps. `uses` gives a step after its experiment and its address there."""
     with changing(store) as ledger:
-        for experiment, address, last in asked:
-            of_dataset = ledger.uses.setdefault(last.settings.dataset, {})
-            of_dataset.setdefault(experiment, {})[address] = last.id
-            ledger.steps |= {step.id: Entry.of(step) for step in last.ancestry}
+        ledger.steps |= {step.id: Entry.of(step) for step in steps}
+        for experiment, address, step in uses:
+            of_dataset = ledger.uses.setdefault(step.settings.dataset, {})
+            of_dataset.setdefault(experiment, {})[address] = step.id
 
 
 def note_published(step: Step, files: Iterable[Path]) -> None:

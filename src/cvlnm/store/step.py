@@ -73,6 +73,15 @@ class Step:
         return self.store / self.id
 
     @property
+    def slice(self) -> Mapping[str, int] | None:
+        """Return how many photos of each split it takes in a preflight."""
+        return self.choices.get("slice")
+
+    @property
+    def is_sliced(self) -> bool:
+        return any(step.slice for step in self.ancestry)
+
+    @property
     def is_finished(self) -> bool:
         return (self.folder / MADE_WITH).exists()
 

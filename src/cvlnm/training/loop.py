@@ -19,6 +19,7 @@ from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.products import one_pass
 from cvlnm.runtime import distributed
 from cvlnm.runtime.training_run import TrainingRun, open_run, progress_bar
+from cvlnm.runtime.usage import lap
 from cvlnm.settings.training import ScstSettings, TrainingSettings
 from cvlnm.training.averaging import Average
 from cvlnm.training.learner import Learner
@@ -78,7 +79,8 @@ class Trainer:
                     logger.info(message, title, epoch, run.progress["best"]["epoch"])
                     break
                 bar.set_description_str(f"{title} epoch {epoch + 1}/{epochs}", refresh=False)
-                self._train_epoch(epoch, run, bar)
+                with lap("steps", (epoch + 1) * self._epoch_steps - run.step):
+                    self._train_epoch(epoch, run, bar)
                 with average.in_model() if average else nullcontext():
                     history.append(self._validate_and_keep_best(title, epoch + 1, run))
                 run.save()
@@ -164,7 +166,7 @@ class Trainer:
         return scores
 
     def _validate(self) -> dict[str, float]:
-        with one_pass(self.model, self.train.hardware.dtype):
+        with lap("validation", len(self.val)), one_pass(self.model, self.train.hardware.dtype):
             scores = greedy_cider(self.model, self.val, self._scorer, reward=self.val_reward)
             return self._reported(scores | follow_references(self.model, self.val, self.targets))
 

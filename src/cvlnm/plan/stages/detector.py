@@ -37,7 +37,7 @@ class VisualGenome(Stage):
 
 
 class Branch(Stage):
-    target, runs_network = "detector", True
+    target, runs_network, takes_slice = "detector", True, True
 
     def sources(self, plan: Plan, view: str) -> Sources:
         return inputs_of(plan).box_photos()

@@ -102,6 +102,7 @@ class Scores(Evaluation):
     name, rules, target = "scores", ("score_captions", "score_spice_shard"), "scores"
     sections = ("scoring", "modules")
     after = ("photos", "tags", "captions", "samples")
+    shard_count = "scoring.spice_shards"
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
         choices = super().choices(settings, view)

@@ -41,6 +41,7 @@ class Features(Stage):
     sections = ("features",)
     after = ("photos", "extractor", "detector")
     views = ("test2014",)  # The corpus has the features of val2014 already.
+    takes_slice, shard_count = True, "features.shards"
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         if name == "photos":
@@ -85,6 +86,13 @@ class Features(Stage):
         detector = step.settings.detector
         each = trunk_flops(detector) + head_flops(detector, detector.proposals)
         return each * count_photos(step) * share_to_extract(step)
+
+    def least_bytes(self, step: Step) -> int:
+        """A region has two vectors in half precision. A preflight counts for its real run."""
+        if "detector" not in step.upstream:
+            return 0
+        each = step.settings.features.min_regions * 2 * 2 * step.settings.detector.feature_width
+        return round(each * count_photos(step) * share_to_extract(step))
 
 
 STAGES = Extractor(), Features()

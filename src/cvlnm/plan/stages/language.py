@@ -16,6 +16,7 @@ class Tags(Stage):
     name, rules, target = "tags", ("tag_captions", "tag_shard"), "tags"
     sections = ("tags",)
     after = ("photos",)
+    takes_slice, shard_count = True, "tags.shards"
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
         choices = super().choices(settings, view)

@@ -146,6 +146,14 @@ class Learning(Stage):
         return plan[{"model": "scst", "xe_model": "xe"}.get(name, name)]
 
 
+class FastPath(Stage):
+    name, rules, runs_network = "fast_path", ("compare_paths",), True
+    after = ("photos", "corpus", "modules", "features", "model")
+
+    def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
+        return plan["xe" if name == "model" else name]
+
+
 class LanguageModel(Stage):
     name, rules = "language_model", ("provide_language_model",)
 
@@ -211,4 +219,13 @@ def _own_code(import_path: str) -> Sources:
     return {name: user_file("model", path) for name, path in files.items()}
 
 
-STAGES = Xe(), Deliberator(), Scst(), Learning(), LanguageModel(), TrainedModel(), Ensemble()
+STAGES = (
+    Xe(),
+    Deliberator(),
+    Scst(),
+    Learning(),
+    FastPath(),
+    LanguageModel(),
+    TrainedModel(),
+    Ensemble(),
+)

@@ -16,6 +16,7 @@ from cvlnm.runtime import distributed
 from cvlnm.runtime.feeding import read_ahead
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.runtime.training_run import open_run, progress_bar
+from cvlnm.runtime.usage import lap
 from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.vision import BranchSettings
 from cvlnm.vision.detector.examples import Example, load_example, shuffled_forever
@@ -72,6 +73,7 @@ class BranchTrainer:
             ) as run,
             progress_bar(title, run, total) as bar,
             closing(self._batches(images, run.step)) as batches,
+            lap("steps", total - run.step),
         ):
             for examples in batches:
                 losses = compute_losses(losses_of, examples)

@@ -1,0 +1,72 @@
+"""Records the time and memory that a job takes, from which a preflight projects a real run's."""
+
+import json
+import logging
+import resource
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+from cvlnm.files.text import read_lines
+
+type Work = Literal["steps", "validation", "held_out", "photos", "captions", "decoded"]
+FORMAT, SUFFIX = 1, ".usage.jsonl"
+
+recorder = logging.getLogger("cvlnm.usage")
+"""Its lines go to a file beside the job's log, and nowhere else."""
+recorder.propagate = False  # Its level still follows the job's, so only the lead process records.
+
+
+@contextmanager
+def lap(work: Work, count: int) -> Iterator[None]:
+    """Time a loop over `count` things, whose time grows with the data or the training's length."""
+    start = time.monotonic()
+    yield
+    if count:
+        recorder.info(json.dumps({"lap": [work, count, time.monotonic() - start]}))
+
+
+def record_job(rule: str, requested: Mapping[str, Any], processes: int) -> None:
+    """Record the peak memory so far. Of its child processes, the system knows only the largest."""
+    own, child = (
+        resource.getrusage(who).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    job = {name: requested.get(name) for name in ("mem_mb", "runtime")}
+    recorder.info(
+        json.dumps({"format": FORMAT, "rule": rule, "peak_mb": own + processes * child, **job})
+    )
+
+
+class Usage(NamedTuple):
+    """What one finished job took and requested."""
+
+    rule: str
+    seconds: float
+    peak_mb: float
+    requested_mb: int | None
+    requested_minutes: int | None
+    laps: list[tuple[Work, int, float]]
+
+    @classmethod
+    def of_jobs_in(cls, folder: Path) -> Iterator[Self]:
+        """Yield that of each job of a step, its shards first."""
+        for file in sorted(folder.glob(f"*log{SUFFIX}"), reverse=True):
+            lines = [json.loads(line) for line in read_lines(file) if line]
+            benchmark = file.with_name(file.name.replace(f"log{SUFFIX}", "benchmark.tsv"))
+            if lines and "rule" in (job := lines[-1]) and benchmark.exists():
+                seconds = float(read_lines(benchmark)[1].partition("\t")[0])
+                laps = [tuple(line["lap"]) for line in lines if "lap" in line]
+                yield cls(job["rule"], seconds, job["peak_mb"], job["mem_mb"], job["runtime"], laps)
+
+    def seconds_for(self, counts: Mapping[Work, float]) -> float:
+        """Return its time if its loops had these counts. The fastest lap has no warm-up in it."""
+        rates = {
+            work: min(seconds / count for own, count, seconds in self.laps if own == work)
+            for work, _, _ in self.laps
+        }
+        fixed = self.seconds - sum(count * rates[work] for work, count, _ in self.laps)
+        return fixed + sum(rate * counts[work] for work, rate in rates.items())
