@@ -149,6 +149,7 @@ downloads:
   word_vectors:
     url: https://github.com/piskvorky/gensim-data/releases/download/word2vec-google-news-300/word2vec-google-news-300.gz
     sha256: cdd97c3b73abcd8e1437ad3837b8faf98fc21258f61f031721fe3e2096ed89d9
+    size: 1743563840
     folder: wmd
   stop_words:
     url: https://raw.githubusercontent.com/ruotianluo/coco-caption/ea20010419a955fed9882f9dcc53f2dc1ac65092/pycocoevalcap/wmd/data/stopwords.txt

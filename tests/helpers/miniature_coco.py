@@ -119,7 +119,9 @@ def scaled_down(server):
     rows = {}
     for name, row in read_yaml(CONFIG / "coco.yaml")["downloads"].items():
         file = Download(**row).file_name
-        rows[name] = {"url": f"{server.url}/{file}"}
+        rows[name] = {"url": f"{server.url}/{file}", "size": 0}
+        if row["folder"].endswith("/images"):
+            rows[name]["photos"] = 0
         if "sha256" in row and file in server.files:
             rows[name]["sha256"] = hashlib.sha256(server.files[file]).hexdigest()
     detector = {"depth": 10, "short_side": 96, "long_side": 96, "anchors": [20, 36], "pooling": 4}

@@ -14,6 +14,7 @@ from cvlnm.models.products import one_pass
 from cvlnm.runtime.checkpoints import read_checkpoint
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings.decoding import DecodingSettings, SampleSettings
+from cvlnm.training.fast_path import TOLERANCE, compare_paths
 from cvlnm.training.loss_term import LossTerm
 from cvlnm.training.losses import LOSSES
 from tests.helpers.simulated_graphs import SimulatedGpu, simulated_graphs
@@ -173,3 +174,16 @@ def test_replayed_validation_gives_the_same_scores(store, graphs, monkeypatch):
     scores = [make_trainer(store, hardware=hardware)._validate() for hardware in (CPU, GRAPHS)]
     assert scores[1] == pytest.approx(scores[0])
     assert len(graphs) >= 2
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_the_preflight_notices_a_graph_that_computes_something_else(
+    store, graphs, monkeypatch, is_sound
+):
+    calls = iter([1] * 6 if is_sound else [1, 1, 1, 1, 9])  # A graph freezes the fifth.
+    term = LossTerm(xe=lambda passes: next(calls) * passes.draft.logits.square().mean())
+    monkeypatch.setitem(LOSSES, "mine", term)
+    trainer = make_trainer(store, "xe", None, GRAPHS, loss_weights={"mine": 1})
+    errors = compare_paths(trainer.model, trainer.train, trainer.targets, trainer.settings)
+    assert graphs[0].replays == 2
+    assert [x < TOLERANCE[torch.float32] for x in errors.values()] == [is_sound] * 2

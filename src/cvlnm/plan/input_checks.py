@@ -46,7 +46,7 @@ def disk_faults(pending: Sequence[Step]) -> list[str]:
         archive = archive_of(step.settings, row)
         fetched = sum(x.stat().st_size for x in archive.parent.glob(f"{archive.name}*"))
         needed[archive.parent] += max(0, row.size - fetched)
-        needed[step.store] += row.size if row.members else 0
+        needed[step.store] += row.size
     return lack_of_room(needed)
 
 

@@ -1,7 +1,6 @@
 """Checks that a GPU's fast path computes the loss and the gradients of the plain path."""
 
 from copy import deepcopy
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -25,7 +24,7 @@ def compare_paths(
 ) -> dict[str, float]:
     """Return the relative errors of the loss and of the gradient, on the largest batch."""
     objective = CrossEntropy(settings.model_copy(update={"drafts": "greedy"}))
-    plain = replace(split.hardware, fixed_shapes=False, compiles=False)
+    plain = Hardware(split.hardware.device, split.hardware.dtype)
     found = []
     for hardware in (plain, split.hardware):
         batch = _largest_batch(split, hardware, targets, settings)
