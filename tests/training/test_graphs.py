@@ -181,7 +181,7 @@ def test_the_preflight_notices_a_graph_that_computes_something_else(
     store, graphs, monkeypatch, is_sound
 ):
     calls = iter([1] * 6 if is_sound else [1, 1, 1, 1, 9])  # A graph freezes the fifth.
-    term = LossTerm(xe=lambda passes: next(calls) * passes.draft.logits.square().mean())
+    term = LossTerm(xe=lambda passes: next(calls) * passes.model.drafter.output.weight.norm())
     monkeypatch.setitem(LOSSES, "mine", term)
     trainer = make_trainer(store, "xe", None, GRAPHS, loss_weights={"mine": 1})
     errors = compare_paths(trainer.model, trainer.train, trainer.targets, trainer.settings)
