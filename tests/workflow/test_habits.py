@@ -107,7 +107,7 @@ def test_until_plans_the_models_of_the_target_and_each_job_names_its_runs(first_
     jobs = re.findall(r"^rule (\w+):.*?resources: .*?experiments=([^,\n]+)", output, re.M | re.S)
     assert {rule for rule, _ in jobs} == {"train_xe"}
     served = {name for _, names in jobs for name in names.split("+")}
-    assert "cvlnm" not in served and "cvlnm-single-pass" in served and len(jobs) > 2
+    assert served == {"cvlnm-single-pass", "cvlnm-star"}
     assert "scst of" not in output
 
 

@@ -93,9 +93,7 @@ def test_a_moved_grid_model_gives_the_captions_of_evaluation(installed, tmp_path
 
 
 def test_fine_tuning_on_a_spreadsheet_learns_new_words(installed, tmp_path):
-    write_demo(
-        tmp_path, DemoSettings(seed=1, train=40, val=1, test=1)
-    )  # The model has not seen these.
+    write_demo(tmp_path, DemoSettings(seed=2, train=40, val=1, test=1))  # Unseen by the model.
     photos = sorted(tmp_path.glob("images/train_*"))
     rows = "".join(f"{photo.name.upper()};A zebra\r\n" for photo in photos)
     (installed.workspace / "new.csv").write_text(f"\ufeffMy photos\r\nImage;Caption\r\n{rows}")

@@ -1,6 +1,5 @@
 """Project the real run from the preflight's jobs, write the page, and fail if it would not fit."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,11 +9,9 @@ from cvlnm.files.text import read_json
 from cvlnm.plan.projection import project
 from cvlnm.reporting.preflight import page, size
 from cvlnm.settings import Settings
-from cvlnm.store.job import Job, run_publishing
+from cvlnm.store.job import Job, logger, run_publishing
 from cvlnm.store.step import Step
 from cvlnm.store.step_files import read_step
-
-logger = logging.getLogger("cvlnm")
 
 
 def main(job: Job) -> None:

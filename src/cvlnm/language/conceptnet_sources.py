@@ -74,10 +74,8 @@ def _dump_edges(path: Path, most_rows: int | None) -> Generator[Edge]:
     try:
         with _open_dump(path) as file:
             # Nine rows in ten are not English, so rows stay bytes until they prove to be.
-            bounded = iter(partial(file.readline, limits.LINE_LENGTH + 1), b"")
-            lines = progress(
-                islice(bounded, most_rows), "ConceptNet", unit=" rows", unit_scale=True
-            )
+            bounded = islice(iter(partial(file.readline, limits.LINE_LENGTH + 1), b""), most_rows)
+            lines = progress(bounded, "ConceptNet", unit=" rows", unit_scale=True)
             for number, line in enumerate(lines, 1):
                 limits.check_line(path, number, line)
                 if not (row := line.rstrip()):
