@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
-from tests.helpers.jobs import make
 
 from cvlnm.data.text import split_words
 from cvlnm.data.vocabulary import END, Vocabulary

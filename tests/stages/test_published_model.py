@@ -9,7 +9,6 @@ import pytest
 import timm
 from PIL import Image
 from safetensors.torch import save_file
-from tests.helpers.jobs import make
 
 from cvlnm import Captioner
 from cvlnm.data.photos import load_photos

@@ -15,6 +15,7 @@ SLICED = """train_object_branch train_attribute_branch extract_features index_fe
 def test_it_runs_every_rule_on_a_slice_and_leaves_the_real_run_alone(finished):
     published = contents(finished.folder / "results/cvlnm")
     config = ["runtime={fixed_shapes: true}", "smoke_test=False", "scoring={meteor: false}"]
+    config += ["scst={batch_images: 4}"]
     config += ["xe={epochs: 900, learning_rate: 1e-9}", "object_branch={iterations: 5000}"]
     rules = finished.rules_run(METRICS, flags=["--until", "preflight"], config=config)
     assert rules == {"preflight", *SLICED.split()}

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cvlnm.errors import CvlnmError
+from cvlnm.evaluation.layout import LAYOUT_METRICS
 from cvlnm.files.disk import lack_of_room
 from cvlnm.files.text import read_json
 from cvlnm.plan.projection import project
@@ -38,7 +39,9 @@ def main(job: Job) -> None:
 
 def skipped_metrics(steps: Sequence[Step]) -> Iterator[tuple[str, str]]:
     for step in (step for step in steps if step.name == "scores"):
-        yield from read_json(step.folder / "scores.json")["skipped"].items()
+        skipped = read_json(step.folder / "scores.json")["skipped"].items()
+        # A module's accuracy needs words that so short a training may not write.
+        yield from ((metric, why) for metric, why in skipped if metric not in LAYOUT_METRICS)
 
 
 def compared_paths(steps: Sequence[Step]) -> list[str]:

@@ -1,5 +1,6 @@
 """Records the time and memory that a job takes, from which a preflight projects a real run's."""
 
+import csv
 import json
 import logging
 import resource
@@ -29,16 +30,12 @@ def lap(work: Work, count: int) -> Iterator[None]:
         recorder.info(json.dumps({"lap": [work, count, time.monotonic() - start]}))
 
 
-def record_job(rule: str, requested: Mapping[str, Any], processes: int) -> None:
-    """Record the peak memory so far. Of its child processes, the system knows only the largest."""
-    own, child = (
-        resource.getrusage(who).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    )
+def record_job(rule: str, requested: Mapping[str, Any]) -> None:
+    """Record this process's peak memory, which Snakemake's samples can miss."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak_mb = peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
     job = {name: requested.get(name) for name in ("mem_mb", "runtime")}
-    recorder.info(
-        json.dumps({"format": FORMAT, "rule": rule, "peak_mb": own + processes * child, **job})
-    )
+    recorder.info(json.dumps({"format": FORMAT, "rule": rule, "peak_mb": peak_mb, **job}))
 
 
 class Usage(NamedTuple):
@@ -58,9 +55,14 @@ class Usage(NamedTuple):
             lines = [json.loads(line) for line in read_lines(file) if line]
             benchmark = file.with_name(file.name.replace(f"log{SUFFIX}", "benchmark.tsv"))
             if lines and "rule" in (job := lines[-1]) and benchmark.exists():
-                seconds = float(read_lines(benchmark)[1].partition("\t")[0])
+                (sampled,) = csv.DictReader(read_lines(benchmark), delimiter="\t")
+                # Only the samples cover Java and further training processes. A short job has none.
+                with_children = float(sampled["max_rss"].strip("-NA") or 0) * 2**20 / 1e6
+                peak = max(job["peak_mb"], with_children)
                 laps = [tuple(line["lap"]) for line in lines if "lap" in line]
-                yield cls(job["rule"], seconds, job["peak_mb"], job["mem_mb"], job["runtime"], laps)
+                yield cls(
+                    job["rule"], float(sampled["s"]), peak, job["mem_mb"], job["runtime"], laps
+                )
 
     def seconds_for(self, counts: Mapping[Work, float]) -> float:
         """Return its time if its loops had these counts. The fastest lap has no warm-up in it."""

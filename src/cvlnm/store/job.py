@@ -123,11 +123,7 @@ def _running(snakemake: Any) -> Iterator[Job]:
             manifest.verify(given if isinstance(given, list) else [given])
         yield job
         if is_step:
-            record_job(
-                job.rule,
-                snakemake.resources,
-                job.settings.runtime.processes if job.step.length else 1,
-            )
+            record_job(job.rule, snakemake.resources)
 
 
 def _follow(recipe: Recipe, job: Job) -> None:
