@@ -95,6 +95,7 @@ def test_twenty_kills_change_no_byte_of_the_weights(fresh):
     assert weights(fresh) == undisturbed
 
 
+@pytest.mark.kills
 def test_two_killed_processes_resume_exactly_under_scheduled_sampling(finished):
     config = ["runtime={checkpoint_minutes: 0, processes: 2}", f"xe={{{SAMPLING}}}"]
     forget(finished, "xe")
@@ -106,6 +107,7 @@ def test_two_killed_processes_resume_exactly_under_scheduled_sampling(finished):
     assert weights(finished) == undisturbed
 
 
+@pytest.mark.slow
 def test_a_team_trains_the_detector(finished):
     forget(finished, "object_branch", "detector")
     finished.snakemake("detector", config=["runtime={processes: 2}"])

@@ -7,7 +7,6 @@ import subprocess
 from pathlib import Path
 
 import pandas as pd
-import pytest
 from PIL import Image
 
 from cvlnm.files.text import write_json
@@ -60,7 +59,6 @@ def cells(markdown):
     return [[cell.strip() for cell in row.split("|")] for row in (header, *rows)]
 
 
-@pytest.mark.slow
 def test_the_tutorial_leads_from_photos_to_a_table_a_report_and_a_caption(tmp_path):
     lay_out(folder := tmp_path / "my paper")
     # A profile's `config` acts as --config, so the page's commands and files stay as they are.
