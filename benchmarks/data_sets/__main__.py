@@ -28,6 +28,7 @@ SNAKEFILE = Path(__file__).parents[2] / "Snakefile"
 PRESET = {
     "base": "own.yaml",
     "grid": {"backbone": "test_resnet", "pretrained": False, "image_size": 32},
+    "columns": {"lines": "separate"},
     "features": {"shards": 1},
     "runtime": {"device": "cpu"},
 }
