@@ -127,10 +127,7 @@ def test_a_deep_picture_that_an_earlier_release_read_is_extracted_again(extracte
         assert extracted == again
 
 
-def test_a_damaged_shard_gives_nothing(first, extracted, request):
-    if "release" in request.node.name:
-        reason = "the migration gives up on a whole store if one shard is damaged"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_a_damaged_shard_gives_nothing(first, extracted):
     min(first.folder.glob("*.h5")).write_bytes(b"cut")
     caption(NAMES, "a corrected card")
     extract()

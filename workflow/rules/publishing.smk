@@ -6,6 +6,7 @@ rule publish_scores:
     """Publish the scores, with the captions, their references and the provenance."""
     input:
         plan_for("{experiment}/{view}metrics.json"),
+        photos=planned("photos", "photos.json"),
         scores=planned("scores", "scores.json"),
         image_scores=planned("scores", "image_scores.json"),
         captions=planned("captions", "captions.json"),

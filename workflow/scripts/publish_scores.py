@@ -12,8 +12,9 @@ from cvlnm.store.job import Job, logger, run_publishing
 
 def main(job: Job) -> None:
     shutil.copyfile(job.input.captions, job.output.captions)
-    photos = job.step.upstream["photos"].folder / "photos.json"
-    write_references(job.output.references, photos, job.input.captions, job.settings.dataset)
+    write_references(
+        job.output.references, job.input.photos, job.input.captions, job.settings.dataset
+    )
     of_seeds = [file.with_name(FILE_NAME) for file in job.input.seeds]
     write_public_image_scores(job.output.image_scores, of_seeds or [job.input.image_scores])
     scores = read_json(job.input.scores)

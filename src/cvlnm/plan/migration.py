@@ -132,7 +132,7 @@ def _describe_shards(step: Step, ledger: Ledger) -> None:
     extraction, images = reuse.extraction_of(step), step.sources.get("images")
     found: dict[Path, list[str]] = {}
     for folder in step.folder.parent.glob("*/"):
-        shards = list(folder.glob("*.h5"))
+        shards = list(filter(reuse.is_readable, folder.glob("*.h5")))
         with suppress(CvlnmError):  # A damaged store has nothing to give.
             if bare := [x for x in shards if not x.with_suffix(".json").exists()]:
                 if digests := _photos_by_key(step, folder, ledger):

@@ -81,13 +81,22 @@ def extraction_of(step: Step, extractor: Path | None = None) -> str:
     return fingerprint(*step.recipe, user_folder("", folder).digest if folder else step.digests)
 
 
+def is_readable(shard: Path) -> bool:
+    try:
+        places_in(shard)
+    except CvlnmError:
+        return False
+    return True
+
+
 def _shards_for(step: Step) -> Iterator[tuple[Path, Contents]]:
     """Yield the shards of the same extraction, the latest last. A redo takes only its own."""
     files = step.folder.parent.glob(f"{step.key if step.redone_at else '*'}/*.h5")
     wanted = FORMAT, extraction_of(step)
-    for shard in sorted(files, key=lambda x: (x.stat().st_mtime, x.parent == step.folder)):
-        with suppress(CvlnmError):  # A damaged shard has nothing to give.
-            places_in(shard)
+    for shard in sorted(
+        filter(is_readable, files), key=lambda x: (x.stat().st_mtime, x.parent == step.folder)
+    ):
+        with suppress(CvlnmError):  # Its contents may be missing or damaged.
             contents = Contents.of(shard)
             if (contents.format, contents.extraction) == wanted:
                 yield shard, contents
