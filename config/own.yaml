@@ -52,3 +52,23 @@ decoding: {beam: 3}
 experiments:
   # The same training. Its captions score higher, but take longer and cannot be exported.
   best: {scst: {keep_xe_model: true}, decoding: {consensus: 64}}
+  # A pretrained captioner, which learns your style from a few dozen captions: docs/few-captions.md.
+  smolvlm:
+    model:
+      drafter: language-model
+      deliberate: false
+      language_model:
+        name: HuggingFaceTB/SmolVLM-256M-Instruct
+        join: chat
+        lora_rank: 16
+        lora_alpha: 32
+    xe:
+      epochs: 2
+      batch_images: 8
+      min_epoch_photos: 100
+      learning_rate: 2.0e-4
+      warm_up: 3
+      schedule: cosine
+      average_over: 0
+    scst: {epochs: 0}
+  smolvlm-untuned: {base: smolvlm, xe: {epochs: 0}}

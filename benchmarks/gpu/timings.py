@@ -67,7 +67,7 @@ def grid(folder: Path, device: str) -> Findings:
     name = "resnet50" if hardware.on_gpu else "test_resnet"
     (backbone := folder / "backbone").mkdir()
     store_backbone(GridSettings(backbone=name, pretrained=False), None, backbone)
-    yield from photos_per_second(GridExtractor(backbone, hardware), folder, hardware, 384)
+    yield from photos_per_second(GridExtractor.load(backbone, hardware), folder, hardware, 384)
 
 
 def reading(_: Path, device: str) -> Findings:

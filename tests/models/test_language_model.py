@@ -15,7 +15,7 @@ from cvlnm.decoding.teacher_forcing import teacher_force
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
 from cvlnm.models.caption_model import CaptionModel
-from cvlnm.models.language_model import check_logits
+from cvlnm.models.language_model import Probe
 from cvlnm.models.pretrained import bos_and_eos, load_pretrained
 from cvlnm.models.products import one_pass
 from cvlnm.settings import Settings
@@ -32,6 +32,10 @@ from tests.helpers.toy_training import CPU
 from tests.helpers.toys import PHOTOS, WIDTH, in_order, toy_batch, toy_images, toy_objective
 
 both_joins = pytest.mark.parametrize("join", ["prefix", "cross-attention"])
+
+
+def check_logits(pretrained):
+    Probe.of(pretrained).check_network(pretrained)
 
 
 def our_logits(model, batch):

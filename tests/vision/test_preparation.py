@@ -24,7 +24,7 @@ IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.2
 
 
 def fed(folder):
-    extract, seen = GridExtractor(folder, CPU), []
+    extract, seen = GridExtractor.load(folder, CPU), []
     extract.backbone.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
     list(extract([(0, PHOTO)]))
     return seen[0]

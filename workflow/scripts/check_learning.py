@@ -5,7 +5,7 @@ from cvlnm.files.text import write_json
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.store.job import Job, run_step
 from cvlnm.training.caption_data import CaptionData, load_targets
-from cvlnm.training.learning import Evidence
+from cvlnm.training.learning import MOST_PHOTOS, OF_A_CAPTIONER, Evidence
 
 FORMAT = 1
 
@@ -22,9 +22,9 @@ def main(job: Job) -> None:
 
 def find_fault(job: Job) -> str | None:
     data, settings = CaptionData(job.input.photos, job.input.features, job.settings), job.settings
-    evidence = Evidence(
-        data.split("train"), data.split("val"), load_targets(job.input.words, job.input.modules)
-    )
+    targets = load_targets(job.input.words, job.input.modules)
+    photos = OF_A_CAPTIONER if settings.model.is_captioner else MOST_PHOTOS
+    evidence = Evidence(data.split("train"), data.split("val"), targets, photos)
     files = dict.fromkeys([job.input.xe_model, job.input.model])
     models = [CaptionModel.load(x, allow_code=True).to(data.hardware.device) for x in files]
     if reason := evidence.divergence(models[0], "drafter"):

@@ -8,7 +8,7 @@ from cvlnm.evaluation.layout import LAYOUT_METRICS
 from cvlnm.files.disk import lack_of_room
 from cvlnm.files.text import read_json
 from cvlnm.plan.projection import project
-from cvlnm.reporting.preflight import page, size
+from cvlnm.reporting.preflight import Projection, page, size
 from cvlnm.settings import Settings
 from cvlnm.store.job import Job, logger, run_publishing
 from cvlnm.store.step import Step
@@ -16,7 +16,7 @@ from cvlnm.store.step_files import read_step
 
 
 def main(job: Job) -> None:
-    steps, rows = [], []
+    steps, rows = list[Step](), list[Projection]()
     for file, real, experiments in job.params.steps:
         steps.append(read_step(Path(file)))
         rows += project(steps[-1], Settings.model_validate(real), experiments)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from cvlnm.data.captions import photos_of, read_entries
-from cvlnm.data.captions.splits import HELD_OUT, LEAST_SCORED, lacking_splits
+from cvlnm.data.captions.splits import HELD_OUT, LEAST_SCORED, lacking_splits, subset_of
 from cvlnm.data.captions.words import in_words
 from cvlnm.data.coco import OFFICIAL_SPLIT, read_coco_captions
 from cvlnm.data.names import find_renamed
@@ -24,7 +24,7 @@ def main(job: Job) -> None:
             for split, (file, subfolder) in OFFICIAL_SPLIT.items()
             for photo in read_coco_captions(job.sources[file], split, subfolder)
         ]
-    photos = in_words(photos, job.settings.text)
+    photos = in_words(subset_of(photos, job.settings.splits), job.settings.text)
     splits, cause = {photo.split for photo in photos}, "data.captions"
     if model := job.sources.get("start"):
         digests = digests_by_file(job, [photo.file for photo in photos if photo.split != "train"])

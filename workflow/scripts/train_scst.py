@@ -32,7 +32,7 @@ def main(job: Job, checkpoints: Path) -> None:
             return opened.enter_context(closing(reward))
 
         reward = reward_on("train").for_training(data.hardware)
-        val_reward = reward_on("val") if metrics else None
+        val_reward = reward_on("val") if metrics and data.split("val") else None
         job.confirm_sources()
         usual_modules = load_tensors(job.input.modules)["usual_modules"]
         objective = SelfCritical(settings, reward, usual_modules.to(data.hardware.device))

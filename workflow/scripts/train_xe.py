@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 
+from cvlnm.data.chat import LONGEST_ANSWER
 from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
@@ -29,13 +30,14 @@ def main(job: Job, checkpoints: Path) -> None:
     except ValueError as error:
         raise CvlnmError(f"{error}. Change it.") from None
 
+    is_uncut_chat = settings.model.is_captioner and not settings.corpus.max_words
     torch.manual_seed(settings.seed)
     model = CaptionModel(
         settings.model,
         Vocabulary.load(job.input.vocabulary),
         start.facts if start else [tuple(triplet[:3]) for triplet in triplets],
         width,
-        targets.words.shape[1] - 1,
+        max(targets.words.shape[1] - 1, LONGEST_ANSWER * is_uncut_chat),
         data.store.extractor,
         own_code,
         load_pretrained(job.input.language_model) if job.input.language_model else None,

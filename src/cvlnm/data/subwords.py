@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
+from cvlnm.data.chat import chat_of, is_captioner, load_processor
 from cvlnm.errors import CvlnmError
 from cvlnm.files.folders import naming_file_in_errors
 
@@ -30,13 +31,16 @@ def learn_tokenizer(texts: Iterable[str], pieces: int, min_count: int) -> Tokeni
 
 
 def pretrained_tokenizer(source: str | Path) -> Tokenizer:
-    """That of a language model, by its name on the Hub or its folder."""
+    """Return a language model's tokenizer. A captioner's spells a caption as its chat's answer."""
     from transformers import AutoTokenizer
 
     remedy = "Set corpus.subwords to a language model's name or folder, or to a number of pieces."
     with naming_file_in_errors(Path(source), remedy):
         loaded = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         tokenizer = loaded.backend_tokenizer
+        if is_captioner(source) and (space := chat_of(load_processor(source), "What?").space):
+            steps = filter(None, [tokenizer.normalizer, normalizers.Prepend(space)])
+            tokenizer.normalizer = normalizers.Sequence(list(steps))
     # From a model's config alone, transformers makes one that has only special tokens.
     if len(loaded) <= len(loaded.all_special_ids):
         raise CvlnmError(f"{source} has no tokenizer's files. {remedy}")

@@ -144,13 +144,15 @@ class Targets(NamedTuple):
         skip: int,
         sampled_share: float | None = None,
         one_length: bool = False,
+        repeats: int = 1,
     ) -> Generator[Batch, None, None]:
         """Yield an epoch's batches after the first `skip`. The seed alone decides their content.
 
         Each of several processes gets its own part of each. `one_length` spares graphs where the
         captions' padding costs nothing.
         """
-        order = np.random.default_rng(seed).permutation(len(split)).tolist()
+        shuffler = np.random.default_rng(seed)
+        order = [i for _ in range(repeats) for i in shuffler.permutation(len(split)).tolist()]
         places = list(batched(order, batch_images))[skip:]
         seats = min(captions, max(map(len, split.caption_rows)))
         read = split.images(places, shared=True)

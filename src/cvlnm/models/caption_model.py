@@ -106,6 +106,11 @@ class CaptionModel(nn.Module):
             if isinstance(layer, nn.Dropout):
                 layer.p = 0
 
+    def pretrained_weights(self) -> set[str]:
+        """Return the names of a language model's frozen weights, which no checkpoint needs."""
+        frozen = {name for name, weight in self.named_parameters() if not weight.requires_grad}
+        return frozen if self.settings.is_pretrained else set()
+
     def take_weights(self, other: "CaptionModel") -> None:
         """From the same model with only the first of these words. The new words keep theirs."""
         own = self.state_dict()

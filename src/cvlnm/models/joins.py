@@ -1,14 +1,33 @@
-"""The two ways in which a language model is shown the regions."""
+"""The ways in which a language model is shown the regions."""
 
 import torch
 from torch import Tensor, nn
 
+from cvlnm.data.chat import Chat
 from cvlnm.models.decoder import Images
 from cvlnm.models.encoder import FeedForward
 from cvlnm.models.layers import Attended, Dropout, LayerNorm, MultiHeadAttention
 from cvlnm.models.products import Linear
 from cvlnm.models.rows import Rows
 from cvlnm.settings.transformers import LanguageModelSettings
+
+
+class Question(nn.Module):
+    """A pretrained captioner's chat template and prompt, with the regions as its photo."""
+
+    before: Tensor
+    after: Tensor
+
+    def __init__(self, chat: Chat, embedding: nn.Module) -> None:
+        super().__init__()
+        for name, ids in (("before", chat.before), ("after", chat.after)):
+            self.register_buffer(name, embedding(torch.tensor(ids, dtype=torch.long)).detach())
+        self._regions, self.length = chat.regions, chat.length
+
+    def forward(self, regions: Tensor) -> Tensor:
+        """Return the embedded question [images, length, width], without the regions' padding."""
+        before, after = (x.expand(len(regions), -1, -1) for x in (self.before, self.after))
+        return torch.cat([before, regions[:, : self._regions], after], 1)
 
 
 class Prefix(nn.Module):

@@ -1,6 +1,5 @@
 """Projects the time and disk space of a real run's jobs from those of a preflight."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
@@ -36,16 +35,14 @@ def project(step: Step, real: Settings, experiments: list[str]) -> Iterator[Proj
 def _count(step: Step, real: Settings, work: Work) -> float:
     """Return how much of one kind of work the real step does."""
     stage, photos = STAGES[step.name], _photos_of(step)
-    sizes, length = (
-        Counter(x.split for x in photos),
-        stage.length and attrgetter(stage.length)(real),
-    )
+    sizes = Counter(x.split for x in photos)
+    length = attrgetter(stage.length)(real) if stage.length else 0
     match work:
         case "steps" if "visual_genome" in step.upstream:
             return length
         case "steps":
-            batch = (real.scst if step.name == "scst" else real.xe).batch_images
-            return length * math.ceil(sizes["train"] / batch)
+            training = real.scst if step.name == "scst" else real.xe
+            return length * training.epoch_steps(sizes["train"])
         case "validation":  # SCST also validates the model that it starts from.
             return (length + (step.name == "scst")) * sizes["val"]
         case "held_out":

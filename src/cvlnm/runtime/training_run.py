@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from statistics import fmean
@@ -37,12 +37,15 @@ class TrainingRun:
         optimiser: torch.optim.Optimizer,
         minutes: float,
         saved: dict[str, Any] | None,
+        stored: Collection[str] = (),
     ) -> None:
+        """`stored` names the weights that an input brings and that never change."""
+        self._stored = stored
         self._folder, self._model, self._optimiser = folder, model, optimiser
         self.step: int = saved["step"] if saved else 0
         self.progress: dict[str, Any] = saved["progress"] if saved else {}
         if saved:
-            model.load_state_dict(saved["model"])
+            self.load_weights(saved["model"])
             optimiser.load_state_dict(saved["optimiser"])
             logger.info("Going on from step %d of %s", self.step, folder)
         restore_random_state(saved["random"] if saved else [], self.step)
@@ -52,6 +55,13 @@ class TrainingRun:
         self._board = (
             SummaryWriter(board, purge_step=self.step + 1) if distributed.is_main() else None
         )
+
+    def weights(self) -> dict[str, torch.Tensor]:
+        return {name: x for name, x in self._model.state_dict().items() if name not in self._stored}
+
+    def load_weights(self, weights: dict[str, torch.Tensor]) -> None:
+        own = self._model.state_dict()
+        self._model.load_state_dict({name: own[name] for name in self._stored} | weights)
 
     def check_finite(self, loss: float, gradient_norm: float, ahead: int = 0) -> None:
         """Raise if the loss or the gradient norm is not finite.
@@ -89,7 +99,7 @@ class TrainingRun:
         state = {
             "step": self.step,
             "progress": self.progress,
-            "model": self._model.state_dict(),
+            "model": self.weights(),
             "optimiser": self._optimiser.state_dict(),
             "random": distributed.gathered(random_state()),
         }
@@ -114,7 +124,12 @@ def restore_random_state(of_processes: list[dict[str, torch.Tensor]], step: int)
 
 @contextmanager
 def open_run(
-    folder: Path, model: nn.Module, optimiser: torch.optim.Optimizer, steps: int, minutes: float
+    folder: Path,
+    model: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    steps: int,
+    minutes: float,
+    stored: Collection[str] = (),
 ) -> Iterator[TrainingRun]:
     """Open or resume a run of `steps` steps, and save it once they are taken."""
     saved = read_latest_checkpoint(folder)
@@ -122,7 +137,7 @@ def open_run(
         # A longer run cannot be wound back, so the shorter one gets its own folder.
         folder = folder / f"{steps}-steps"
         saved = read_latest_checkpoint(folder)
-    with closing(TrainingRun(folder, model, optimiser, minutes, saved)) as run:
+    with closing(TrainingRun(folder, model, optimiser, minutes, saved, stored)) as run:
         del saved  # As large as the model.
         yield run
         if run.step > run.saved_step:

@@ -177,7 +177,7 @@ class Settings(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _a_language_model_brings_its_pieces(cls, values: Any) -> Any:
+    def _a_language_model_brings_its_pieces_and_tower(cls, values: Any) -> Any:
         match values:
             case {"model": {"drafter": "language-model", "language_model": {"name": str(name)}}}:
                 pass
@@ -185,9 +185,14 @@ class Settings(Section):
                 name = LanguageModelSettings().name
             case _:
                 return values
-        if name.strip():
-            return with_defaults(values, {"corpus.subwords": name, "corpus.seen_pieces": True})
-        return values
+        if not name.strip():
+            return values
+        match values:
+            case {"model": {"language_model": {"join": "chat"}}}:
+                is_given = values.get("start_from") or values.get("trained_model")
+                tower = {} if is_given else {"grid": {"backbone": name, "connector": True}}
+                return with_defaults(values | tower, {"corpus.subwords": name})
+        return with_defaults(values, {"corpus.subwords": name, "corpus.seen_pieces": True})
 
     @model_validator(mode="after")
     def _a_language_model_writes_its_pieces(self) -> Self:
@@ -197,6 +202,24 @@ class Settings(Section):
                 f"a language model writes in its own pieces, but model.language_model.name is "
                 f"{name} and corpus.subwords is {pieces}. Make them the same"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _every_part_is_trained(self) -> Self:
+        model, xe = self.model, self.xe
+        if model.is_captioner and (self.data.features or model.feature_deviation):
+            raise ValueError(
+                "a captioner reads its own tower's vectors. Remove data.features and "
+                "model.feature_deviation"
+            )
+        if not self.trains:
+            return self
+        if not (xe.epochs or model.is_captioner):
+            raise ValueError("only a pretrained captioner does without XE. Raise xe.epochs")
+        if not xe.epochs and model.deliberate and not xe.deliberator_epochs:
+            raise ValueError("the deliberator must be trained. Give xe.deliberator_epochs")
+        if xe.epochs and model.is_captioner and model.language_model.tuning == "frozen":
+            raise ValueError("a frozen captioner has nothing to train. Set xe.epochs to 0")
         return self
 
     @field_validator("downloads")

@@ -92,14 +92,19 @@ class ColumnSettings(Section):
 class SplitSettings(Section):
     """The splits that are drawn where neither `data.captions` nor lists give any."""
 
-    val: float = Field(default=0.1, gt=0, lt=0.5)
-    """Each photo's chance of being drawn for validation."""
-    test: float = Field(default=0.1, gt=0, lt=0.5)
-    """Its chance of being drawn for testing."""
+    val: float = Field(default=0.1, ge=0, lt=0.5)
+    """Each photo's chance of being drawn for validation. With 0, the last epoch is kept."""
+    test: float = Field(default=0.1, ge=0, lt=0.5)
+    """Its chance of being drawn for testing. With 0, there is a model but no score."""
     limit: PositiveInt = 5000
     """The most photos in either."""
     seed: NonNegativeInt = 0
     """Seed of the draw."""
+    subset: dict[Literal["train", "val", "test"], PositiveInt] = Field(default_factory=dict)
+    """Use only so many photos of any split, drawn or given, as in `{train: 300}`."""
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
 
 class Download(Section):

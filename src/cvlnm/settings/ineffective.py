@@ -6,6 +6,7 @@ from typing import Any
 
 from cvlnm.settings import Settings
 from cvlnm.settings.dotted import leaves
+from cvlnm.settings.transformers import EncoderSettings
 
 
 def ineffective_switches(switches: Mapping[str, Any], settings: Settings) -> dict[str, str]:
@@ -49,6 +50,11 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
         yield "model.language_model.lora_*", "model.language_model.tuning is not lora"
     if model.language_model.join != "prefix":
         yield "model.language_model.prefix_length", "the language model has no prefix"
+    if model.is_captioner:
+        added = " ".join(f"model.language_model.{name}" for name in EncoderSettings.model_fields)
+        yield f"grid.* {added}", "a pretrained captioner brings its own tower and connector"
+    else:
+        yield "model.language_model.prompt", "model.language_model.join is not chat"
     if model.cvlnm.modules != "all":
         yield "model.cvlnm.fusion model.cvlnm.context", "there is one module"
     if not model.has_controller:

@@ -220,6 +220,11 @@ class ModelSettings(Section):
         return self.drafter == "language-model"
 
     @property
+    def is_captioner(self) -> bool:
+        """Whether the drafter could describe a photo before any training here."""
+        return self.is_pretrained and self.language_model.join == "chat"
+
+    @property
     def has_memory(self) -> bool:
         return self.drafter == "cvlnm" and self.cvlnm.memory
 

@@ -1,5 +1,6 @@
 """Settings of the captioner's training: XE and SCST."""
 
+import math
 from typing import ClassVar, Literal, Self
 
 from pydantic import (
@@ -30,6 +31,8 @@ class TrainingSettings(Section):
     """What the deliberator learns to revise. Greedy drafts of training photos are too good."""
     batch_images: PositiveInt = 100
     """Photos in a step."""
+    min_epoch_photos: PositiveInt = 1
+    """An epoch repeats fewer training photos until it has taken at least this many."""
     captions_per_image: PositiveInt = 5
     """References (XE) or samples (SCST) of each photo in a step."""
     micro_batches: PositiveInt = 1
@@ -61,6 +64,13 @@ class TrainingSettings(Section):
     keep: Literal["best", "last"] = "best"
     """The epoch that gives the model. Changing it trains nothing again."""
 
+    def repeats(self, photos: int) -> int:
+        """Return how often an epoch takes each of so many training photos."""
+        return math.ceil(self.min_epoch_photos / photos)
+
+    def epoch_steps(self, photos: int) -> int:
+        return math.ceil(photos * self.repeats(photos) / self.batch_images)
+
     @field_validator("part_rates", mode="before")
     @classmethod
     def _names_are_dotted(cls, given: object) -> object:
@@ -80,8 +90,8 @@ class XeSettings(TrainingSettings):
     """Cross-entropy training."""
 
     stage = "xe"
-    epochs: PositiveInt = 35
-    """Passes over the training photos. Raising it continues a run whose schedule is no cosine."""
+    epochs: NonNegativeInt = 35
+    """Passes over the training photos. With 0, a pretrained captioner stays untuned."""
     learning_rate: PositiveFloat = 5e-4
     """Adam's initial rate."""
     syntax_weight: NonNegativeFloat = 1.0

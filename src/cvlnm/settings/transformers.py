@@ -53,11 +53,13 @@ class LanguageModelSettings(EncoderSettings):
     """A pretrained language model as the drafter. The sizes are those of the layers we add."""
 
     name: str = Field(default="HuggingFaceTB/SmolLM2-135M", min_length=1)
-    """A causal language model of transformers, by its name on the Hub or its folder."""
-    join: Literal["prefix", "cross-attention"] = "prefix"
-    """It reads the regions as vectors before the caption, or attends to them before each block."""
+    """A language model or a captioner of transformers, by its name on the Hub or its folder."""
+    join: Literal["prefix", "cross-attention", "chat"] = "prefix"
+    """How it reads the regions. `chat` is for a captioner, which brings its own tower."""
     prefix_length: PositiveInt = 10
-    """The number of those vectors."""
+    """For `prefix`: the number of vectors that it reads before the caption."""
+    prompt: str = Field(default="Describe this photo in one short sentence.", min_length=1)
+    """For `chat`: what it is asked about each photo."""
     tuning: Literal["frozen", "lora", "whole"] = "lora"
     """What of it trains: nothing, low-rank adapters on its linear layers, or all."""
     lora_rank: PositiveInt = 8

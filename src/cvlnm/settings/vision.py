@@ -128,6 +128,17 @@ class GridSettings(Section):
     """A larger map is averaged down to this many cells a side."""
     class_token: bool = False
     """A transformer's class token, or SigLIP's pooled vector, is a region of the whole photo."""
+    connector: bool = False
+    """The backbone is a pretrained captioner, and each vector that its tower gives is a region."""
+
+    @model_validator(mode="after")
+    def _connector_takes_the_tower_as_it_is(self) -> Self:
+        if self.connector and self.model_dump(exclude_defaults=True).keys() - {
+            "backbone",
+            "connector",
+        }:
+            raise ValueError("connector takes the tower as it is. Give only backbone beside it")
+        return self
 
 
 class FeatureSettings(Section):

@@ -53,9 +53,11 @@ def fit(
 ) -> dict[str, Any]:
     """Leave the model at the epoch that is kept, and return the record of its training."""
     settings, own = data.settings, objective.settings
+    if not own.epochs:
+        return {"best_epoch": 0, "validation": [], "training": []}
     if settings.scst.epochs:
         rates_of(model, settings.scst)  # A wrong name should not wait for all of XE.
-    steps = own.epochs * len(data.split("train")) / own.batch_images
+    steps = own.epochs * own.epoch_steps(len(data.split("train")))
     if settings.runtime.compile == "auto" and steps < WORTH_COMPILING:
         data.hardware = replace(data.hardware, compiles=False)
     if data.hardware.compiles:

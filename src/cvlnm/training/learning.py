@@ -24,6 +24,8 @@ from cvlnm.models.decoder import Images
 from cvlnm.models.products import one_pass
 
 MOST_PHOTOS, MOST_SWAPS, CONFIDENCE = 200, 4, 0.99
+OF_A_CAPTIONER = 10
+"""These few photos show a pretrained captioner's gain, and each costs it much time."""
 UNTRAINED, DIVERGED = 0.98, 1.25
 """Factors on the loss of guessing words by their frequency, which is where training starts."""
 NO_GAIN = 0.002
@@ -53,8 +55,14 @@ class Estimate(NamedTuple):
 class Evidence:
     """Measures models on a fixed sample of the training and validation photos."""
 
-    def __init__(self, train: PhotoSplit, val: PhotoSplit, targets: Targets) -> None:
-        self._train, self._val, self._targets = _sample(train), _sample(val), targets
+    def __init__(
+        self, train: PhotoSplit, val: PhotoSplit, targets: Targets, photos: int = MOST_PHOTOS
+    ) -> None:
+        self._train, self._val, self._targets = (
+            _sample(train, photos),
+            _sample(val, photos),
+            targets,
+        )
         self._words = [targets.words[rows].long().flatten() for rows in train.caption_rows]
 
     def divergence(self, model: CaptionModel, of_pass: str) -> str | None:
@@ -88,13 +96,15 @@ class Evidence:
 
         `knew_words` says that it started from a trained captioner or language model.
         """
-        if Estimate.of(val := self._gains(model, self._val)).low > NO_GAIN:
+        val = self._gains(model, self._val) if self._val else None
+        if val is not None and Estimate.of(val).low > NO_GAIN:
             return None
         if not knew_words and (rare := self._rare_share()) > MANY_RARE:
             return (
                 f"The captions are too few: {rare:.0%} of their words are unknown or belong to a "
-                "single photo, and the validation photos show no gain from their own features. "
-                "Add captioned photos, or fine-tune a trained model with start_from."
+                "single photo, and no validation photos show a gain from their own features. "
+                "Add captioned photos, or start from a pretrained captioner, as the experiment "
+                "smolvlm of own.yaml does."
             )
         loss, guess = self._losses(model, self._train, "drafter"), self._guess(model)
         if Estimate.of(loss - UNTRAINED * guess).low > 0:
@@ -110,7 +120,7 @@ class Evidence:
                 "change xe.learning_rate."
             )
         # A few validation photos may be alike by chance, so their own spread is not trusted.
-        if Estimate.of(val, train.std()).high < LOST * train.mean():
+        if val is not None and Estimate.of(val, train.std()).high < LOST * train.mean():
             return (
                 f"A photo's own features lower the loss by {train.mean():.2f} in training, but by "
                 f"{val.mean():.2f} in validation, so it has only memorised. Check that each "
@@ -182,9 +192,11 @@ def _mean_by_photo(losses: Tensor, batch: Batch) -> np.ndarray:
     return (totals / counts.clamp(min=1)).double().cpu().numpy()
 
 
-def _sample(split: PhotoSplit) -> PhotoSplit:
+def _sample(split: PhotoSplit, count: int) -> PhotoSplit:
     """Return some photos in random order, since neighbours in a data set are often alike."""
-    places = np.random.default_rng(0).permutation(len(split))[:MOST_PHOTOS]
+    if not split:
+        return split
+    places = np.random.default_rng(0).permutation(len(split))[:count]
     photos = [split.photos[place] for place in places]
     sample = PhotoSplit(photos, photos[0].split, split.store, split.hardware)
     sample.caption_rows = [split.caption_rows[place] for place in places]

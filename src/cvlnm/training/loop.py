@@ -1,11 +1,11 @@
 """The loop that XE and SCST share."""
 
 import logging
-import math
 from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -50,10 +50,10 @@ class Trainer:
     """Terms and scores that mean nothing in this run."""
 
     def __post_init__(self) -> None:
+        self._stored = self.model.pretrained_weights()  # Before `part_rates` freezes any others.
         self._learner = Learner(self.model, self.objective, self.train.hardware)
-        self._scorer = TokenScorer(self.val.photos, self.model.vocabulary, count_end=False)
         self._goal = "reward" if self.val_reward else "CIDEr"
-        self._epoch_steps = math.ceil(len(self.train) / self.settings.batch_images)
+        self._epoch_steps = self.settings.epoch_steps(len(self.train))
 
     def fit(
         self, title: str, folder: Path, checkpoint_minutes: float, **origin: str
@@ -65,7 +65,7 @@ class Trainer:
         epochs = self.settings.epochs
         steps, optimiser = epochs * self._epoch_steps, self._learner.optimiser
         with (
-            open_run(folder, self.model, optimiser, steps, checkpoint_minutes) as run,
+            open_run(folder, self.model, optimiser, steps, checkpoint_minutes, self._stored) as run,
             progress_bar(title, run, steps) as bar,
         ):
             origin = run.progress.setdefault("origin", origin)
@@ -97,7 +97,7 @@ class Trainer:
 
     def _keep(self, title: str, run: TrainingRun) -> int:
         """Puts the weights that are kept into the model, and returns their epoch."""
-        if self.settings.keep == "last":
+        if self.settings.keep == "last" or not self.val:
             if self._learner.average:
                 self._learner.average.put_in_model()
             return len(run.progress["epochs"])
@@ -106,7 +106,7 @@ class Trainer:
             logger.warning(
                 "%s did not raise validation %s, so its start is kept.", title, self._goal
             )
-        self.model.load_state_dict(best["weights"])
+        run.load_weights(best["weights"])
         return best["epoch"]
 
     def _average(self, run: TrainingRun) -> Average | None:
@@ -136,34 +136,41 @@ class Trainer:
     def _steps(self, epoch: int, run: TrainingRun) -> Iterator[tuple[Terms, float]]:
         """Takes the rest of the epoch's steps, and gives each one's terms and rate."""
         settings, average = self.settings, self._learner.average
-        ciders = [scores[self._goal] for scores in run.progress["epochs"]]
+        ciders = [scores.get(self._goal, 0) for scores in run.progress["epochs"]]
         start, sizes = (
             epoch * self._epoch_steps,
             (settings.batch_images, settings.captions_per_image),
         )
         share, is_scst = sampled_share(settings, epoch), isinstance(settings, ScstSettings)
+        repeats = settings.repeats(len(self.train))
         batches = self.targets.shuffled(
-            self.train, *sizes, (self.seed, epoch), run.step - start, share, one_length=is_scst
+            self.train, *sizes, (self.seed, epoch), run.step - start, share, is_scst, repeats
         )
         self.model.train()
         for step, batch in enumerate(batches, run.step + 1):
             rate = step_rate(settings, step, settings.epochs * self._epoch_steps, ciders)
-            is_full = (step - start) * settings.batch_images <= len(self.train)
+            is_full = (step - start) * settings.batch_images <= repeats * len(self.train)
             terms = self._learner.step(batch, rate, average.pull(step) if average else 1, is_full)
             yield self._reported(terms), rate
 
     def _validate_and_keep_best(self, title: str, epoch: int, run: TrainingRun) -> dict[str, float]:
         """Validates, and keeps the weights if they are the best so far."""
+        if not self.val:
+            return {}
         scores = distributed.on_main(self._validate)
         goal = self._goal
         if "best" not in run.progress or scores[goal] > run.progress["best"][goal]:
-            weights = deepcopy(self.model.state_dict())
+            weights = deepcopy(run.weights())
             run.progress["best"] = {"epoch": epoch, goal: scores[goal], "weights": weights}
         run.log({f"val/{name}": value for name, value in scores.items()})
         with tqdm.external_write_mode():
             summary = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
             logger.info("%s epoch %d, validation: %s", title, epoch, summary)
         return scores
+
+    @cached_property
+    def _scorer(self) -> TokenScorer:
+        return TokenScorer(self.val.photos, self.model.vocabulary, count_end=False)
 
     def _validate(self) -> dict[str, float]:
         with lap("validation", len(self.val)), one_pass(self.model, self.train.hardware.dtype):

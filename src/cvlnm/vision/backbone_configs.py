@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import timm
+from cvlnm.vision.towers import is_placeholder
 
 TIMM_SOURCES = {
     "pretrained",
@@ -20,6 +20,8 @@ KERNEL_KEYS = ("_implementation", "quantization_config", "fusion_config")
 
 
 def check_timm(architecture: str, arguments: dict[str, Any]) -> None:
+    import timm  # Slow to import.
+
     if not (re.fullmatch(r"[\w.]+", architecture) and timm.is_model(architecture)):
         raise ValueError(f"timm {timm.__version__} has no architecture {architecture!r}")
     if sources := sorted(TIMM_SOURCES & arguments.keys()):
@@ -36,7 +38,8 @@ def transformers_class(content: dict[str, Any]) -> tuple[Any, Any]:
             check_timm(part.backbone, {})
         elif part.model_type == "timm_wrapper":
             check_timm(part.architecture, part.model_args or {})
-        elif type(part) in MODEL_MAPPING:  # Some models of text fetch kernels as they are built.
+        elif type(part) in MODEL_MAPPING and not is_placeholder(part):
+            # Some models of text fetch kernels as they are built.
             check_reads_images(MODEL_MAPPING[type(part)])
     return MODEL_MAPPING[type(config)], config
 

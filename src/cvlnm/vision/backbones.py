@@ -1,17 +1,17 @@
 """Vision backbones of timm and of transformers, behind one interface.
 
 One that pools its patches by attention, such as SigLIP, gives that vector as its class token.
+Both libraries are slow to import, so each function imports what it needs.
 """
 
 import inspect
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
-from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
+from cvlnm.data.chat import load_processor
 from cvlnm.errors import CvlnmError
 from cvlnm.files.atomic import follow_umask
 from cvlnm.files.folders import COPY_AGAIN, weight_files
@@ -22,6 +22,7 @@ from cvlnm.settings.stored import Preparation
 from cvlnm.settings.vision import GridSettings
 from cvlnm.vision import preparation
 from cvlnm.vision.backbone_configs import check_reads_images, check_timm, transformers_class
+from cvlnm.vision.towers import load_captioner, tower_of
 
 CONFIG = "config.json"
 
@@ -39,6 +40,8 @@ class TimmBackbone(nn.Module):
     def fetch(
         cls, name: str, arguments: dict[str, Any], settings: GridSettings
     ) -> tuple["TimmBackbone", Preparation]:
+        import timm
+
         own: Any = timm.create_model(name).pretrained_cfg
         size = settings.image_size or own["input_size"][-1]
         arguments = arguments | {"num_classes": 0}
@@ -49,6 +52,8 @@ class TimmBackbone(nn.Module):
 
     @classmethod
     def load(cls, folder: Path) -> "TimmBackbone":
+        import timm
+
         config = read_any(folder / CONFIG)
         check_timm(config["architecture"], config["model_args"])
         network = timm.create_model(config["architecture"], **config["model_args"])
@@ -79,15 +84,20 @@ class TransformersBackbone(nn.Module):
         accepted = inspect.signature(network.forward).parameters
         self.network = network
         self._options = dict.fromkeys({"interpolate_pos_encoding"} & accepted.keys(), True)
-        self.pools_by_attention = any(name.endswith("head.probe") for name in network.state_dict())
+        self._has_connector = hasattr(network, "get_image_features")
+        self._takes_tiles = "pixel_attention_mask" in accepted
+        has_pooling = any(name.endswith("head.probe") for name in network.state_dict())
+        self.pools_by_attention = has_pooling and not self._has_connector
         for part in network.modules():
             if isinstance(part, nn.MultiheadAttention) and part.batch_first:
                 part.register_forward_pre_hook(tokens_outermost)
 
     @classmethod
     def fetch(cls, name: str, settings: GridSettings) -> tuple["TransformersBackbone", Preparation]:
-        from transformers import AutoConfig, AutoImageProcessor, AutoModel  # Slow to import.
+        from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
+        if settings.connector:
+            return cls.of_captioner(load_captioner(name), load_processor(name))
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         config = getattr(config, "vision_config", config)  # Of a model with a text tower too.
         options: dict[str, Any] = {"dtype": torch.float32, "trust_remote_code": False}
@@ -98,6 +108,13 @@ class TransformersBackbone(nn.Module):
         )
         processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
         return backbone, preparation.of_processor(processor, settings.image_size)
+
+    @classmethod
+    def of_captioner(
+        cls, network: Any, processor: Any
+    ) -> tuple["TransformersBackbone", Preparation]:
+        size = network.config.vision_config.image_size
+        return cls(tower_of(network)), preparation.of_processor(processor.image_processor, size)
 
     @classmethod
     def load(cls, folder: Path) -> "TransformersBackbone":
@@ -125,6 +142,9 @@ class TransformersBackbone(nn.Module):
         follow_umask(*weight_files(folder))
 
     def forward(self, pixels: Tensor) -> Tensor:
+        if self._has_connector:
+            tiles = pixels.contiguous()[:, None] if self._takes_tiles else pixels
+            return torch.stack([*self.network.get_image_features(tiles).pooler_output])
         output = self.network(pixel_values=pixels, **self._options)
         if self.pools_by_attention:
             return torch.cat([output.pooler_output[:, None], output.last_hidden_state], 1)
@@ -145,6 +165,8 @@ LIBRARIES: dict[str, Any] = {kind.library: kind for kind in (TimmBackbone, Trans
 
 def fetch_backbone(settings: GridSettings, folder: Path | None) -> tuple[Backbone, Preparation]:
     """Both libraries keep a `config.json`, and only timm's names an `architecture`."""
+    from huggingface_hub import hf_hub_download
+
     name = str(folder or settings.backbone)
     if not folder and "/" not in name:
         return TimmBackbone.fetch(name, {}, settings)

@@ -41,7 +41,7 @@ def load_extractor(folder: Path, settings: FeatureSettings, hardware: "Hardware"
     if (folder / GRID).exists():
         from cvlnm.vision.grid import GridExtractor
 
-        return GridExtractor(folder, hardware)
+        return GridExtractor.load(folder, hardware)
     DETECTRON2.check(f"The detector in {folder}")
     from cvlnm.vision.detector.regions import RegionExtractor
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import batched
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors
 from cvlnm.files.text import write_json
 from cvlnm.runtime.feeding import read_ahead, send
 from cvlnm.runtime.hardware import Hardware
-from cvlnm.settings.stored import GRID, GRID_FORMAT, GridDescription
+from cvlnm.settings.stored import GRID, GRID_FORMAT, GridDescription, Preparation
 from cvlnm.settings.vision import GridSettings
 from cvlnm.vision.backbones import CONFIG, LIBRARIES, Backbone, fetch_backbone
 from cvlnm.vision.store import Regions
@@ -62,7 +63,7 @@ def store_backbone(settings: GridSettings, own_folder: Path | None, folder: Path
 
 def check_tokens(backbone: Backbone, features: Tensor, settings: GridSettings) -> None:
     """`as_regions` goes by the number of tokens, and only the weights tell what they are."""
-    if features.dim() == 4 or backbone.pools_by_attention:
+    if features.dim() == 4 or backbone.pools_by_attention or settings.connector:
         return
     weights = dict(backbone.named_parameters())
     others = sum(x.shape[:-1].numel() for name, x in weights.items() if ANY_TOKEN.search(name))
@@ -73,18 +74,25 @@ def check_tokens(backbone: Backbone, features: Tensor, settings: GridSettings) -
 
 
 class GridExtractor:
-    def __init__(self, folder: Path, hardware: Hardware) -> None:
+    def __init__(
+        self,
+        backbone: Backbone,
+        preparation: Preparation,
+        settings: GridSettings,
+        hardware: Hardware,
+    ) -> None:
+        self.backbone, self.preparation = backbone.eval().to(hardware.device), preparation
+        self._settings, self._hardware = settings, hardware
+
+    @classmethod
+    def load(cls, folder: Path, hardware: Hardware) -> Self:
         grid = GridDescription.read(folder)
-        self.preparation, self._settings, self._hardware = (
-            grid.preparation,
-            grid.settings,
-            hardware,
-        )
         with naming_file_in_errors(folder / CONFIG, UPGRADE.format(grid.library)):
-            self.backbone = LIBRARIES[grid.library].load(folder).eval()
-        self.backbone.to(hardware.device)
+            backbone = LIBRARIES[grid.library].load(folder)
+        extractor = cls(backbone, grid.preparation, grid.settings, hardware)
         with naming_file_in_errors(folder / GRID, f"It may not fit {CONFIG}. {COPY_AGAIN}"):
-            self._cells(np.stack([self._squash(Image.new("RGB", (1, 1)))]))
+            extractor._cells(np.stack([extractor._squash(Image.new("RGB", (1, 1)))]))
+        return extractor
 
     def __call__[K](self, photos: Iterable[tuple[K, Image.Image]]) -> Iterator[tuple[K, Regions]]:
         def squash(photo: tuple[K, Image.Image]) -> tuple[K, tuple[int, int], np.ndarray]:
@@ -126,7 +134,8 @@ class GridExtractor:
 def as_regions(features: Tensor, settings: GridSettings) -> Tensor:
     """[images, regions, width]: the cells row by row, then any class token."""
     maps = as_maps(features)
-    cells = F.adaptive_avg_pool2d(maps, min(settings.side, maps.shape[-1])).flatten(2).mT
+    side = maps.shape[-1] if settings.connector else min(settings.side, maps.shape[-1])
+    cells = F.adaptive_avg_pool2d(maps, side).flatten(2).mT
     if not settings.class_token:
         return cells
     if features.numel() == maps.numel():

@@ -12,7 +12,7 @@ from cvlnm.data.captions.entries import Entry, file_name
 from cvlnm.data.containers import own_name
 from cvlnm.data.faults import Faults, collecting_faults
 from cvlnm.data.names import NameIndex, is_photo
-from cvlnm.data.photos import SPLITS, Split
+from cvlnm.data.photos import SPLITS, Photo, Split
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import fingerprint
 from cvlnm.files.text import read_lines
@@ -70,10 +70,12 @@ def assign_splits(
         splits, to_draw = ["train"] * len(photos), HELD_OUT
     pairs = zip(photos, splits, strict=True)
     photos = join_copies([x._replace(split=split) for x, split in pairs if split and x.references])
+    empty = [split for split in to_draw if not getattr(settings, split)]
+    to_draw = [split for split in to_draw if split not in empty]
     drawn = _draw([x for x in photos if x.split == "train"], to_draw, settings) if to_draw else {}
     photos = [photo._replace(split=drawn.get(photo.file, photo.split)) for photo in photos]
     for split in SPLITS:
-        if not any(photo.split == split for photo in photos):
+        if split not in empty and not any(photo.split == split for photo in photos):
             remedy = "Add more photos" if to_draw else "Give it some that no other split has"
             raise CvlnmError(
                 f"{lists.get(split, path)} leaves no photo in the split {split}. {remedy}."
@@ -85,6 +87,16 @@ def lacking_splits(photos: Sequence[Entry]) -> list[Split]:
     """Return the held-out splits to which the caption file gives no captioned photo."""
     given = {photo.split for photo in photos if photo.references}
     return [split for split in HELD_OUT if split not in given]
+
+
+def subset_of(photos: Sequence[Photo], settings: SplitSettings) -> list[Photo]:
+    """Return the photos that `splits.subset` keeps. A smaller subset lies inside a larger one."""
+    left_out = set()
+    for split, count in settings.subset.items():
+        own = (photo for photo in photos if photo.split == split)
+        order = sorted(own, key=lambda x: fingerprint("subset", settings.seed, x.digest or x.file))
+        left_out |= {photo.file for photo in order[count:]}
+    return [photo for photo in photos if photo.file not in left_out]
 
 
 def _draw(

@@ -58,7 +58,8 @@ class Modules(Stage):
     after = ("photos", "corpus", "tags")
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
-        return plan[name] if name != "tags" or plan.settings.is_tagged else None
+        reads_tags = plan.settings.is_tagged and not plan.settings.model.is_captioner
+        return plan[name] if name != "tags" or reads_tags else None
 
     def check(self, step: Step) -> str | None:
         settings, model = step.settings, step.settings.model

@@ -159,7 +159,8 @@ class LanguageModel(Stage):
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
         """Where the name is also a source, the folder's content counts in its place."""
-        return {"language_model": {"name": settings.model.language_model.name}}
+        named = {"name", "prompt"} if settings.model.is_captioner else {"name"}
+        return {"language_model": settings.model.language_model.model_dump(include=named)}
 
     def sources(self, plan: Plan, view: str) -> Sources:
         name = plan.settings.model.language_model.name
