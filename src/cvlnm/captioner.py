@@ -60,14 +60,14 @@ class Caption:
     draft: str
     """A model of one pass has its caption here too."""
     words: list[Word] | None = None
-    """With `explain`, those of the caption."""
+    """The caption's words, if `explain` was asked for."""
     draft_words: list[Word] | None = None
     log_probability: float | None = field(default=None, kw_only=True)
-    """From `samples`: the model's own, of the caption and its end, given the photo and draft."""
+    """A sample's log-probability under the model, given the photo and the draft."""
 
 
 class Constraining(TypedDict, total=False):
-    """As in the settings `decoding`. One that is not given is as the model's folder says."""
+    """The constraints of the settings `decoding`. The model's folder gives any others."""
 
     prefix: str
     min_length: int
@@ -75,7 +75,7 @@ class Constraining(TypedDict, total=False):
 
 
 class Sampling(Constraining, total=False):
-    """As in the settings `samples`."""
+    """The options of the settings `samples`."""
 
     count: int
     method: Literal["random", "beam", "diverse"]
@@ -125,7 +125,7 @@ class Captioner:
     def caption(
         self, images: Picture | Iterable[Picture], *, explain: bool = False, **options: Any
     ) -> Caption | list[Caption]:
-        """Of one path or Pillow image, or of each of several."""
+        """Caption one path or Pillow image, or each of several."""
         if isinstance(images, str | os.PathLike | Image.Image):
             return self.caption([images], explain=explain, **options)[0]
         _check_names(options, Constraining)

@@ -89,6 +89,41 @@ def test_a_choice_holds_for_that_edit_and_no_later_one(before, choice, again):
     assert keys(request()) == before
 
 
+def test_what_is_trained_after_keep_never_stands_for_the_unedited_code(before):
+    other_seed = keys(request(seed=1))
+    undo = edit(MODEL)
+    finish(request(edited_source="keep"))
+    assert finish(request(seed=1)) == TRAINING
+    assert finish(request(edited_source="redo")) == TRAINING
+    undo()
+    assert keys(request()) == before and keys(request(seed=1)) == other_seed
+    assert finish(request(seed=1)) == TRAINING
+
+
+def test_the_first_command_on_a_store_watches_the_stages_that_it_did_not_need(before):
+    Path("results/store/source.json").unlink()
+    finish(request("corpus"))
+    edit(MODEL)
+    with pytest.raises(CvlnmError, match="edited_source=redo"):
+        request()
+
+
+def test_code_among_the_settings_counts(before):
+    edit("settings/training.py")
+    with pytest.raises(CvlnmError, match=r"changed \(settings/training.py\)"):
+        request()
+
+
+@pytest.mark.parametrize(
+    "line", ["from .mine import f", "from . import mine", "import cvlnm.models.mine"]
+)
+def test_a_helper_counts_however_it_is_imported(line):
+    Path("cvlnm/models/mine.py").touch()
+    Path("cvlnm", MODEL).write_text(f"{line}\n")
+    forget_source()
+    assert "models/mine.py" in code.code_digests("train_xe")
+
+
 def test_a_choice_in_a_dry_run_is_forgotten(before):
     edit(MODEL)
     request(edited_source="keep")

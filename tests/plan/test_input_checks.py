@@ -91,4 +91,5 @@ def test_the_disk_must_hold_the_downloads_and_the_fewest_features(monkeypatch, f
         "The run will store at least 85.9 GB in results/store and data/downloads, but that disk "
         "has 72.0 GB free. Make room, or move results_dir or data_dir to another disk."
     )
-    assert disk_faults(pending()) == ([] if fits else [expected])
+    downloads = [x for step in pending() for x in step.downloads]
+    assert disk_faults(pending(), downloads) == ([] if fits else [expected])

@@ -61,4 +61,4 @@ def test_an_ensembles_card_gives_each_members_score(tmp_path):
 
 
 def test_a_lost_record_does_not_stop_the_model(tmp_path):
-    assert "no longer there" in card_of(tmp_path, "cvlnm", [toy_model()], {})
+    assert "No validation score" in card_of(tmp_path, "cvlnm", [toy_model()], {})

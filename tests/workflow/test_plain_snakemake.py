@@ -27,7 +27,7 @@ def test_snakemake_finds_nothing_to_lint(tmp_path):
 
 def test_every_rule_has_a_docstring_and_a_script_of_its_name():
     assert [name for name, body in RULES.items() if not body.startswith('    """')] == []
-    working = {name: body for name, body in RULES.items() if "output:" in body}
+    working = {name: body for name, body in RULES.items() if re.search("output:|script:", body)}
     assert [name for name, body in working.items() if f'scripts/{name}.py"' not in body] == []
     assert {script.stem for script in SCRIPTS} == {*working, "download"}
     for stage in STAGES.values():

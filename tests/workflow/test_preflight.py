@@ -31,6 +31,17 @@ def test_it_runs_every_rule_on_a_slice_and_leaves_the_real_run_alone(finished):
     assert (xe["Requested time"], xe["Requested memory"]) == ("48.0 h", "16.0GB")
     assert any("Stored 28 photos" in x.read_text() for x in finished.folder.rglob("log.txt"))
 
+    flags = [
+        "--until",
+        "preflight",
+        "--set-resources",
+        "train_xe:mem_mb=3000",
+        "train_xe:runtime=120",
+    ]
+    assert finished.rules_run(METRICS, flags=flags, config=config) == {"preflight"}
+    page = (finished.folder / "results/preflight.md").read_text()
+    assert re.search(r"train._xe .* 2\.0 h .* 3\.00GB", page)
+
     assert contents(finished.folder / "results/cvlnm") == published
     assert finished.rules_planned(METRICS) == set()
     assert {"extract_features", "train_xe"} < finished.rules_planned(METRICS, config=config)
@@ -41,7 +52,13 @@ def test_it_runs_every_rule_on_a_slice_and_leaves_the_real_run_alone(finished):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["preflight", METRICS], [METRICS, "--until", "preflight", "publish_scores"]]
+    "arguments",
+    [
+        ["preflight", METRICS],
+        ["preflight", "-R", "scores"],
+        ["preflight", "-P", METRICS],
+        [METRICS, "--until", "preflight", "publish_scores"],
+    ],
 )
 def test_no_other_job_may_run_on_the_slice(fresh, arguments):
     assert "a preflight runs alone" in fresh.snakemake(*arguments, fails=True)

@@ -187,8 +187,17 @@ def scores_target(wildcards):
 
 
 def needed_downloads(wildcards):
-    needed = command.request.plans[command.experiment]["scores"].ancestry
-    return [command.register(x).folder / "data" for step in needed for x in step.downloads]
+    return [download.folder / "data" for download in command.needed_downloads()]
+
+
+def plan_download(download):
+    return lambda wildcards: command.plan_download(download) or []
+
+
+def requests(wildcards):
+    """Return what --set-resources asks for now, which a finished job may not have had."""
+    given = workflow.resource_settings.overwrite_resources
+    return {rule: {name: own[name].raw for name in own.keys()} for rule, own in given.items()}
 
 
 def download_file(download):
@@ -208,7 +217,7 @@ def plan_for(pattern):
     """Plan the steps behind a published file, and check them, before any job starts."""
 
     def plan(wildcards):
-        command.plan(str(command.results / pattern.format(**wildcards)))
+        command.plan_published(str(command.results / pattern.format(**wildcards)))
         return RECORDS_BEGAN
 
     return plan

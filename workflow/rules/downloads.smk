@@ -7,6 +7,8 @@ for row, download in command.downloads.steps.items():
         """Fetch one row of the setting `downloads`, verify it and unpack it."""
         name:
             f"download_{row}"
+        input:
+            plan_download(download),
         output:
             data=directory(download.folder / "data"),
         log:

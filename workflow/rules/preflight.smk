@@ -41,6 +41,7 @@ rule preflight:
     params:
         page=command.results / "preflight.md",  # As an output, a failure would delete it.
         steps=lambda wildcards, input: command.rehearsed_steps(),
+        requests=requests,
         on_cluster=lambda wildcards: not command.request.site.cores,
     script:
         "../scripts/preflight.py"

@@ -66,7 +66,7 @@ rule publish_model:
     params:
         step=planned_step_file("scst"),
         code=code_digests("publish_model"),
-        decoding=lambda wildcards: settings_of(wildcards).decoding.record(),
+        decoding=lambda wildcards: settings_of(wildcards).decoding.model_dump(),
     script:
         "../scripts/publish_model.py"
 

@@ -20,6 +20,7 @@ def main(job: Job) -> None:
     for file, real, experiments in job.params.steps:
         steps.append(read_step(Path(file)))
         rows += project(steps[-1], Settings.model_validate(real), experiments)
+    rows = [x._replace(job=x.job.requesting(job.params.requests.get(x.job.rule, {}))) for x in rows]
     disk, skipped = sum(row.disk_bytes for row in rows), dict(skipped_metrics(steps))
     faults = [x for row in rows if job.params.on_cluster for x in row.faults_on_a_cluster()]
     faults += lack_of_room({steps[0].store: disk})

@@ -100,7 +100,7 @@ def caption(
 
 
 def _photos_in(given: Sequence[Path]) -> tuple[list[Path], list[str]]:
-    """And the faults. In a folder, a photo is known by its name or else by its content."""
+    """Return the photos and any faults. In a folder, a name or the content marks a photo."""
     from cvlnm.data.images import stated_size
     from cvlnm.data.names import is_photo, names_in
 

@@ -158,7 +158,7 @@ def _photos(
     of_references: Mapping[str, str],
     of_captions: Mapping["ImageId", str],
 ) -> dict["ImageId", Path]:
-    """Without a folder, they are where `cvlnm caption` found them, if they are still there."""
+    """Find the photos in the folder or, without one, where `cvlnm caption` found them."""
     from cvlnm.data.names import find_renamed, photo_root
 
     if not folder:

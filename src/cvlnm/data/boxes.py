@@ -21,7 +21,7 @@ from cvlnm.settings.vision import VisualGenomeSettings
 class BoxedImage(NamedTuple):
     file: str
     digest: str
-    """Of the photo's bytes, so that the annotations alone identify a training run's data."""
+    """The digest of the photo's bytes, so that the annotations alone identify a run's data."""
     boxes: list[tuple[float, float, float, float]]
     objects: list[int]
     attributes: list[list[int]]

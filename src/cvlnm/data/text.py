@@ -31,7 +31,7 @@ BOUNDARY_MARKER = re.compile(
 )
 """A decoder's token for a text's start, end or padding, such as <end> or startseq."""
 _STRAY_SHARE = 0.1
-"""Of captions in another script, as an English data set from the web may have."""
+"""The share of captions in another script that an English data set from the web may have."""
 
 
 def tokenize(text: str) -> list[str]:
@@ -41,7 +41,7 @@ def tokenize(text: str) -> list[str]:
 
 
 def split_words(text: str, splitting: Splitting) -> list[str]:
-    """In lower case, and without the punctuation between them."""
+    """Return the words in lower case, and without the punctuation between them."""
     if splitting == "simple":
         return tokenize(text)
     words = written_words(unicodedata.normalize("NFC", text), splitting == "characters")
@@ -49,7 +49,7 @@ def split_words(text: str, splitting: Splitting) -> list[str]:
 
 
 def written_words(text: str, by_characters: bool = False) -> list[str]:
-    """By Unicode's rules, and by ICU's dictionaries in scripts that have no spaces."""
+    """Split by Unicode's rules, and by ICU's dictionaries in scripts that have no spaces."""
     words = _join_word_parts(WordBreaker(text, "und"))
     if by_characters:
         return [part for word in words for part in _CHARACTERS.findall(word) if _is_word(part)]
@@ -64,7 +64,7 @@ def join_words(words: Sequence[str], splitting: Splitting) -> str:
 
 
 def count_letters(text: str) -> int:
-    """With its marks and digits. However a text is split, its words have this many together."""
+    """Count letters, marks and digits. However a text is split, its words have this many."""
     return len(_LETTER.findall(unicodedata.normalize("NFC", text.lower())))
 
 

@@ -69,7 +69,7 @@ class Vocabulary:
         write_json(path, self.record(), indent=0)
 
     def record(self) -> Any:
-        """Return the JSON to save. Format 1, a bare list of words, is used where it is enough."""
+        """Return the JSON to save. Simple words stay a bare list, whose bytes name checkpoints."""
         if self.splitting == "simple":
             return self.words
         return {"format": VOCABULARY_FORMAT, "splitting": self.splitting, "words": self.words}
@@ -131,7 +131,7 @@ class Subwords(Vocabulary):
         return cls(tokenizer, stored.source, splitting, stored.as_written, stored.pieces)
 
     def seen_in(self, photos: Iterable[Photo], known: Sequence[int] = ()) -> Self:
-        """With the `known` pieces, which keep their ids, and those of these photos' captions."""
+        """Keep only the `known` pieces, with their ids, and those of these photos' captions."""
         texts = [text for photo in photos for text in self.reference_texts(photo)]
         encoded = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         kept = [*known, *sorted({piece for each in encoded for piece in each.ids} - {*known})]
@@ -222,5 +222,5 @@ def _plain_words(text: str) -> list[str]:
 
 
 def _tidy(text: str) -> str:
-    """On one line, and without the stray bytes that a model may write."""
+    """Put the text on one line, and remove the stray bytes that a model may write."""
     return unicodedata.normalize("NFC", " ".join(_UNPRINTABLE.sub("", text).split()))

@@ -51,7 +51,7 @@ class Consensus:
         self._chosen: list[Tensor] = []
 
     def for_new_batch(self) -> "Consensus":
-        """For another batch."""
+        """Return the same search, without the references and choices of the last batch."""
         fresh = copy(self)
         fresh._references, fresh._chosen = [], []
         return fresh

@@ -28,7 +28,7 @@ class Generated:
     samples: dict[str, dict[ImageId, list[str]]]
     """All the captions of each image: the FINAL ones, and DRAFT ones if the entries have them."""
     files: Mapping[ImageId, str]
-    """Of the images whose file the entries name."""
+    """The file of each image, where the entries name it."""
 
     @property
     def passes(self) -> Passes:

@@ -109,7 +109,7 @@ def _bigram_counts(lengths: np.ndarray) -> np.ndarray:
 
 @njit(cache=True)
 def _pair_neighbours(ngrams: _Rows) -> _Rows:
-    """From the ids of n-grams, the keys of the n-grams that are one word longer."""
+    """Return the keys of the n-grams that are one word longer than those with these ids."""
     ids, starts = ngrams
     keys, key_starts, count = np.empty(len(ids), np.int64), np.zeros_like(starts), 0
     for row in range(len(starts) - 1):

@@ -43,7 +43,7 @@ class Side:
     path: Path
     scores: ImageScores
     remedy: str = "See `skipped` in its metrics.json."
-    """For a score that it lacks."""
+    """What to tell the user about a score that this side lacks."""
     seed: int | None = None
     """The one that these scores are of, where the folder has several."""
 
@@ -92,7 +92,7 @@ def check_same_references(runs: Sequence[Experiment]) -> None:
 def change_interval(
     run: Experiment, draft: bool, against: Experiment, name: str
 ) -> tuple[float, float] | None:
-    """Of one pass's mean score over seeds, less the other run's final one, if both are stored."""
+    """Return the 95% interval of the difference between two runs, or None without image scores."""
     own = _image_scores(run).of_seeds(name, draft)
     other = _image_scores(against).of_seeds(name, draft=False)
     if (len(own), len(other)) != (run.metrics.seed_count, against.metrics.seed_count):
@@ -104,7 +104,7 @@ def change_interval(
 def score_intervals(
     run: Experiment, draft: bool, names: Sequence[str]
 ) -> dict[str, tuple[float, float]]:
-    """Of one pass's mean scores over seeds, for those whose counts are stored."""
+    """Return the 95% interval of each score's difference from the other run's final captions."""
     stored, intervals = _image_scores(run), {}
     for name in names:
         if len(seeds := stored.of_seeds(name, draft)) == run.metrics.seed_count:

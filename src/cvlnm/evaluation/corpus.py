@@ -43,7 +43,7 @@ def make_corpus(
 def corpus_of_pairs(
     pairs: Sequence[tuple[ImageId, str]], references: References, tokenizer: Tokenizer
 ) -> Corpus:
-    """Of images and their captions. An image may come more than once."""
+    """Build a corpus from images and their captions. An image may come more than once."""
     if not pairs:
         raise CvlnmError("There are no captions to score. Choose a split that has images.")
     for image, _ in pairs:

@@ -60,7 +60,7 @@ class Metrics(Figures):
         }
 
     def figures(self, draft: bool, deviations: bool = False) -> dict[str, float]:
-        """Of one pass, by name: the means over seeds, or their deviations."""
+        """Return one pass's scores by name: their means over the seeds, or their deviations."""
         if deviations and not self.over_seeds:
             return {}
         spread = self.over_seeds

@@ -21,7 +21,7 @@ class Truncated(NamedTuple):
     """How many texts were longer than a network's limit, and so were cut."""
 
     limit: int
-    """In tokens, including those that the metric adds."""
+    """The most tokens of a text, including those that the metric adds."""
     captions: int
     references: int
 

@@ -17,7 +17,7 @@ from cvlnm.files.text import read_json
 from cvlnm.settings import Settings
 
 type Files = Mapping[str, Path]
-"""By the name of a metric's need, or as `model NAME` for a network that lies in a folder."""
+"""The files that metrics need, by the need's name, or as `model NAME` for a network's folder."""
 NO_FILES: Files = {}
 
 _ELSEWHERE = {"training_captions": "cvlnm score --training-captions"}

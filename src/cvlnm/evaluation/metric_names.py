@@ -14,7 +14,7 @@ from cvlnm.evaluation.own_metrics import OWN_NAME, own_metric
 from cvlnm.settings.messages import suggest
 
 type Locate = Callable[[str], str | Path]
-"""From a model's name as it was given to its folder, or else to that name on the Hub."""
+"""Turns a model's name into its folder, or else leaves it as a name on the Hub."""
 
 
 def asked_metrics(names: Iterable[str], locate: Locate = str) -> list[Metric]:

@@ -39,7 +39,7 @@ def read_system(path: Path, choice: ColumnChoice = USUAL_COLUMNS) -> dict[str, s
 def captions_by_id(
     path: Path, photos: PhotoFiles, choice: ColumnChoice = USUAL_COLUMNS
 ) -> dict[str, str]:
-    """Of those photos that the file has. Where several names fit a photo, the closest counts."""
+    """Return the file's caption of each photo. Where several names fit, the closest counts."""
     captions = read_system(path, choice)
     known = PhotoNames(photos)
     fits = {x: Match([x], inf) if x in photos else known.closest(x, copies=True) for x in captions}

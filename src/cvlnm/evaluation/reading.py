@@ -47,7 +47,7 @@ class Reading(NamedTuple):
 
     @property
     def splitting(self) -> Splitting:
-        """For the metrics that compare words with those of the training captions."""
+        """Return how to split words for metrics that compare them with the training captions."""
         return "simple" if self.tokenizer == "ptb" else self.tokenizer
 
 

@@ -31,7 +31,7 @@ class ReferenceSet:
     texts: dict[ImageId, list[str]]
     """An image whose references are all flagged has none."""
     files: Mapping[str, str]
-    """Of the images whose file is known."""
+    """The file of each image, where it is known."""
 
     @classmethod
     def of(cls, photos: Sequence[Photo]) -> Self:

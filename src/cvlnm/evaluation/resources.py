@@ -32,7 +32,7 @@ class Resources:
     asked: Sequence[Metric] = ()
     """The metrics to score beside the usual ones."""
     measured: Mapping[str, list[Outcomes]] = field(default_factory=dict)
-    """By a metric's first score, what other jobs have measured already for each corpus."""
+    """What other jobs have measured already for each corpus, by a metric's first score."""
 
     def lacks(self, needs: Mapping[str, str]) -> str:
         """What to give, if anything."""

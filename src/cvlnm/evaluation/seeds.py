@@ -8,7 +8,7 @@ from cvlnm.evaluation.experiments import Figures
 
 
 def over_seeds(seeds: Sequence[int], runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Of every figure that all `runs` have. The deviation is the sample's."""
+    """Return the mean and the sample deviation of every figure that all `runs` have."""
 
     def figures(statistic: Callable[[list[float]], float]) -> dict[str, dict[str, float]]:
         return {

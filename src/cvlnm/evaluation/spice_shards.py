@@ -22,7 +22,7 @@ def score_share(corpora: Sequence[Corpus], corenlp: Path, shard: int, shards: in
 
 
 def join_shares(shares: Sequence[Share], corpora: int) -> list[Outcomes]:
-    """As one job would give them. If any share has failed, the metric is skipped."""
+    """Return the outcomes that one job would give. If any share failed, SPICE is skipped."""
     scored = []
     for share in shares:
         if isinstance(share, str):

@@ -18,7 +18,7 @@ type References = Sequence[Sequence[Sequence[int]]]
 """The token ids of each reference of each photo."""
 
 MOST_PAIRS = 100_000
-"""Of positions in a photo's padded references. COCO has a fifth as many."""
+"""The most pairs of positions in a photo's padded references. COCO has a fifth as many."""
 
 
 class TensorCider:
@@ -58,7 +58,7 @@ def cider_per_reference(captions: Tensor, references: Tensor, idf: NgramIdf) -> 
 
 
 def _vectors(captions: Tensor, idf: NgramIdf) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """At each place [..., n, length], the n-gram's key, squared idf and count. Then the norms."""
+    """Return each n-gram's key, squared idf and count [..., n, length], and then the norms."""
     keys, present = (x.unflatten(0, captions.shape[:2]) for x in ngrams(captions.flatten(0, 1)))
     squares = idf.of(keys) ** 2 * present
     counts = _occurrences(keys, keys, squares.dtype)

@@ -47,7 +47,7 @@ def tokenize_simple(captions: list[str], splitting: Splitting = "simple") -> lis
 
 
 def fitting_tokenizer(asked: Tokenizer, *texts: Iterable[str]) -> Tokenizer:
-    """Those that look for spaces would take a Chinese sentence for one word, and score it 0."""
+    """Return a tokenizer that suits the script, since most would take Chinese for one word."""
     return "unicode" if asked in ("ptb", "simple") and any(map(lacks_spaces, texts)) else asked
 
 

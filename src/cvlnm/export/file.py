@@ -82,7 +82,7 @@ def export_model(
                 "resampling": extractor.preparation.resampling,
                 "vocabulary": [*SPECIAL_TOKENS, *model.vocabulary.words],
                 "unspaced": _unspaced(model.vocabulary),
-                "decoding": decoding.record(),
+                "decoding": decoding.model_dump(),
             }
         )
         content = ir.to_proto(graph).SerializeToString()

@@ -16,7 +16,7 @@ OPSET = 20
 
 @torch.no_grad()
 def build_graph(steps: Steps, size: int) -> ir.Model:
-    """From `pixels` to `caption`, `draft` and `features`."""
+    """Build the graph that turns `pixels` into `caption`, `draft` and `features`."""
     pixels, max_words = torch.zeros(size, size, 3, dtype=torch.uint8), steps.model.max_words
     draft = torch.full((max_words,), END)
     _, examples = steps(pixels, draft, [[], []])

@@ -113,7 +113,7 @@ def _first_beams(beam: int, max_words: int) -> Beams:
 
 
 def _tensors_of(part: Any) -> Iterator[Tensor]:
-    """Of a state. An ensemble's has a list of its members'. Empty ones never change."""
+    """Yield the tensors of a state, or of an ensemble's states. Empty ones never change."""
     if isinstance(part, State):
         part = [getattr(part, field.name) for field in fields(part)]
     if isinstance(part, list):

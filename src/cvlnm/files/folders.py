@@ -12,7 +12,7 @@ COPY_AGAIN = "Copy the whole model folder again."
 
 @contextmanager
 def naming_file_in_errors(path: Path, remedy: str = COPY_AGAIN) -> Iterator[None]:
-    """For what is built from a file's content, since each library fails in its own way."""
+    """Blame any error on this file, since each library that reads one fails in its own way."""
     try:
         yield
     except CvlnmError:

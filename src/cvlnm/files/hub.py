@@ -11,7 +11,7 @@ FILES = ["*.json", "*.safetensors", "*.py", "README.md"]
 
 
 def fetch_model(name: str, revision: str) -> Path:
-    """Its folder in the Hub's cache."""
+    """Download a model, and return its folder in the Hub's cache."""
     if not (NAME.fullmatch(name) and revision):
         raise CvlnmError(
             f"{name} with the revision {revision!r} is no model on the Hugging Face Hub. Give "

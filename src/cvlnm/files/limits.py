@@ -12,11 +12,11 @@ ANNOTATION_BYTES = 2_000 * MB
 SETTINGS_BYTES = MB
 SETTINGS_VALUES = 100_000
 FEATURE_BYTES = 200 * MB
-"""Of one photo. A hundred bottom-up regions have 1 MB."""
+"""The most bytes of one photo's features. A hundred bottom-up regions have 1 MB."""
 MEMBER_BYTES = 1_000 * MB
-"""Of one file in a tar or a zip, which is read into memory. The container may have any size."""
+"""The most bytes of one file in a tar or a zip, since it is read into memory."""
 PNG_METADATA_BYTES = 64 * MB
-"""Of a PNG's text, such as XMP, or of its colour profile, once they are decompressed."""
+"""The most bytes of a PNG's text or colour profile, once they are decompressed."""
 SIDE_FILE_BYTES = 10 * MB
 LINES = 10_000_000
 LINE_LENGTH = 10_000_000
@@ -26,7 +26,7 @@ TOO_DEEP = f"it is nested more than {DEPTH} levels deep, which is the limit"
 
 
 def check_size(path: Path, limit: int | None) -> None:
-    """Without a limit, it only has to be there."""
+    """Raise if the file is missing, or larger than any `limit`."""
     try:
         size = path.stat().st_size
     except OSError as error:

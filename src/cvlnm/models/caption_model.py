@@ -35,7 +35,7 @@ LANGUAGE_MODEL = "language_model.json"
 
 class CaptionModel(nn.Module):
     idf: NgramIdf | None = None
-    """Of the training captions' n-grams, for consensus decoding."""
+    """The weights of the training captions' n-grams, for consensus decoding."""
 
     def __init__(
         self,
@@ -112,7 +112,7 @@ class CaptionModel(nn.Module):
         return frozen if self.settings.is_pretrained else set()
 
     def take_weights(self, other: "CaptionModel") -> None:
-        """From the same model with only the first of these words. The new words keep theirs."""
+        """Copy the weights of the same model with fewer words. The new words keep theirs."""
         own = self.state_dict()
         for name, weight in other.state_dict().items():
             own[name][tuple(map(slice, weight.shape))] = weight

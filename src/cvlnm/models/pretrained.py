@@ -21,7 +21,7 @@ LAYER_TYPES = {"full_attention", "sliding_attention"}
 
 
 def class_and_config(content: dict[str, Any]) -> tuple[Any, Any]:
-    """From a `config.json`, which can then name no code. A ValueError says why it will not do."""
+    """Return the class and config of a `config.json`, or raise a ValueError if it is unfit."""
     from transformers import CONFIG_MAPPING, MODEL_FOR_CAUSAL_LM_MAPPING
 
     if not (kind := content.get("model_type")):
@@ -47,7 +47,7 @@ def description_of(config: Any) -> dict[str, Any]:
 
 
 def load_pretrained(source: str | Path) -> Any:
-    """By its name on the Hub or its folder, in fp32."""
+    """Load a language model in fp32, by its name on the Hub or its folder."""
     from transformers import PreTrainedConfig
     from transformers.utils.logging import disable_progress_bar
 
@@ -78,7 +78,7 @@ def bos_and_eos(config: Any) -> tuple[int, int]:
 
 
 def longest_text(config: Any) -> float:
-    """In tokens. Within its window, sliding attention is like any other."""
+    """Return the most tokens that it reads. Within its window, sliding attention is plain."""
     limits = (getattr(config, key, None) for key in ("max_position_embeddings", "sliding_window"))
     return min(filter(None, limits), default=torch.inf)
 
@@ -108,7 +108,7 @@ class Layers(nn.Module):
         self.train()
 
     def add_lora(self, rank: int, alpha: int) -> None:
-        """To every linear layer. Only the adapters then train."""
+        """Add adapters to every linear layer. Only they then train."""
         from peft import LoraConfig, inject_adapter_in_model
 
         names = [name for name, x in self.network.named_modules() if isinstance(x, Linear)]
@@ -144,7 +144,7 @@ def _attend(
     scaling: float | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    """From [1, heads, tokens, head width] to [1, tokens, heads, head width]."""
+    """Attend with [1, heads, tokens, head width], giving [1, tokens, heads, head width]."""
     q, k, v = (x[0].transpose(0, 1) for x in (queries, keys, values))
     return cvlnm_tokens.attend(layer, q, k, v, scaling).view(1, *q.shape[:2], -1), None
 

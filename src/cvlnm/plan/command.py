@@ -46,6 +46,9 @@ from cvlnm.store.step_files import read_step, write_step
 VARIABLE = "CVLNM_COMMAND"
 """Tells a job which command it belongs to."""
 PREFLIGHT = "preflight"
+DEFAULT_RULE = "all"
+"""A workspace's default target, which stands for the scores."""
+ALONE = "Error: a preflight runs alone. Give other targets with `--until preflight`."
 COMMANDS = Path(".snakemake/cvlnm-commands")
 LONGEST_QUEUE_SECONDS = 30 * 24 * 3600
 """A job may start this long after its command began, even if that command has died."""
@@ -89,6 +92,9 @@ class SubmittedCommand:
     def experiments(self, key: str) -> list[str]:
         return []
 
+    def plan_download(self, step: Step) -> None:
+        """The command that submitted this job has checked it."""
+
 
 class Command:
     def __init__(
@@ -109,6 +115,8 @@ class Command:
         self._steps: dict[str, Step] = {}
         self._shards: dict[str, list[str]] = {}
         self._said: set[str] = set()
+        self._downloads: list[Step] = []
+        self._claims: set[str] = set()
         self.folder = COMMANDS / uuid4().hex
         os.environ[VARIABLE] = self.folder.name
         self._alive = FileLock(self.folder / "alive.lock", thread_local=False)
@@ -128,6 +136,30 @@ class Command:
                 self._begin()
             if target not in self._planned:
                 self._plan([target])
+
+    def plan_published(self, file: str) -> None:
+        """Flags such as --forcerun add targets, which a preflight would publish its slice to."""
+        if self._is_preflight and not self._flags.until:
+            sys.exit(ALONE)
+        self.plan(file)
+
+    def plan_download(self, step: Step) -> None:
+        """Check the disk and claim a download that is a target, and so in no stage's plan."""
+        flags = self._flags
+        is_target = any(name.startswith("download") for name in flags.targets)
+        if is_target and flags.site and not (flags.is_dry or step.is_finished):
+            with reporting_errors():
+                self._downloads.append(step)
+                if faults := disk_faults([], self._downloads):
+                    raise CvlnmError("\n".join(faults))
+                self._claim([step])
+
+    def needed_downloads(self) -> list[Step]:
+        """Return those of the experiment or, after --until, of the other targets."""
+        if self.is_limit("downloads"):
+            self.plan(self._own_targets[0])
+        needed = self.request.needed() or self.request.plans[self.experiment]["scores"].ancestry
+        return [self.register(download) for step in needed for download in step.downloads]
 
     def step(self, key: str) -> Step:
         if key not in self._steps:
@@ -173,10 +205,14 @@ class Command:
 
     def is_limit(self, target: str) -> bool:
         """Tell whether a stage's name is a target only because a flag such as --until names it."""
-        flags = self._flags
-        return bool(self._own_targets) and target in {*flags.until, *flags.forced} - {
-            *flags.targets
-        }
+        flags, others = self._flags, {*self._flags.targets} - {target, DEFAULT_RULE}
+        if target in flags.until and others and not self._own_targets:
+            sys.exit(
+                f"Error: --until {target} cannot tell which experiments {min(others)} needs. "
+                "Name a rule that has outputs, as in `--until train_xe`."
+            )
+        is_flagged = target in (*flags.until, *flags.forced) and target not in flags.targets
+        return is_flagged and bool(self._own_targets)
 
     def register(self, step: Step) -> Step:
         """Let the rules find a step by its key. Of several with one key, the first counts."""
@@ -215,7 +251,7 @@ class Command:
         flags = self._flags
         last = {*flags.until} or {*flags.targets}
         if PREFLIGHT in last and len(last) > 1:
-            sys.exit("Error: a preflight runs alone. Give other targets with `--until preflight`.")
+            sys.exit(ALONE)
         return PREFLIGHT in last
 
     def _begin(self) -> None:
@@ -224,6 +260,8 @@ class Command:
         self.check_config(self._config)
         if self._is_preflight:
             request.rehearse()
+            if not flags.is_dry:  # It must not go on saying that an earlier one passed.
+                (self.results / "preflight.md").unlink(missing_ok=True)
         if flags.site:
             request.run_at(flags.site)
             # Snakemake alone would delete a forced step, and get it back from its checkpoint.
@@ -247,7 +285,8 @@ class Command:
                 self._warn(filter(None, (STAGES[step.name].check(step) for step in pending)))
             networks = request.networks(pending)
             self._warn(site.warnings(networks.values()))
-            refusals = dict.fromkeys([*site.refusals(networks), *disk_faults(pending)])
+            disk = disk_faults(pending, [x for step in pending for x in step.downloads])
+            refusals = dict.fromkeys([*site.refusals(networks), *disk])
             if refusals and not flags.is_dry:
                 raise CvlnmError("\n".join(refusals))
             self._warn(f"a real run would stop. {refusal}" for refusal in refusals)
@@ -274,7 +313,8 @@ class Command:
                         f"Another command or its job is running already for {folder}. "
                         "Wait for it to end, or stop it."
                     )
-            write_json(self.folder / "claims.json", list(folders))
+            self._claims |= folders.keys()
+            write_json(self.folder / "claims.json", list(self._claims))
 
     def _warn_of_misspelt_targets(self) -> None:
         """Snakemake will only say that no rule makes them, unless one of the user's does."""

@@ -2,6 +2,8 @@
 
 The code that a store first runs a stage with has an empty label, and any other code has its
 digest as a label. The label is part of the key, so undoing an edit brings the old results back.
+If the user keeps their models, finished steps of the earlier labels are taken too, but new steps
+always get the label of the code that makes them.
 An upgrade keeps the empty label, since a release that changes a result raises the stage's version.
 After an edit, it counts as another one, since it may have undone that edit.
 """
@@ -32,9 +34,12 @@ class Used(BaseModel):
 
     release: str
     files: dict[str, str]
-    label: str
-    labels: dict[str, str]
-    """The label of all code that it has ever run with, by that code's fingerprint."""
+    labels: dict[str, list[str]]
+    """Each code's own label and then any that it keeps, by the fingerprint of its files."""
+
+    @property
+    def current(self) -> list[str]:
+        return self.labels[fingerprint(self.files)]
 
 
 class Record(BaseModel):
@@ -50,17 +55,15 @@ class Edits:
         self._now: dict[str, Used] = {}
         self._undecided: dict[str, list[str]] = {}
 
-    def label_of(self, stage: Any) -> str:
+    def labels_of(self, stage: Any) -> list[str]:
         if stage.name not in self._now:
             defaults = Settings().model_dump(mode="json", include=set(stage.sections))
             files = code_digests(*stage.rules) | {DEFAULTS: fingerprint(defaults)}
             before = self._before.get(stage.name)
-            label = self._choose(stage.name, before, files) if before else ""
-            labels = (before.labels if before else {}) | {fingerprint(files): label}
-            self._now[stage.name] = Used(
-                release=self._release, files=files, label=label, labels=labels
-            )
-        return self._now[stage.name].label
+            own = self._choose(stage.name, before, files) if before else [""]
+            labels = (before.labels if before else {}) | {fingerprint(files): own}
+            self._now[stage.name] = Used(release=self._release, files=files, labels=labels)
+        return self._now[stage.name].current
 
     def check(self, stages: Collection[str]) -> None:
         """Raise if edits to these stages would repeat a training, and the user has not chosen."""
@@ -75,23 +78,25 @@ class Edits:
                 "  edited_source=keep  keeps them, and repeats only decoding and scoring."
             )
 
-    def enter(self, stages: Iterable[str]) -> None:
-        """Make later commands count edits from the code that these stages now run with."""
-        now = {name: self._now[name] for name in stages if name in self._now}
+    def enter(self, needed: Collection[str], stages: Iterable[Any]) -> None:
+        """Count later edits from today's code, for the needed stages and any that are new."""
+        for stage in (new := [stage for stage in stages if stage.name not in self._before]):
+            self.labels_of(stage)
+        now = {name: self._now[name] for name in {*needed, *(x.name for x in new)} & {*self._now}}
         write_json(self._store / FILE, Record(stages=self._read().stages | now).model_dump())
 
-    def _choose(self, name: str, before: Used, files: dict[str, str]) -> str:
+    def _choose(self, name: str, before: Used, files: dict[str, str]) -> list[str]:
         code = fingerprint(files)
         if code in before.labels:
-            return before.labels[code]
-        if before.release != self._release and not before.label:
-            return ""
+            return before.labels[code][: 1 if self._choice == "redo" else None]
+        if before.release != self._release and before.current == [""]:
+            return [""]
         if self._choice == "redo" or not self._leads_to_a_training(name):
-            return code
+            return [code]
         if self._choice == "ask":
             changed = dict(sorted(before.files.items() ^ files.items()))
             self._undecided[name] = [file.removeprefix("shipped/") for file in changed]
-        return before.label
+        return [code, *before.current]
 
     def _leads_to_a_training(self, name: str) -> bool:
         ledger = Ledger.of(self._store)

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from zipfile import is_zipfile
 
+from safetensors import SafetensorError, safe_open
+
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.metrics.spice import CORENLP_JARS
 from cvlnm.files.disk import lack_of_room
@@ -34,14 +36,13 @@ def input_faults(pending: Sequence[Step]) -> Iterator[str]:
     yield from filter(None, faults.values())
 
 
-def disk_faults(pending: Sequence[Step]) -> list[str]:
+def disk_faults(pending: Sequence[Step], downloads: Sequence[Step]) -> list[str]:
     """Count only what is certain: downloads of a known size, and the fewest features."""
     needed: Counter[Path] = Counter()
     for step in pending:
         written = sum(file.stat().st_size for file in step.folder.glob("*.h5"))
         needed[step.store] += max(0, STAGES[step.name].least_bytes(step) - written)
-    downloads = {x.id: x for step in pending for x in step.downloads if x.name == "download"}
-    for step in (step for step in downloads.values() if not step.is_finished):
+    for step in {x.id: x for x in downloads if x.name == "download" and not x.is_finished}.values():
         row = step.settings.downloads[step.choices["row"]]
         archive = archive_of(step.settings, row)
         fetched = sum(x.stat().st_size for x in archive.parent.glob(f"{archive.name}*"))
@@ -67,6 +68,10 @@ def _content_fault(name: str, path: Path) -> str:
     try:
         if name == "conceptnet":
             check_beginning(path)
+        if path.suffix == ".safetensors":
+            safe_open(path, "numpy")
+    except SafetensorError:
+        return f"{path} is cut short or damaged. {remedy}"
     except CvlnmError as error:
         return str(error)
     return ""

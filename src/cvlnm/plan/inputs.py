@@ -28,7 +28,7 @@ SIZE_LIMITS = {
     **dict.fromkeys((*SPLIT_LISTS.values(), "aliases"), limits.TEXT_BYTES),
     **dict.fromkeys(("annotations", "boxes", "conllu", "visual_genome"), limits.ANNOTATION_BYTES),
 }
-"""By the key of `data`. Their readers would refuse larger files, so those are not digested."""
+"""The largest file for each key of `data`. A larger one is refused before it is digested."""
 
 
 class Inputs:

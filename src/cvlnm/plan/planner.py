@@ -20,7 +20,7 @@ class Plan:
         self.members = members
         self.settings, self.slice = plans.settle(settings)
         self.steps: dict[str, Step] = {}
-        """Those that have been planned so far."""
+        """The steps that have been planned so far."""
 
     def __getitem__(self, address: str) -> Step:
         view, _, name = address.rpartition("/")

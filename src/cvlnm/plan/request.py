@@ -142,7 +142,7 @@ class Request:
         # The experiments go on using their real steps, so pruning removes those of a preflight.
         ledger.enter(self.store, needed, () if self.is_preflight else self.asked())
         redos.enter({(x.name, x.lineage) for x in needed if x.redone_at == redos.now})
-        self.plans.edits.enter({step.name for step in needed})
+        self.plans.edits.enter({step.name for step in needed}, STAGES.values())
         for dataset in {step.settings.dataset for step in needed}:
             tensorboard.link_logs(self.store, dataset)
 

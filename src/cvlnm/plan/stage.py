@@ -71,8 +71,10 @@ class Stage:
         choices |= {"slice": plan.slice} if plan.slice and self.takes_slice else {}
         choices = {name: value for name, value in choices.items() if value != {}}
         step = Step(self.name, plan.settings, choices, self.version, length, upstream, sources)
-        step = replace(step, code=code_digests(*self.rules), edit=plan.edits.label_of(self))
-        return replace(step, redone_at=plan.redos.time_of(self.name, step.lineage))
+        code = code_digests(*self.rules)
+        labelled = (replace(step, code=code, edit=x) for x in plan.edits.labels_of(self))
+        steps = [replace(x, redone_at=plan.redos.time_of(self.name, x.lineage)) for x in labelled]
+        return next((step for step in steps if step.is_finished), steps[0])
 
     def check(self, step: Step) -> str | None:
         """Raise before any job if this one could not run, or return a warning."""

@@ -141,15 +141,19 @@ def _scores(step: Step) -> Iterator[str]:
     for number, run in enumerate(runs):
         member = f"Member {number}, " * (len(runs) > 1)
         for each in run.ancestry:
-            if each.name in TITLES and (each.folder / "training.json").exists():
+            if each.name in TITLES and _was_validated(each):
                 rows.append(f"| {member}{TITLES[each.name]} | {_kept(each)} |")
     if not rows:
-        yield "The record of training was no longer there when this card was written."
+        yield "No validation score of its training is on record."
         return
     yield SCORES
     yield "\n".join(["| Stage | Kept epoch | Draft | Final caption |", "|---|---|---|---|", *rows])
     if len(runs) > 1:
         yield "Training never scores the ensemble as a whole."
+
+
+def _was_validated(step: Step) -> bool:
+    return (file := step.folder / "training.json").exists() and any(read_json(file)["validation"])
 
 
 def _kept(step: Step) -> str:
@@ -191,6 +195,8 @@ def _contents(home: Path, members: list[ModelDescription], vocabulary: Vocabular
 def _limits(step: Step, vocabulary: Vocabulary, max_words: int) -> Iterator[str]:
     if step.settings.smoke_test:
         yield "**It comes from a smoke test, so nothing has checked that it learnt anything.**"
+    if step.settings.model.is_pretrained:
+        yield "Its pretraining read the web, so it may have seen any public test set."
     if step.settings.demo:
         yield "**It was trained on synthetic drawings, and cannot describe photographs.**"
     unit = "words" if vocabulary.tokens_are_words else "pieces of words"

@@ -53,7 +53,7 @@ def assemble_model(
             _remove_paths(file, MAY_HOLD_PATHS[file.name])
     if extractor:
         record_extractor(folder)
-    write_json(folder / "decoding.json", decoding.record())
+    write_json(folder / "decoding.json", decoding.model_dump())
 
 
 def _check_whole(model: Path, extractor: Path | None) -> None:

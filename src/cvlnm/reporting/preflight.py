@@ -23,7 +23,7 @@ class Projection(NamedTuple):
     experiments: list[str]
     jobs: int
     seconds: float | None
-    """Of each real job, unless it has no loop to scale."""
+    """The time of each real job, unless it has no loop to scale."""
     is_bound: bool
     """Whether the real job can only be shorter."""
     resumes: bool

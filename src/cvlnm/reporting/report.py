@@ -40,6 +40,7 @@ def render_report(
     others: Sequence[OtherSystem] = (),
 ) -> str:
     """Return the report's HTML. Its sample of photos shrinks until it fits in MAX_BYTES."""
+    trainings = {stage: own for stage, own in trainings.items() if any(own["validation"])}
     training = {"curves": training_curves(trainings)} if trainings else {}
     if kept := kept_epoch(trainings):
         training["kept"] = f"{kept[0]} epoch {kept[1]}"

@@ -64,6 +64,12 @@ class Usage(NamedTuple):
                     job["rule"], float(sampled["s"]), peak, job["mem_mb"], job["runtime"], laps
                 )
 
+    def requesting(self, resources: Mapping[str, Any]) -> Self:
+        """Return this job with the numbers among these resources as its requests."""
+        fields = {"mem_mb": "requested_mb", "runtime": "requested_minutes"}
+        given = {field: str(resources.get(name)) for name, field in fields.items()}
+        return self._replace(**{field: int(x) for field, x in given.items() if x.isdecimal()})  # type: ignore[arg-type]
+
     def seconds_for(self, counts: Mapping[Work, float]) -> float:
         """Return its time if its loops had these counts. The fastest lap has no warm-up in it."""
         rates = {

@@ -54,9 +54,9 @@ class RuntimeSettings(Section):
     gpu_partition: str | None = Field(default=None, min_length=1, coerce_numbers_to_str=True)
     """The Slurm partition of every job that needs a GPU."""
     processes: PositiveInt = 1
-    """That share each training batch, on one machine. With `cuda`, each takes a GPU."""
+    """The processes that share each batch, on one machine. With `cuda`, each takes a GPU."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """Of the networks' products. `auto` is bf16 where the device is faster in it."""
+    """The precision of the networks' products. `auto` is bf16 where that is faster."""
     fixed_shapes: bool | Literal["auto"] = "auto"
     """Pad batches to a few shapes, which a GPU replays as CUDA graphs. `auto` does so on a GPU."""
     compile: bool | Literal["auto"] = "auto"

@@ -36,12 +36,8 @@ class DecodingSettings(Section):
 
     @property
     def constraints(self) -> dict[str, Any]:
-        """Those that are in use."""
+        """Return the constraints that are in use."""
         return {name: value for name in CONSTRAINTS if (value := getattr(self, name))}
-
-    def record(self) -> dict[str, Any]:
-        """What `decoding.json` holds. Without constraints, the first release can read it."""
-        return self.model_dump(exclude=set(CONSTRAINTS)) | self.constraints
 
 
 class SampleSettings(Section):

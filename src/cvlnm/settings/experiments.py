@@ -115,7 +115,7 @@ class Catalogue:
         return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
     def members(self, name: str) -> list[Run]:
-        """Of an ensemble, or of the ensemble that an experiment builds on."""
+        """Return the members of an ensemble, or of the one that an experiment builds on."""
         for entry in self._chain(name)[::-1]:
             if "members" in entry.values:
                 return self._own_members(entry)

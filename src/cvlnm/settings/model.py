@@ -102,9 +102,9 @@ class Att2inSettings(Section):
     """Att2in as the drafter."""
 
     width: PositiveInt = 512
-    """Of the regions, the embeddings and the LSTM."""
+    """The width of the regions, the embeddings and the LSTM."""
     attention_width: PositiveInt = 512
-    """Of the additive attention."""
+    """The width of the additive attention."""
     dropout: Dropout = 0.5
     """The rate of every dropout."""
 
@@ -113,11 +113,11 @@ class UpDownSettings(Section):
     """Up-Down as the drafter."""
 
     width: PositiveInt = 1000
-    """Of the embeddings and both LSTMs."""
+    """The width of the embeddings and both LSTMs."""
     region_width: PositiveInt = 1024
-    """Of the projected regions and their mean."""
+    """The width of the projected regions and their mean."""
     attention_width: PositiveInt = 512
-    """Of the additive attention."""
+    """The width of the additive attention."""
     dropout: Dropout = 0.5
     """The rate of every dropout."""
 
@@ -126,9 +126,9 @@ class MultiHeadSettings(Section):
     """What AoANet and the deliberator have in common."""
 
     width: PositiveInt = 1024
-    """Of every layer."""
+    """The width of every layer."""
     heads: PositiveInt = 8
-    """Of every attention. It must divide `width`."""
+    """The heads of every attention. Their number must divide `width`."""
     dropout: Dropout = 0.5
     """The rate of dropout."""
 

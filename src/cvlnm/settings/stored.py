@@ -67,12 +67,12 @@ class VocabularyDescription(BaseModel):
 
 
 class Preparation(Section):
-    """Of a photo, for a backbone. The defaults are what format 1 did with every backbone."""
+    """How a photo becomes a backbone's input. The defaults are those of format 1."""
 
     size: PositiveInt
     # An int stays one, since keys are made from the JSON of an extractor's identity.
     mean: list[int | float]
-    """Of values from 0 to 1, in the order in which the backbone takes the channels."""
+    """The mean of values from 0 to 1, in the order in which the backbone takes the channels."""
     deviation: list[int | float]
     channels: Literal["rgb", "bgr"] = "rgb"
     resampling: Literal["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"] = "bicubic"

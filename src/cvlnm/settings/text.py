@@ -49,7 +49,7 @@ class TextSettings(Section):
 
 
 def has_tagger(tags: Mapping[str, Any]) -> bool:
-    """Of the user's own, since the default ones know only English."""
+    """Tell whether the user has named a tagger, since the default ones know only English."""
     return bool(tags.get("model")) or tags.get("tagger") == "conllu"
 
 

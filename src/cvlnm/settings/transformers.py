@@ -11,11 +11,11 @@ class EncoderSettings(Section):
     """What the two have in common: a Transformer's encoder over the regions."""
 
     width: PositiveInt = 512
-    """Of every layer that is trained from scratch."""
+    """The width of every layer that is trained from scratch."""
     heads: PositiveInt = 8
-    """Of every attention. It must divide `width`."""
+    """The heads of every attention. Their number must divide `width`."""
     feed_forward_width: PositiveInt = 2048
-    """Of the hidden vector inside each feed-forward block."""
+    """The width of the hidden vector inside each feed-forward block."""
     encoder_layers: NonNegativeInt = 6
     """Layers of self-attention among the regions. With 0, the regions are only projected."""
     memory_slots: NonNegativeInt = 0

@@ -9,9 +9,9 @@ from cvlnm.files.digests import file_digest
 
 PACKAGE = Path(__file__).parents[1]
 SCRIPTS = PACKAGE / "shipped/workflow/scripts"
-PLUMBING = {"errors", "files", "settings", "store"}
-"""These shape no result, except by the settings' defaults, which are watched apart."""
-IMPORT = re.compile(r"^ *from cvlnm\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+PLUMBING = {"errors", "files", "store"}
+"""These only keep results, and shape none."""
+IMPORT = re.compile(r"^ *(?:from|import) (cvlnm\.|\.+)([\w.]*)(?: import (\([^)]*\)|.*))?", re.M)
 
 
 @cache
@@ -47,8 +47,11 @@ def _imported_by(file: Path) -> Iterator[Path]:
         yield from file.parent.glob("*.py")
     if "PackageLoader(" in text:
         yield from file.parent.glob("templates/*")
-    for module, names in IMPORT.findall(text):
-        if module.partition(".")[0] not in PLUMBING:
-            path = PACKAGE.joinpath(*module.split("."))
+    if file.is_relative_to(PACKAGE / "settings"):  # Or every stage would depend on all of them.
+        return
+    for start, module, names in IMPORT.findall(text):
+        root = PACKAGE if start == "cvlnm." else file.parents[len(start) - 1]
+        path = root.joinpath(*module.split("."))
+        if not any(path.is_relative_to(PACKAGE / name) for name in PLUMBING):
             inner = (path / f"{name}.py" for name in ("__init__", *re.findall(r"\w+", names)))
             yield from filter(Path.is_file, (path.with_suffix(".py"), *inner))

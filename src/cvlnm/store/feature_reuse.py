@@ -44,7 +44,7 @@ def describe(shard: Path, step: Step, digests: Mapping[str, str]) -> None:
 
 
 def photo_digests(step: Step, photos: Sequence[Photo]) -> dict[str, str]:
-    """By id. Imported features are found by a photo's id and name, so those stand for it."""
+    """Return each photo's digest by its id. With imported features, its name stands for it."""
     if "images" not in step.sources:
         return {str(photo.id): name_digest(photo) for photo in photos}
     digests = file_digests(step.sources["images"].path, (photo.file for photo in photos))
@@ -52,7 +52,7 @@ def photo_digests(step: Step, photos: Sequence[Photo]) -> dict[str, str]:
 
 
 def share_to_extract(step: Step) -> float:
-    """Of the photos, as far as that is known before any job has run."""
+    """Return the share of the photos that no store has, as far as is known before any job."""
     images, extractor = step.sources.get("images"), extractor_folder(step)
     if not (images and images.names and extractor and extractor.with_name(MADE_WITH).exists()):
         return 1
@@ -64,7 +64,7 @@ def share_to_extract(step: Step) -> float:
 
 
 def borrow(step: Step, digests: Mapping[str, str]) -> dict[str, Place]:
-    """By id, the places of those that were extracted before, now in the step's own folder."""
+    """Link the shards that have these photos into the step's folder, and return their places."""
     shards = dict(_shards_for(step))
     latest = {
         x: Place(shard, row) for shard in shards for row, x in enumerate(shards[shard].photos)

@@ -47,9 +47,9 @@ class Entry(BaseModel):
 class Ledger(BaseModel):
     format: int = FORMAT
     steps: dict[str, Entry] = {}
-    """By id."""
+    """Each step, by its id."""
     uses: dict[str, dict[str, dict[str, str]]] = {}
-    """By data set and experiment: the id that each address had when it was last asked for."""
+    """The id that each address had when it was last asked for, by data set and experiment."""
     published: dict[str, str] = {}
     """The id of the step that each file of an experiment's folder was last made from."""
 

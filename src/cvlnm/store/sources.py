@@ -26,7 +26,7 @@ class Source:
 
     path: Path
     digest: str = ""
-    """Of the content. A generated file has none: the key of the step that writes it stands in."""
+    """The digest of its content. A generated file has none, since its step's key stands for it."""
     fault: str = ""
     """Why it cannot be read, with the remedy."""
     made_by: tuple[Any, ...] = ()
@@ -98,7 +98,7 @@ def user_files(root: Path, names: Sequence[str]) -> Source:
 
 
 def file_digests(root: Path, names: Iterable[str]) -> dict[str, str]:
-    """Of those that exist. Each is read again only after it, or its container, changes."""
+    """Return the digests of those files that exist. Each is read again only once it changes."""
     table, stamps = REMEMBERED / f"{fingerprint(str(root.absolute()))}.files", _stamps(root, names)
     known = _recall(table) or {}
     changed = (name for name, stamp in stamps.items() if known.get(name, [])[:2] != stamp)

@@ -26,7 +26,7 @@ class Step:
     """Its stage's name, which is also its folder's in the store."""
     settings: Settings
     choices: Mapping[str, Any]
-    """Those of `settings` that shape this result, where they are not at their defaults."""
+    """The settings that shape this result, where they are not at their defaults."""
     version: int = 1
     length: int | None = None
     """A training's epochs or iterations, if a longer run may go on from a shorter one."""

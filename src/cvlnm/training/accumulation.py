@@ -18,11 +18,11 @@ class Whole(NamedTuple):
 
     photos: int
     token_shares: dict[str, Tensor]
-    """Of each pass, what one token counts for in a mean over those of all processes."""
+    """The share that one token of each pass has in the step's loss."""
 
     @classmethod
     def of(cls, batch: Batch, tokens: Mapping[str, Tensor]) -> Self:
-        """From this process's numbers of tokens."""
+        """Describe the whole step, given this process's numbers of tokens."""
         shares = {
             x: distributed.loss_scale(n, batch.filler) / n.double() for x, n in tokens.items()
         }
@@ -30,7 +30,7 @@ class Whole(NamedTuple):
 
 
 def micro_batches(batch: Batch, count: int) -> Iterator[Batch]:
-    """As equal as can be, and fewer if there are not so many photos."""
+    """Split a batch into parts of nearly equal size, and into fewer if photos are too few."""
     photos, images = len(batch.photos), batch.images
     seats, count = len(batch.words) // photos, min(count, photos)
     for start, end in pairwise(photos * n // count for n in range(count + 1)):

@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 class Learner:
     average: Average | None = None
-    """Of the weights, which each step then updates."""
+    """A moving average of the weights, which each step then updates."""
 
     def __init__(self, model: CaptionModel, objective: Objective, hardware: Hardware) -> None:
         self.model, self.objective, self.hardware = model, objective, hardware

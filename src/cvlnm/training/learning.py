@@ -29,7 +29,7 @@ OF_A_CAPTIONER = 10
 UNTRAINED, DIVERGED = 0.98, 1.25
 """Factors on the loss of guessing words by their frequency, which is where training starts."""
 NO_GAIN = 0.002
-"""In nats a token. A hundred captioned photos of Flickr8k already give a gain of about 0.3."""
+"""The least gain that counts, in nats a token. A hundred photos of Flickr8k give about 0.3."""
 LOST = 0.25
 """What keeps less than this share of a score or a gain has lost it."""
 MANY_RARE = 0.27

@@ -28,7 +28,7 @@ from cvlnm.training.schedules import sampled_share, step_rate
 from cvlnm.training.validation import follow_references, greedy_cider
 
 STEPS_AHEAD = 50
-"""That a GPU is given before their losses are read, so that it never waits for Python."""
+"""A GPU is given this many steps before their losses are read, so that it never waits."""
 
 logger = logging.getLogger(__name__)
 

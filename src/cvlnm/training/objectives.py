@@ -40,11 +40,11 @@ class Objective(Protocol):
         """The `loss`, and parts of it that are worth plotting. Micro-batches' add up."""
 
     def count_tokens(self, model: CaptionModel, parts: Sequence[Batch]) -> Terms:
-        """Of each pass, those that `forward` is about to go along in these micro-batches."""
+        """Count each pass's tokens in these micro-batches, before `forward` goes along them."""
 
 
 def weights_of(settings: TrainingSettings) -> dict[str, float]:
-    """Of the terms that are in use."""
+    """Return the weight of each term of the loss that is in use."""
     declared = {name: term.weight(settings) for name, term in LOSSES.items() if term.weight}
     return declared | settings.loss_weights
 

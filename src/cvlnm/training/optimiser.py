@@ -13,7 +13,7 @@ from cvlnm.settings.training import TrainingSettings
 def build_optimiser(
     model: nn.Module, settings: TrainingSettings
 ) -> tuple[torch.optim.Adam, list[float]]:
-    """And each group's factor on the scheduled rate. Parts whose rate is 0 are frozen.
+    """Return the optimiser and each group's factor on the rate. A rate of 0 freezes a part.
 
     By default all weights are one group in the model's order, as old checkpoints have them.
     """

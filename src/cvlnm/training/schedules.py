@@ -7,7 +7,7 @@ from cvlnm.settings.training import TrainingSettings, XeSettings
 
 
 def step_rate(settings: TrainingSettings, step: int, steps: int, ciders: Sequence[float]) -> float:
-    """Of a step from 1 to `steps`, after the epochs whose validation scores are `ciders`."""
+    """Return the rate of a step from 1 to `steps`, after epochs that scored `ciders`."""
     warmed = step / (settings.warm_up + 1)
     if settings.schedule == "steps":
         return epoch_rate(settings, ciders) * min(1.0, warmed)
@@ -32,7 +32,7 @@ def epoch_rate(settings: TrainingSettings, ciders: Sequence[float]) -> float:
 
 
 def sampled_share(settings: TrainingSettings, epoch: int) -> float | None:
-    """Of the input words that are the model's own, or None if the run never samples any."""
+    """Return the share of input words that are the model's own, or None if it never samples."""
     if not (isinstance(settings, XeSettings) and settings.sampling_rise):
         return None
     return min(settings.sampling_limit, settings.sampling_rise * (epoch // settings.sampling_every))

@@ -28,7 +28,7 @@ def greedy_cider(
     shuffle: bool = False,
     reward: Scorer | None = None,
 ) -> dict[str, float]:
-    """With `shuffle`, each photo's references judge the caption of another photo."""
+    """Score greedy captions. With `shuffle`, references judge another photo's caption."""
     places = np.random.default_rng(0).permutation(len(split)) if shuffle else np.arange(len(split))
     captions = describe_all(model, split, np.roll(places, int(shuffle)).tolist(), greedy)
     scores = {"CIDEr": scorer(places, captions.final).mean().item()}
@@ -72,7 +72,7 @@ def _measure_tokens(
 
 
 def position_guess_accuracy(train: PhotoSplit, split: PhotoSplit, targets: Targets) -> float:
-    """Of guessing, at each position, the module that is most frequent there in training."""
+    """Return the accuracy of guessing each position's most frequent module in training."""
 
     def counts(of: PhotoSplit) -> Tensor:
         rows = of.all_rows()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 class Extractor(Protocol):
     def __call__[K](self, photos: Iterable[tuple[K, Image.Image]]) -> Iterator[tuple[K, Regions]]:
-        """In order, and rounded as the store holds them."""
+        """Yield each photo's regions in order, rounded as the store holds them."""
 
 
 def identity_of(folder: Path, settings: FeatureSettings) -> dict[str, Any]:

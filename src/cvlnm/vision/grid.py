@@ -127,7 +127,7 @@ class GridExtractor:
         return ((pixels - mean) / deviation).permute(0, 3, 1, 2)
 
     def regions(self, features: Tensor) -> Tensor:
-        """From the backbone's output, rounded as the store holds them."""
+        """Turn the backbone's output into regions, rounded as the store holds them."""
         return as_regions(features.float(), self._settings).half()
 
 

@@ -23,7 +23,7 @@ CHUNK_ROWS = 16
 
 class Regions(NamedTuple):
     size: tuple[int, int]
-    """Of the photo: width, height."""
+    """The photo's width and height."""
     columns: dict[str, np.ndarray]
     """The feature sets and what else is known of the regions, one row a region."""
 
@@ -67,7 +67,7 @@ def write_index(
     extractor: dict[str, Any],
     places: Mapping[str, Place] | None = None,
 ) -> None:
-    """Without the `places` of the photos, the shards' own ids count."""
+    """Write the index. Without the `places` of the photos, the shards' own ids count."""
     places = places or {photo: place for shard in shards for photo, place in places_in(shard)}
     files = dict.fromkeys([*shards, *(place.shard for place in places.values())])
     numbers = {shard: number for number, shard in enumerate(files)}
@@ -134,7 +134,7 @@ class FeatureStore:
         return str(photo_id) in self._rows
 
     def count(self, photo_id: int | str) -> int:
-        """Of its regions."""
+        """Return the number of a photo's regions."""
         _, rows, _ = self._rows[str(photo_id)]
         return rows.stop - rows.start
 

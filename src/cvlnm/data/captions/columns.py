@@ -81,7 +81,7 @@ def positions_of(names: Sequence[str], role: str, chosen: str = "") -> list[int]
 
 
 def photo_keys(names: Sequence[str]) -> list[str]:
-    """Those that name a photo. A bare `id` may be the record's own."""
+    """Return the keys that name a photo. A bare `id` may be the record's own."""
     return [names[at] for at in positions_of(names, "image") if _plain(names[at]) != "id"]
 
 

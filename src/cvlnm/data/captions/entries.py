@@ -47,7 +47,7 @@ def entry_of(
     split: Any = None,
     tokens: list[list[str]] | None = None,
 ) -> Entry:
-    """From the values as the file has them. A `ValueError` says what is wrong with them."""
+    """Make an entry of a file's values, or raise a `ValueError` that says what is wrong."""
     if not references:
         raise NoCaption(f"the caption of {file} is empty")
     for text in references:

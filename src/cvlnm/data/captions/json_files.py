@@ -142,7 +142,7 @@ def _tokens_of(sentence: Record) -> list[str]:
 def coco_entries(
     images: list[Record], annotations: list[Record], faults: Faults
 ) -> Iterator[Entry]:
-    """In the order of `images`."""
+    """Yield the captions of COCO's format, in the order of `images`."""
     photos = coco_images(images, faults)
     captions: dict[int | str | None, list[Entry]] = defaultdict(list)
     for index, record in enumerate(annotations):

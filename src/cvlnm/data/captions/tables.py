@@ -108,7 +108,7 @@ def _rows(
 
 
 def _record(lines: Sequence[str], start: int, separator: str) -> tuple[list[str], int]:
-    """Its cells, up to the last that has text, and its number of lines."""
+    """Return a row's cells, up to the last that has text, and its number of lines."""
     # Flickr's token file quotes nothing, so a quote in it never reaches the next line.
     is_token = CAPTION_NUMBER.search(lines[start].partition("\t")[0]) and "\t" in lines[start]
     following = (f"{lines[n]}\n" for n in range(start, start + 1 if is_token else len(lines)))

@@ -21,7 +21,7 @@ def member_of(column: str, row: int, name: str) -> str:
 
 
 def embedded_photo(cell: Any) -> tuple[bytes | None, str | None]:
-    """Its bytes and its path, from the `Image` of Hugging Face, a list of one, or bare bytes."""
+    """Return the bytes and path in Hugging Face's `Image`, in a list of one, or in bare bytes."""
     cell = only_photo(cell)
     return (cell["bytes"], cell.get("path")) if isinstance(cell, dict) else (cell, None)
 

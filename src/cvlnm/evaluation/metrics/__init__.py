@@ -31,7 +31,7 @@ def usual_metrics() -> list[Metric]:
 
 
 def versions(asked: Iterable[Metric] = ()) -> dict[str, int]:
-    """Of each score that is new or has changed since the first release, for the store's keys.
+    """Return the version of each score that is new or has changed, for the store's keys.
 
     A metric that is off adds nothing, so declaring one leaves the stored scores valid.
     """

@@ -66,7 +66,7 @@ def from_cosines(
 def _cosines(
     encoder: "DualEncoder", corpus: Corpus, images: Mapping[ImageId, Path]
 ) -> Iterator[tuple[float, float]]:
-    """Of each caption with its photo, and with its nearest reference."""
+    """Yield each caption's similarity to its photo, and to its nearest reference."""
     photos = encoder.photos([images[entry.image] for entry in corpus])
     texts = [PROMPT + text for x in corpus for text in (x.raw_caption, *x.raw_references)]
     vectors = iter(encoder.texts(texts))

@@ -57,7 +57,7 @@ def _measure_all(
 
 
 def measure_recall(corpus: Corpus, tags: ReferenceTags) -> Outcomes:
-    """Of the distinct words of one kind in each image's references, the share in its caption."""
+    """Measure which share of the references' distinct words of each kind the caption has."""
     # The references' words may hold punctuation, as "t-shirt" does.
     texts = (entry.raw_caption for entry in corpus)
     said = [{*tokenize(x), *split_words(x, "unicode"), *x.lower().split()} for x in texts]

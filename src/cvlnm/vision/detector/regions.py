@@ -24,7 +24,7 @@ PATIENCE_ON_A_GPU = 256
 
 class Scaled(NamedTuple):
     size: tuple[int, int]
-    """Of the photo as it was."""
+    """The photo's size before it was scaled."""
     pixels: Tensor
     factors: Tensor
 
