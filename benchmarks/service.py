@@ -17,9 +17,9 @@ import typer
 from PIL import Image
 from typer.testing import CliRunner
 
-from cvlnm.captioner import open_model_folder
 from cvlnm.cli import app
 from cvlnm.data.names import is_photo, names_in
+from cvlnm.opening import open_model
 
 PHOTOS, CLIENTS, ROUNDS = 320, 32, 3
 
@@ -62,8 +62,8 @@ def main(model: Path, images: Path) -> None:
 
 def by_command(model: Path, photos: list[Path]) -> tuple[list[dict], float]:
     """Return the command's entries and seconds, without the time of imports and of loading."""
-    parts = open_model_folder(model, None, "cpu", "fp32", False)
-    with patch("cvlnm.captioner.open_model_folder", return_value=parts):
+    parts = open_model(model, None, "cpu", "fp32", False)
+    with patch("cvlnm.opening.open_model", return_value=parts):
         start = time.perf_counter()
         result = CliRunner().invoke(app, ["caption", str(model), *map(str, photos), "--json"])
         seconds = time.perf_counter() - start

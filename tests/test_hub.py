@@ -102,7 +102,7 @@ def test_the_command_takes_a_name_with_a_revision(hub):
 
 
 def test_hf_endpoint_names_the_hub(hub):
-    code = "from cvlnm.files.hub import fetch_model; print(fetch_model('me/mine', 'v1').name)"
+    code = "from cvlnm.files.hub import fetch_model; print(fetch_model('me/mine', 'v1', bool).name)"
     others = {name: x for name, x in os.environ.items() if not name.startswith("HF_")}
     environment = others | hub.environment | {"HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
     output = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)

@@ -15,7 +15,8 @@ import pytest
 from fastapi.testclient import TestClient
 from PIL import ExifTags, Image
 
-from cvlnm.captioner import CaptionStream, open_model_folder
+from cvlnm.captioner import CaptionStream
+from cvlnm.opening import open_model
 from cvlnm.serving.app import build_app, weighted_word
 from cvlnm.serving.batching import Batcher
 from cvlnm.serving.server import address_of, listen, own_names, server_for
@@ -43,7 +44,7 @@ class Gated:
     """The model, which notes each batch's size and waits while the gate is shut."""
 
     def __init__(self, model):
-        parts = open_model_folder(model, None, "cpu", "fp32", False)
+        parts = open_model(model, None, "cpu", "fp32", False)
         self.stream, self.sizes, self.gate = CaptionStream(*parts, weighted_word), [], Event()
         self.gate.set()
 

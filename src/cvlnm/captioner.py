@@ -13,28 +13,24 @@ from PIL import Image
 from pydantic import ValidationError
 
 from cvlnm.data.images import FAULTS, UnreadablePhoto, read_image, upright_rgb
-from cvlnm.decoding.ensemble import AnyModel, load_model
+from cvlnm.decoding.confidence import confidence as confidence_of
+from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.explanation import Attention
 from cvlnm.decoding.explanation import explain as explain_captions
 from cvlnm.decoding.passes import Captions, describe, search_for
 from cvlnm.decoding.several import Sampler
 from cvlnm.errors import CvlnmError
-from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors, weight_files
-from cvlnm.files.hub import NAME, fetch_model
 from cvlnm.files.progress import progress
-from cvlnm.files.records import read_record
 from cvlnm.models.batches import as_images, pad_regions
 from cvlnm.models.decoder import Images
 from cvlnm.models.products import one_pass
+from cvlnm.opening import Device, Precision, open_model
 from cvlnm.runtime.hardware import Hardware
-from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.decoding import CONSTRAINTS, DecodingSettings, SampleSettings
 from cvlnm.settings.messages import explain as explain_fault
 from cvlnm.settings.messages import suggest
 from cvlnm.settings.section import Section
-from cvlnm.settings.stored import GRID, MODEL, check_consensus, check_extractor
-from cvlnm.settings.vision import FeatureSettings
-from cvlnm.vision.extractors import Extractor, identity_of, load_extractor
+from cvlnm.vision.extractors import Extractor
 from cvlnm.vision.store import FEATURE_SETS, Regions
 
 BATCH_IMAGES = 32
@@ -64,6 +60,8 @@ class Caption:
     draft_words: list[Word] | None = None
     log_probability: float | None = field(default=None, kw_only=True)
     """A sample's log-probability under the model, given the photo and the draft."""
+    confidence: float | None = field(default=None, kw_only=True)
+    """The CIDEr-D that the model expects its caption to score, if that was asked for."""
 
 
 class Constraining(TypedDict, total=False):
@@ -104,33 +102,50 @@ class Captioner:
         folder: str | os.PathLike[str],
         *,
         revision: str | None = None,
-        device: Literal["auto", "cpu", "cuda"] = "auto",
-        precision: Literal["fp32", "bf16", "auto"] = "fp32",
+        device: Device = "auto",
+        precision: Precision | None = None,
         allow_code: bool = False,
+        prompt: str | None = None,
     ) -> Self:
-        """With a `revision`, such as "main", `folder` is a name on the Hugging Face Hub.
+        """Load a model folder, or a pretrained captioner, which is asked any `prompt`.
 
+        With a `revision`, such as "main", `folder` is a name on the Hugging Face Hub.
         `allow_code` lets a model with a drafter or module of its own run its Python files.
         """
-        return cls(*open_model_folder(folder, revision, device, precision, allow_code))
+        return cls(*open_model(folder, revision, device, precision, allow_code, prompt))
 
     @overload
     def caption(  # type: ignore[overload-overlap]
-        self, images: Picture, *, explain: bool = False, **options: Unpack[Constraining]
+        self,
+        images: Picture,
+        *,
+        explain: bool = False,
+        confidence: bool = False,
+        **options: Unpack[Constraining],
     ) -> Caption: ...
     @overload
     def caption(
-        self, images: Iterable[Picture], *, explain: bool = False, **options: Unpack[Constraining]
+        self,
+        images: Iterable[Picture],
+        *,
+        explain: bool = False,
+        confidence: bool = False,
+        **options: Unpack[Constraining],
     ) -> list[Caption]: ...
     def caption(
-        self, images: Picture | Iterable[Picture], *, explain: bool = False, **options: Any
+        self,
+        images: Picture | Iterable[Picture],
+        *,
+        explain: bool = False,
+        confidence: bool = False,
+        **options: Any,
     ) -> Caption | list[Caption]:
         """Caption one path or Pillow image, or each of several."""
         if isinstance(images, str | os.PathLike | Image.Image):
-            return self.caption([images], explain=explain, **options)[0]
+            return self.caption([images], explain=explain, confidence=confidence, **options)[0]
         _check_names(options, Constraining)
         stream = self._stream.constrained(options)
-        return [caption for _, caption in stream(_numbered(images), explain)]
+        return [caption for _, caption in stream(_numbered(images), explain, confidence)]
 
     @overload
     def samples(  # type: ignore[overload-overlap]
@@ -197,12 +212,17 @@ class CaptionStream:
         return CaptionStream(self._model, self._extract, decoding, self._hardware, self._word)
 
     def __call__[K](
-        self, photos: Iterable[tuple[K, Image.Image]], explain: bool
+        self, photos: Iterable[tuple[K, Image.Image]], explain: bool, confidence: bool = False
     ) -> Iterator[tuple[K, Caption]]:
         for keys, regions, images in self._batches(photos):
             with one_pass(self._model, self._hardware.dtype):
                 tokens = describe(self._model, images, self._search)
                 captions = self._written(tokens, regions, images, explain)
+                if confidence:
+                    values = zip(
+                        captions, confidence_of(self._model, images, tokens.final), strict=True
+                    )
+                    captions = [replace(caption, confidence=x) for caption, x in values]
             yield from zip(keys, captions, strict=True)
 
     def samples[K](
@@ -244,59 +264,6 @@ class CaptionStream:
             words = [[self._word(word, boxes) for word in of_pass] for of_pass in passes]
             captions.append(Caption(final, draft, *words))
         return captions
-
-
-def open_model_folder(
-    source: str | os.PathLike[str],
-    revision: str | None,
-    device: Literal["auto", "cpu", "cuda"],
-    precision: Literal["fp32", "bf16", "auto"],
-    allow_code: bool,
-) -> tuple[AnyModel, Extractor, DecodingSettings, Hardware]:
-    if device not in ("auto", "cpu", "cuda") or precision not in ("fp32", "bf16", "auto"):
-        raise CvlnmError(
-            "device must be auto, cpu or cuda, and precision fp32, bf16 or auto. "
-            "CUDA_VISIBLE_DEVICES chooses among GPUs."
-        )
-    name = os.fspath(source)
-    folder = Path(name) if revision is None else fetch_model(name, revision)
-    with naming_file_in_errors(folder, "Check the path and its permissions."):
-        folder = folder.expanduser()
-        if NAME.fullmatch(name) and not folder.exists():
-            raise CvlnmError(
-                f"There is no folder {folder}. Give one such as results/cvlnm/model. If it is a "
-                'name on the Hugging Face Hub, add --revision main, or revision="main" in Python.'
-            )
-        if not (folder / "decoding.json").exists():
-            example = folder / "model" if (folder / "model").is_dir() else "results/cvlnm/model"
-            raise CvlnmError(
-                f"{folder} is no whole model folder, since it has no decoding.json. "
-                f"Give one such as {example}."
-            )
-    model = load_model(folder, allow_code)
-    decoding = read_record(folder / "decoding.json", DecodingSettings, "Mend it.")
-    if decoding.consensus:
-        check_consensus(folder, "Set consensus to 0 in decoding.json")
-    hardware = Hardware.choose(
-        RuntimeSettings(device=device, precision=precision, fixed_shapes=False)
-    )
-    return model, _extractor_of(model, folder, hardware), decoding, hardware
-
-
-def _extractor_of(model: AnyModel, folder: Path, hardware: Hardware) -> Extractor:
-    if model.extractor.get("kind") == "imported":
-        raise CvlnmError(
-            f"{folder} was trained on imported features, and has nothing to extract them from "
-            "a photo with. Train a model on grid.backbone or on a detector."
-        )
-    with naming_file_in_errors(folder / MODEL):
-        own, regions = folder / "extractor", FeatureSettings(**model.extractor.get("regions", {}))
-    identity = identity_of(own, regions)
-    same_weights = identity["weights"] == model.extractor.get("weights")
-    suspect = own / GRID if same_weights and identity["kind"] == "grid" else weight_files(own)[0]
-    model.check_features(identity, suspect, f"Either it or {MODEL} has changed. {COPY_AGAIN}")
-    check_extractor(folder)
-    return load_extractor(own, regions, hardware)
 
 
 def with_progress[T](photos: Iterable[T]) -> Iterable[T]:

@@ -133,8 +133,8 @@ def test_the_line_of_a_legacy_encoding_is_named(saved):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.csv", "image,caption\na.jpg,\nb.jpg,dog\nc.jpg, .", r"(?s)row 2.*empty.*row 4.*empty"),
-        ("a.csv", 'image,caption\na.jpg,"a\ndog"\nb.jpg,', r"row 3 \(line 4\).*b.jpg is empty"),
+        ("a.csv", "image,caption\na.jpg,?\nb.jpg,dog\nc.jpg, .", r"(?s)row 2.*empty.*row 4.*empty"),
+        ("a.csv", 'image,caption\na.jpg,"a\ndog"\nb.jpg,.', r"row 3 \(line 4\).*b.jpg is empty"),
         ("a.csv", "image,caption\n,a dog", "row 2: it names no photo"),
         ("a.csv", "image,caption\na.jpg,a dog, running", "row 2: it has 3 cells.*double quotes"),
         ("a.csv", "a.jpg,a dog,train", "row 1: it has 3 cells.*name the columns"),

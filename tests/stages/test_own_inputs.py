@@ -66,7 +66,7 @@ def test_missing_photos_are_reported_with_their_rows():
 
 
 def test_a_bad_caption_stops_even_the_first_stage():
-    Path("captions.csv").write_text(f"{ROWS}a.jpg,\n")
+    Path("captions.csv").write_text(f"{ROWS}a.jpg,?\n")
     with pytest.raises(CvlnmError, match=r"captions\.csv: row 6.*empty"):
         request("corpus")
 

@@ -243,7 +243,7 @@ def settings_of(wildcards):
 
 def published_model(wildcards):
     """The main scores bring their model with them, if it was trained here."""
-    brings = settings_of(wildcards).trains and not wildcards.view
+    brings = settings_of(wildcards).trains and not wildcards.get("view")
     return command.results / wildcards.experiment / "model" if brings else []
 
 

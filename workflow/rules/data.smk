@@ -66,6 +66,26 @@ rule list_photos:
         "../scripts/list_photos.py"
 
 
+rule list_blank_photos:
+    """List the photos whose caption `data.captions` leaves blank, for the model to write."""
+    output:
+        photos="<store>/blank_photos/{key}/photos.json",
+    log:
+        "<store>/blank_photos/{key}/log.txt",
+    benchmark:
+        "<store>/blank_photos/{key}/benchmark.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=4_000,
+        runtime="10m",
+        experiments=experiments,
+    params:
+        step=step_file,
+    script:
+        "../scripts/list_blank_photos.py"
+
+
 rule encode_corpus:
     """Make the vocabulary, and write every caption as its ids."""
     input:

@@ -71,6 +71,27 @@ rule publish_model:
         "../scripts/publish_model.py"
 
 
+rule publish_all_captions:
+    """Publish a table of the user's captions, and of the model's where those were blank."""
+    input:
+        plan_for("{experiment}/all_captions.csv"),
+        photos=planned("photos", "photos.json"),
+        captions=planned("blank/captions", "captions.json"),
+        model=published_model,
+    output:
+        table="<results>/{experiment}/all_captions.csv",
+    log:
+        "<results>/{experiment}/logs/all_captions.txt",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        step=planned_step_file("blank/captions"),
+        code=code_digests("publish_all_captions"),
+    script:
+        "../scripts/publish_all_captions.py"
+
+
 rule publish_samples:
     """Publish several captions of each photo."""
     input:

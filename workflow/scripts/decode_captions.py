@@ -24,7 +24,7 @@ def main(job: Job) -> None:
 def decode(job: Job) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """torch is imported only here, since reading another system's file does without it."""
     from cvlnm.decoding.passes import search_for
-    from cvlnm.decoding.whole_split import describe_all, module_weights
+    from cvlnm.decoding.whole_split import confidence_of_all, describe_all, module_weights
     from cvlnm.models.products import one_pass
     from cvlnm.training.caption_data import CaptionData
 
@@ -35,11 +35,15 @@ def decode(job: Job) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
         places = progress(range(len(split)), "Decoding")
         captions = describe_all(model, split, places, search)
         weights = module_weights(model, split, captions.draft)
+        is_rated = job.step.choices.get("confidence")
+        ratings = confidence_of_all(model, split, captions.final) if is_rated else []
     entries, layouts = [], []
     for photo, draft, final in zip(split.photos, *(x.tolist() for x in captions), strict=True):
         first = {"draft": model.vocabulary.decode(draft)} if model.deliberator else {}
         entries.append(result_entry(photo, caption=model.vocabulary.decode(final), **first))
         layouts.append({"ids": [before_end(draft), before_end(final)]})
+    for entry, rating in zip(entries, ratings, strict=bool(ratings)):
+        entry["confidence"] = rating
     for layout, own in zip(layouts, weights, strict=bool(weights)):
         layout |= weights_by_word(model.vocabulary, layout["ids"][0], own)
     return entries, layouts

@@ -6,13 +6,14 @@ from cvlnm.files.text import write_json
 from cvlnm.publishing.model_card import write_model_card
 from cvlnm.publishing.model_folder import OWN_NAMES, assemble_model
 from cvlnm.publishing.training_photos import training_photos_of
-from cvlnm.settings.decoding import DecodingSettings
+from cvlnm.settings.stored import StoredDecoding
 from cvlnm.store.job import Job, logger, run_publishing
 from cvlnm.store.provenance import provenance
 
 
 def main(job: Job) -> None:
-    decoding = DecodingSettings(**job.params.decoding)
+    is_fp32 = job.settings.runtime.precision == "fp32"
+    decoding = StoredDecoding(**job.params.decoding, precision="fp32" if is_fp32 else "auto")
     # Or else a later run could find it after a failure, and not set the folder aside.
     job.input.set_aside.unlink()
     with renewing(job.output.model, OWN_NAMES) as folder:

@@ -12,9 +12,9 @@ from cvlnm.evaluation.measures import Metric
 from cvlnm.evaluation.metrics import usual_metrics
 from cvlnm.evaluation.scoring import Scores
 from cvlnm.files.atomic import replacing
+from cvlnm.files.cells import for_csv
 from cvlnm.files.outputs import check_output
 from cvlnm.files.text import write_json
-from cvlnm.reporting.escaping import for_csv
 
 _FLAG = "--per-caption"
 _SIGNATURES = {".csv": b"image,caption,Bleu_1,", ".json": b'",\n    "Bleu_1": '}

@@ -29,7 +29,8 @@ Device = Annotated[
     typer.Option(help="Where networks run. auto takes a GPU if it can."),
 ]
 Precision = Annotated[
-    Literal["fp32", "bf16", "auto"], typer.Option(help="auto is bf16 where that is faster.")
+    Literal["fp32", "bf16", "auto"] | None,
+    typer.Option(help="auto is bf16 where that is faster. By default it is as in evaluation."),
 ]
 AllowCode = Annotated[
     bool, typer.Option("--allow-code", help="Let the model run its own Python files.")

@@ -23,20 +23,21 @@ def serve(
     queue: Annotated[int, typer.Option(min=1, help="The most requests in hand at once.")] = 64,
     revision: Revision = None,
     device: Device = "auto",
-    precision: Precision = "fp32",
+    precision: Precision = None,
     allow_code: AllowCode = False,
 ) -> None:
     """Caption photos over HTTP, with a page to drop them on."""
     with reporting_errors():
         for requirement in SERVE:
             requirement.check("cvlnm serve")
-        from cvlnm.captioner import CaptionStream, open_model_folder
+        from cvlnm.captioner import CaptionStream
+        from cvlnm.opening import open_model
         from cvlnm.serving.app import build_app, weighted_word
         from cvlnm.serving.server import address_of, listen, own_names, server_for
         from cvlnm.serving.uploads import Limits
 
         with listen(host, port) as listener:  # First, since a model takes a while to load.
-            parts = open_model_folder(model, revision, device, precision, allow_code)
+            parts = open_model(model, revision, device, precision, allow_code)
             limits = Limits(max_megabytes * 10**6, max_megapixels * 10**6, queue)
             names = own_names(listener, host, allow_host or [])
             app = build_app(CaptionStream(*parts, weighted_word), limits, names)

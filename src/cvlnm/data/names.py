@@ -64,7 +64,12 @@ def find_renamed(
         archives = (name for name in files if is_container(name, ARCHIVES))
         files = [f"{archive}/{name}" for archive in archives for name in members(folder / archive)]
     index = photo_index(files)
-    fits = ((name, index.candidates(name) or index.candidates(own_name(name))) for name in lost)
+
+    def candidates(name: str) -> list[str]:
+        inside = f"/{name}".rpartition(f"/{folder.name}/")[2]  # As in photos/dog.jpg.
+        return next(filter(None, map(index.candidates, (name, own_name(name), inside))), [])
+
+    fits = ((name, candidates(name)) for name in lost)
     return {name: found for name, found in fits if found not in ([], [name])}
 
 

@@ -11,9 +11,8 @@ from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.constraints import Constraints
 from cvlnm.decoding.drawing import draw
 from cvlnm.decoding.sampling import greedy
-from cvlnm.evaluation.cider import LENGTH_SIGMA, SCALE
 from cvlnm.evaluation.tensor_cider import cider_per_reference
-from cvlnm.language import LONGEST_NGRAM
+from cvlnm.language import LENGTH_SIGMA, LONGEST_NGRAM, SCALE
 from cvlnm.language.ngrams import NgramIdf, ngrams
 from cvlnm.models.decoder import Decoder
 from cvlnm.models.rows import Rows

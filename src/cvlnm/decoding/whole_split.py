@@ -10,6 +10,7 @@ from torch import Tensor
 
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.vocabulary import END
+from cvlnm.decoding.confidence import confidence
 from cvlnm.decoding.consensus import Consensus
 from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.explanation import Explanation, explain
@@ -34,6 +35,15 @@ def describe_all(
     return Captions(*map(torch.cat, zip(*parts, strict=True)))
 
 
+def confidence_of_all(model: AnyModel, split: PhotoSplit, captions: Tensor) -> list[float]:
+    batches = zip(
+        split.images(batched(range(len(split)), BATCH_IMAGES)),
+        captions.split(BATCH_IMAGES),
+        strict=True,
+    )
+    return [x for images, own in batches for x in confidence(model, images, own)]
+
+
 def sample_all(split: PhotoSplit, sampler: Sampler) -> Iterator[Samples]:
     """Yield each batch's samples in order. A photo's random numbers are seeded by its id."""
     sample = replayed(sampler, split.hardware, "sampling")
@@ -45,7 +55,9 @@ def sample_all(split: PhotoSplit, sampler: Sampler) -> Iterator[Samples]:
 
 def module_weights(model: AnyModel, split: PhotoSplit, drafts: Tensor) -> list[Tensor]:
     """Return the controller's weights [words, modules] for each draft, or [] if there is none."""
-    weights = []
+    weights: list[Tensor] = []
+    if model.settings.is_pretrained:  # Finding that it has none would take long.
+        return weights
     batches = split.images(batched(range(len(split)), BATCH_IMAGES))
     with evaluating(model):
         for images, tokens in zip(batches, drafts.split(BATCH_IMAGES), strict=True):

@@ -11,10 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from cvlnm.language import LONGEST_NGRAM
-
-LENGTH_SIGMA = 6.0
-SCALE = 10.0
+from cvlnm.language import LENGTH_SIGMA, LONGEST_NGRAM, SCALE
 
 
 class _Rows(NamedTuple):

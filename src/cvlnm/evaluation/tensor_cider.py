@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from cvlnm.data.vocabulary import PAD
-from cvlnm.evaluation.cider import LENGTH_SIGMA, SCALE
+from cvlnm.language import LENGTH_SIGMA, SCALE
 from cvlnm.language.ngrams import NgramIdf, ngrams
 
 type References = Sequence[Sequence[Sequence[int]]]

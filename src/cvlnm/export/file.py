@@ -15,7 +15,7 @@ import onnxruntime
 from google.protobuf.message import DecodeError
 from PIL import Image
 
-from cvlnm.captioner import CaptionStream, open_model_folder
+from cvlnm.captioner import CaptionStream
 from cvlnm.data.text import is_unspaced
 from cvlnm.data.vocabulary import SPECIAL_TOKENS, Vocabulary
 from cvlnm.errors import CvlnmError
@@ -23,6 +23,7 @@ from cvlnm.export.graph import build_graph
 from cvlnm.export.steps import Steps
 from cvlnm.files.atomic import replacing
 from cvlnm.models.parallel import ParallelDrafter
+from cvlnm.opening import open_model
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.vision.grid import GridExtractor
 
@@ -35,9 +36,7 @@ def export_model(
     source: str, revision: str | None, out: Path, beam: int | None, allow_code: bool
 ) -> None:
     _check_target(out)
-    model, extractor, decoding, hardware = open_model_folder(
-        source, revision, "cpu", "fp32", allow_code
-    )
+    model, extractor, decoding, hardware = open_model(source, revision, "cpu", "fp32", allow_code)
     if not isinstance(extractor, GridExtractor):
         raise CvlnmError(
             f"{source} takes a detector's regions, and only a model of grid.backbone can be "

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
 from cvlnm.files.records import read_record
 from cvlnm.files.text import write_json
@@ -29,6 +30,20 @@ class Published(BaseModel):
     format: int = FORMAT
     files: dict[str, str]
     """The digest of each file as it was published."""
+
+
+def note_unedited(file: Path) -> None:
+    _hidden(file, "sha256").write_text(file_digest(file))
+
+
+def check_unedited(file: Path) -> None:
+    """Raise if a published file that invites corrections has changed since `note_unedited`."""
+    noted = _hidden(file, "sha256")
+    if file.exists() and noted.exists() and noted.read_text() != file_digest(file):
+        raise CvlnmError(
+            f"You have changed {file}, which a run overwrites. Put your corrections into the file "
+            "of data.captions, and then move this one away."
+        )
 
 
 def set_aside(folder: Path) -> None:

@@ -14,16 +14,15 @@ from cvlnm.models.pretrained import class_and_config, description_of
 @torch.no_grad()
 def language_half(captioner: Any, processor: Any, prompt: str) -> tuple[Any, Probe]:
     """Return a causal language model whose config has the `chat`, and what it must predict."""
-    chat = chat_of(processor, prompt)
+    chat, decoder = chat_of(processor, prompt), captioner.base_model.get_decoder()
     changes = {"chat": chat._asdict(), "eos_token_id": chat.end, "tie_word_embeddings": False}
-    kind, config = class_and_config(description_of(captioner.config.text_config) | changes)
+    decoder.config.update(changes)  # In place, since each of its layers holds it.
+    kind, _ = class_and_config(description_of(decoder.config))
     with torch.device("meta"):
-        network = kind(config)
-    setattr(network, network.base_model_prefix, captioner.base_model.get_decoder())
-    network.base_model.config = config
-    head = torch.nn.Parameter(captioner.get_output_embeddings().weight.clone())  # Untied.
-    network.set_output_embeddings(captioner.get_output_embeddings())
-    network.get_output_embeddings().weight = head
+        network = kind(decoder.config)
+    setattr(network, network.base_model_prefix, decoder)
+    network.set_output_embeddings(head := captioner.get_output_embeddings())
+    head.weight = torch.nn.Parameter(head.weight.clone())  # This unties it from the embedding.
     return network, _probe(captioner, processor, prompt, chat)
 
 

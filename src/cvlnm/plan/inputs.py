@@ -10,7 +10,7 @@ from cvlnm.data.containers import ARCHIVES, is_container
 from cvlnm.data.photos import Split
 from cvlnm.files import limits
 from cvlnm.plan.downloads import Downloads
-from cvlnm.plan.named_photos import NamedPhotos, find_named_photos, user_data_set
+from cvlnm.plan.named_photos import NamedPhotos, find_blank_photos, find_named_photos, user_data_set
 from cvlnm.plan.planner import Plan
 from cvlnm.plan.stage import Sources
 from cvlnm.settings.data import MOST_SKIPPED, are_own_captions
@@ -116,6 +116,19 @@ class Inputs:
             shard = self.source("captions")  # It is yet to be downloaded, or is missing.
             return {"images": replace(shard, path=shard.path.parent)}
         return {"images": named.photos if named else self._folder("images", self._test_images)}
+
+    @cached_property
+    def blank_photos(self) -> Source:
+        settings, photos = self._settings, self.photos()["images"]
+        if photos.fault:
+            return photos
+        if not self.named_photos or settings.data.features:
+            fault = (
+                "Captioning blank rows needs data.captions and data.images, and no data.features."
+            )
+            return Source(photos.path, fault=fault)
+        reading = settings.columns, settings.features.skip_damaged
+        return find_blank_photos(photos.path, self.source("captions"), *reading)
 
     def server_photos(self) -> Sources:
         name = "test_images"

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from cvlnm.data.captions import photos_of, read_entries
+from cvlnm.data.captions import blank_photos, photos_of, read_entries
 from cvlnm.data.captions.data_sets import find_data_set
 from cvlnm.data.captions.entries import Entry
 from cvlnm.data.containers import archive_names, is_container, locate
@@ -18,7 +18,7 @@ from cvlnm.files.digests import fingerprint
 from cvlnm.settings.data import ColumnSettings, SplitSettings
 from cvlnm.store.sources import Source, file_digests, remembered, unchanged, user_files
 
-READER_VERSION = 4
+READER_VERSION = 5
 """Raise it when a file comes to be read otherwise, so that it is parsed again."""
 
 
@@ -90,6 +90,25 @@ def find_named_photos(
         + ("" if may_be_missing else " To leave them out, set features.skip_damaged to true.")
     )
     return NamedPhotos(Source(folder, fault=fault), respelt)
+
+
+def find_blank_photos(
+    folder: Path, captions: Source, columns: ColumnSettings, may_be_missing: bool
+) -> Source:
+    """Return the photos that the captions name, and leave to the model."""
+    try:
+        with unchanged([captions]):
+            names = blank_photos(captions.path, columns, folder)
+        present = file_digests(folder, names)
+    except CvlnmError as error:
+        return Source(folder, fault=str(error))
+    if not names:
+        remedy = "Add a row with a blank caption for each photo that the model is to caption."
+        return Source(folder, fault=f"{captions.path} leaves no caption blank. {remedy}")
+    if (missing := [x for x in names if x not in present]) and not (may_be_missing and present):
+        fault = f"{captions.path} names {folder / missing[0]}, which is missing. Mend that row."
+        return Source(folder, fault=fault)
+    return user_files(folder, sorted(present))
 
 
 def _remembered_names(archive: Path) -> list[str]:

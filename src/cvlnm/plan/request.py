@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cvlnm.errors import CvlnmError
+from cvlnm.files.edits import check_unedited
 from cvlnm.plan.downloads import Downloads
 from cvlnm.plan.edits import Edits
 from cvlnm.plan.planner import Plans
@@ -80,6 +81,8 @@ class Request:
         others = {source.path for _, source in sources if source.digest} - starts
         self._protect(others, [*self.catalogue.entries, "tables"])
         self._protect(starts, self.experiments)
+        for table in (x for x in asked if x.name == "all_captions.csv"):
+            check_unedited(table)
         self.plans.edits.check({step.name for step in self.needed()})
         return list(map(self.step, needs))
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cvlnm.errors import CvlnmError
-from cvlnm.files.text import read_json
 from cvlnm.plan.request import Request
 from cvlnm.plan.targets import SCORE_FILES, needs_of, table_files
+from cvlnm.settings.stored import StoredDecoding
 from cvlnm.settings.tables import load_table, table_names
 from cvlnm.store.ledger import Ledger
 
@@ -40,7 +40,7 @@ def _is_current(file: Path, step: str, request: Request) -> bool:
         need, *_ = needs_of(str(file), request.catalogue)
         if file.name == "model":  # Its beam is in no step of its own.
             decoding = request.catalogue.settings(need.run).decoding
-            if type(decoding)(**read_json(file / "decoding.json")) != decoding:
+            if StoredDecoding.read(file).settings != decoding:
                 return False
         return request.step(need).id == step
     except (CvlnmError, TypeError, ValueError):  # Today's settings cannot make it at all.

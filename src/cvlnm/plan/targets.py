@@ -24,6 +24,7 @@ PUBLISHED = {
     "diagnostics.json": ("{view}diagnostics",),
     "report.html": ("{view}gallery",),
     "model": ("scst",),
+    "all_captions.csv": ("blank/captions",),
     "test_server.zip": tuple(f"{part}/captions" for part in SERVER_SETS),
 }
 """An experiment's files, and the addresses of the steps that they are made from."""
@@ -68,6 +69,8 @@ def brought_with(file: Path, catalogue: Catalogue) -> Iterator[Path]:
             settings = catalogue.settings(run)
             others = [results / f"{run}/seed-{seed}/{view}metrics.json" for seed in settings.seeds]
             others += [file.with_name("model")] * (settings.trains and not view)
+        elif file.name == "all_captions.csv":
+            others = [file.with_name("model")] * catalogue.settings(run).trains
         elif file.name == "report.html":
             compared = compared_files(run, view, catalogue)
             _alike_settings([str(run), *compared], catalogue)
@@ -135,7 +138,7 @@ def _has_controller(run: Run, catalogue: Catalogue) -> bool:
 
 def _check_without_training(run: Run, view: str, file: str, settings: Settings) -> None:
     lacking = ["model", "diagnostics.json"]
-    lacking += ["test_server.zip", "samples.json"] * bool(settings.captions)
+    lacking += ["test_server.zip", "samples.json", "all_captions.csv"] * bool(settings.captions)
     if not settings.trains and (view.startswith("xe") or file in lacking or run.seed is not None):
         raise CvlnmError(
             f"{run.experiment} scores {settings.captions or settings.trained_model} and trains "

@@ -10,8 +10,9 @@ import pandas as pd
 
 from cvlnm.evaluation.comparison import change_interval, check_same_references, score_intervals
 from cvlnm.evaluation.experiments import Experiment, Metrics, check_alike
+from cvlnm.files.cells import for_csv
 from cvlnm.reporting.columns import COLUMNS, RECALL_MEANING, recalls_among
-from cvlnm.reporting.escaping import for_csv, for_latex, for_markdown
+from cvlnm.reporting.escaping import for_latex, for_markdown
 from cvlnm.settings.tables import Row, Table
 
 MISSING, QUOTED = "n/a", "†"

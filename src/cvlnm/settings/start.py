@@ -7,19 +7,19 @@ from typing import Any
 from cvlnm.errors import CvlnmError
 from cvlnm.files.folders import COPY_AGAIN, check_self_contained, naming_file_in_errors
 from cvlnm.files.private_paths import without_paths
-from cvlnm.files.records import read_record
 from cvlnm.settings import Settings
 from cvlnm.settings.data import are_own_captions
-from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.settings.dotted import leaves, nested
 from cvlnm.settings.layers import Contradiction, Layer
 from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.stored import (
+    DECODING,
     GRID,
     MODEL,
     VOCABULARY,
     GridDescription,
     ModelDescription,
+    StoredDecoding,
     VocabularyDescription,
     check_consensus,
     check_extractor,
@@ -106,8 +106,8 @@ def _read(folder: Path, is_tuned: bool) -> tuple[ModelDescription, dict[str, Any
         changeable["corpus.as_written"] = vocabulary.subwords.as_written
     if is_tuned and vocabulary.splitting != "simple":
         changeable["text.words"] = vocabulary.splitting
-    if not is_tuned and (search := folder / "decoding.json").exists():
-        changeable["decoding"] = read_record(search, DecodingSettings, "Mend it.").model_dump()
+    if not is_tuned and (folder / DECODING).exists():
+        changeable["decoding"] = StoredDecoding.read(folder).settings.model_dump()
     return stored, fixed, changeable
 
 

@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import fingerprint
 from cvlnm.files.folders import COPY_AGAIN
-from cvlnm.files.records import check_format, read_any, read_description, validated
+from cvlnm.files.records import check_format, read_any, read_description, read_record, validated
 from cvlnm.files.text import write_json
+from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.section import Section
 from cvlnm.settings.text import Splitting
@@ -19,7 +20,7 @@ MODEL, MODEL_FORMAT = "model.json", 2
 GRID, GRID_FORMAT = "grid.json", 2
 VOCABULARY, VOCABULARY_FORMAT = "vocabulary.json", 2
 EXTRACTOR, EXTRACTOR_FORMAT = "extractor.json", 1
-RARITY = "rarity.safetensors"
+RARITY, DECODING = "rarity.safetensors", "decoding.json"
 MODEL_FILES = [MODEL, "triplets.json", VOCABULARY, "weights.safetensors"]
 
 type PythonFile = Annotated[str, Field(pattern=r"^(\w+/)*\w+\.py$")]
@@ -42,6 +43,19 @@ class ModelDescription(BaseModel):
             cvlnm = stored.settings.cvlnm.model_copy(update={"context": "h2"})
             stored.settings = stored.settings.model_copy(update={"cvlnm": cvlnm})
         return stored
+
+
+class StoredDecoding(DecodingSettings):
+    precision: Literal["fp32", "auto"] = "fp32"
+    """It is `auto` unless the model was evaluated in fp32 wherever it ran."""
+
+    @staticmethod
+    def read(folder: Path) -> "StoredDecoding":
+        return read_record(folder / DECODING, StoredDecoding, "Mend it.")
+
+    @property
+    def settings(self) -> DecodingSettings:
+        return DecodingSettings(**self.model_dump(exclude={"precision"}))
 
 
 class StoredSubwords(BaseModel):

@@ -22,6 +22,7 @@ from cvlnm.settings.stored import Preparation
 from cvlnm.settings.vision import GridSettings
 from cvlnm.vision import preparation
 from cvlnm.vision.backbone_configs import check_reads_images, check_timm, transformers_class
+from cvlnm.vision.dinov2 import Dinov2, is_usual_dinov2
 from cvlnm.vision.towers import load_captioner, tower_of
 
 CONFIG = "config.json"
@@ -117,17 +118,20 @@ class TransformersBackbone(nn.Module):
         return cls(tower_of(network)), preparation.of_processor(processor.image_processor, size)
 
     @classmethod
-    def load(cls, folder: Path) -> "TransformersBackbone":
+    def load(cls, folder: Path) -> "TransformersBackbone | Dinov2":
         """transformers is not told the folder, where it would follow adapters and index files."""
+        content, files = read_any(folder / CONFIG), weight_files(folder)
+        weights = {name: x for file in files for name, x in load_tensors(file).items()}
+        if is_usual_dinov2(content, weights):
+            return Dinov2(content, weights)
         from transformers.utils.logging import disable_progress_bar
 
         disable_progress_bar()
-        kind, config = transformers_class(read_any(folder / CONFIG))
-        files = weight_files(folder)
+        kind, config = transformers_class(content)
         network, faults = kind.from_pretrained(
             None,
             config=config,
-            state_dict={name: x for file in files for name, x in load_tensors(file).items()},
+            state_dict=weights,
             dtype=torch.float32,
             use_kernels=False,
             ignore_mismatched_sizes=True,

@@ -76,7 +76,7 @@ def check_tokens(backbone: Backbone, features: Tensor, settings: GridSettings) -
 class GridExtractor:
     def __init__(
         self,
-        backbone: Backbone,
+        backbone: torch.nn.Module,
         preparation: Preparation,
         settings: GridSettings,
         hardware: Hardware,

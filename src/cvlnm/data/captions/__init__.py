@@ -11,6 +11,7 @@ from cvlnm.data.captions.splits import assign_splits, with_hinted_splits
 from cvlnm.data.captions.tables import read_table
 from cvlnm.data.faults import Faults, collecting_faults
 from cvlnm.data.flags import LEFT_OUT
+from cvlnm.data.names import find_renamed
 from cvlnm.data.photos import Photo, Split
 from cvlnm.data.text import BOUNDARY_MARKER
 from cvlnm.errors import CvlnmError
@@ -27,12 +28,23 @@ def read_entries(path: Path, columns: ColumnSettings) -> list[Entry]:
         with collecting_faults(path) as faults:
             entries = list(_read_text(path, columns, faults))
     captioned = {entry.file for entry in entries if entry.references}
-    if flagged := [entry.file for entry in entries if not entry.references]:
+    if flagged := [entry.file for entry in entries if not (entry.references or entry.is_blank)]:
         message = "%s: left out %d captions %s, and %d photos that have no other."
         logger.warning(message, path, len(flagged), LEFT_OUT, len(set(flagged) - captioned))
+    if blank := {entry.file for entry in entries if entry.is_blank} - captioned:
+        logger.info("%s: %d photos have a blank caption, and are in no split.", path, len(blank))
     if not captioned:
         raise CvlnmError(f"{path} holds no captions. Add some, or change data.captions.")
     return with_hinted_splits(_without_markers(entries, path), path)
+
+
+def blank_photos(path: Path, columns: ColumnSettings, folder: Path) -> list[str]:
+    """Return the files below `folder` that a table names, but gives no caption."""
+    entries = read_entries(path, columns)
+    renamed = find_renamed({entry.file for entry in entries}, folder)
+    with collecting_faults(path) as faults:
+        photos = join_entries(entries, faults, renamed)
+    return [photo.file for photo in photos if photo.is_blank and not photo.references]
 
 
 def _read_text(path: Path, columns: ColumnSettings, faults: Faults) -> Iterator[Entry]:

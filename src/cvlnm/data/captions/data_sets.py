@@ -75,7 +75,8 @@ def find_data_set(path: Path, columns: ColumnSettings) -> DataSet:
         return DataSet(path, formats)
     raise CvlnmError(
         f"{path} holds no Parquet, Arrow or tar files, no metadata.csv, and no photo with a .txt "
-        "file beside it. Give the folder of a data set, or a caption file."
+        "file beside it. Give the folder of a data set, or a caption file. For XMP files, set "
+        "columns.caption to xmp."
     )
 
 

@@ -30,6 +30,8 @@ class Entry(NamedTuple):
     hints: tuple[tuple[str, Split], ...] = ()
     """Its other columns that hold a split's name."""
     digest: str = ""
+    is_blank: bool = False
+    """Whether it is a table's row that names a photo, and leaves its caption to the model."""
 
     @property
     def name(self) -> int | str:
@@ -61,6 +63,10 @@ def entry_of(
 def flagged_entry(place: str, file: Any, photo_id: Any = None, split: Any = None) -> Entry:
     """Stands for a caption that is left out, since a list of splits may still name its photo."""
     return Entry(place, file_name(file), id_of(photo_id), split_of(split), [], [])
+
+
+def blank_entry(place: str, file: Any) -> Entry:
+    return Entry(place, file_name(file), None, None, [], [], is_blank=True)
 
 
 def check_length(text: str, noun: str = "a caption") -> None:

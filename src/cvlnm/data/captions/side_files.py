@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from cvlnm.data import xmp
 from cvlnm.data.captions.entries import Entry
 from cvlnm.data.captions.line_breaks import captions_in
 from cvlnm.data.captions.records import record_entries
@@ -60,7 +61,8 @@ def sample_entries(
     texts = {}
     for name in dict.fromkeys(files[0] for files, _ in samples.values() if files):
         with faults.at(prefix + name):
-            texts[prefix + name] = _decoded(name, contents[name])
+            is_xmp = name.lower().endswith(".xmp")
+            texts[prefix + name] = (_of_xmp if is_xmp else _decoded)(name, contents[name])
     captions = captions_in(texts, settings.lines, faults)
     of_record = settings.model_copy(update={"image": _PHOTO_KEY})
     of_text = of_record.model_copy(update={"caption": _TEXT_KEY})
@@ -100,6 +102,10 @@ def _record(name: str, content: bytes) -> dict[str, Any]:
     except ValueError as error:
         raise ValueError(f"{name} is not JSON ({error})") from None
     return record if isinstance(record, dict) else {"caption": record}
+
+
+def _of_xmp(name: str, content: bytes) -> str:
+    return xmp.text_in(content, xmp.ALT_TEXT, xmp.DESCRIPTION)
 
 
 def _decoded(name: str, content: bytes) -> str:

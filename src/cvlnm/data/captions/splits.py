@@ -30,11 +30,12 @@ def with_hinted_splits(entries: list[Entry], path: Path) -> list[Entry]:
     """A column that mostly names splits holds them, whatever it is called."""
     if any(entry.split for entry in entries):
         return entries
+    captioned = sum(not entry.is_blank for entry in entries)
     columns: dict[str, Counter[Split]] = defaultdict(Counter)
     for entry in entries:
         for name, split in entry.hints:
             columns[name][split] += 1
-    match [n for n, own in columns.items() if len(own) > 1 and 2 * own.total() > len(entries)]:
+    match [n for n, own in columns.items() if len(own) > 1 and 2 * own.total() > captioned]:
         case [name]:
             return [entry._replace(split=dict(entry.hints).get(name)) for entry in entries]
         case [one, another, *_]:

@@ -7,11 +7,12 @@ from itertools import count, islice, product
 from pathlib import Path
 
 from cvlnm.data.captions.columns import NAME_THEM, USUAL_NAMES, Columns, find_columns
-from cvlnm.data.captions.entries import Entry
+from cvlnm.data.captions.entries import Entry, blank_entry
 from cvlnm.data.captions.stray_quotes import CAPTION_NUMBER, names_a_photo, rows_among
 from cvlnm.data.faults import Faults
 from cvlnm.errors import CvlnmError
 from cvlnm.files import limits
+from cvlnm.files.cells import from_csv
 from cvlnm.files.text import read_lines
 from cvlnm.settings.data import ColumnSettings
 
@@ -26,7 +27,12 @@ def read_table(path: Path, settings: ColumnSettings, faults: Faults) -> Iterator
         with faults.at(place):
             columns = find_columns(names, settings)
             assert columns, "the header was found by its columns"
-            yield columns.entry(place, cells)
+            is_blank = not any(columns.texts(cells))
+            yield (
+                blank_entry(place, cells[columns.image])
+                if is_blank
+                else columns.entry(place, cells)
+            )
 
 
 def table_rows(
@@ -117,7 +123,7 @@ def _record(lines: Sequence[str], start: int, separator: str) -> tuple[list[str]
         cells, length = next(reader), reader.line_num
     except csv.Error:  # A typed caption may open with a quote.
         cells, length = lines[start].split(separator), 1
-    cells = [cell.strip() for cell in cells]
+    cells = [from_csv(cell.strip()) for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return cells, length

@@ -14,6 +14,9 @@ from cvlnm.settings.data import are_own_captions
 from cvlnm.store.sources import Source
 from cvlnm.store.step import Step
 
+BLANK = "blank"
+"""The view of the photos whose caption the user has left blank."""
+
 
 class Demo(Stage):
     name, rules = "demo", ("draw_demo",)
@@ -23,9 +26,11 @@ class Demo(Stage):
 class Photos(Stage):
     name, rules = "photos", ("read_captions",)
     sections = ("columns", "splits", "text")
-    views = tuple(SERVER_SETS)
+    views = (*SERVER_SETS, BLANK)
 
     def plan(self, plan: Plan, view: str) -> Step:
+        if view == BLANK:
+            return plan["blank_photos"]
         return plan[f"{view}/photo_list"] if view else super().plan(plan, view)
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
@@ -68,6 +73,14 @@ class PhotoList(Stage):
         return {"photo_list": inputs_of(plan).coco_file(SERVER_SETS[view or "val2014"])}
 
 
+class BlankPhotos(Stage):
+    name, rules = "blank_photos", ("list_blank_photos",)
+    sections = ("columns",)
+
+    def sources(self, plan: Plan, view: str) -> Sources:
+        return inputs_of(plan).file("captions") | {"images": inputs_of(plan).blank_photos}
+
+
 class Corpus(Stage):
     name, rules, target = "corpus", ("encode_corpus",), "corpus"
     sections = ("corpus",)
@@ -80,4 +93,4 @@ class Corpus(Stage):
         return inputs.pretrained("subwords", "corpus.subwords", name)
 
 
-STAGES = Demo(), Photos(), PhotoList(), Corpus()
+STAGES = Demo(), Photos(), PhotoList(), BlankPhotos(), Corpus()

@@ -18,6 +18,7 @@ from cvlnm.plan.inputs import inputs_of
 from cvlnm.plan.metric_sources import optional_files, sources_of
 from cvlnm.plan.planner import Plan
 from cvlnm.plan.stage import Sources, Stage, json_shards
+from cvlnm.plan.stages.data import BLANK
 from cvlnm.plan.stages.language import Tags
 from cvlnm.settings import Settings
 from cvlnm.settings.stored import VOCABULARY
@@ -39,6 +40,8 @@ class Evaluation(Stage):
         # In COCO's official split, only the server has the test captions.
         has_no_test = settings.corpus.split == "official" and view in ("", "xe")
         split = "val" if view.endswith("val") or has_no_test else "test"
+        if view in Evaluation.views or not view:
+            _check_split_is_drawn(settings, split)
         return super().choices(settings, view) | {"split": split}
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
@@ -54,10 +57,10 @@ class Captions(Evaluation):
     name, rules, target = "captions", ("decode_captions",), "scores"
     sections = ("decoding",)
     after = ("photos", "features", "model")
-    views = (*Evaluation.views, *SERVER_SETS)
+    views = (*Evaluation.views, *SERVER_SETS, BLANK)
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
-        choices = super().choices(settings, view)
+        choices = super().choices(settings, view) | ({"confidence": True} if view == BLANK else {})
         # Version 1 kept a file's marker tokens, and its scores took any language for English.
         return {"split": choices["split"], "version": 2} if settings.captions else choices
 
@@ -185,6 +188,14 @@ class Agreement(Stage):
             ratings = inputs_of(plan).named_file("scoring.ratings", file)
         asked = sources_of(plan, asked_in(plan.settings))
         return {"ratings": ratings} | optional_files(plan) | asked
+
+
+def _check_split_is_drawn(settings: Settings, split: str) -> None:
+    if not getattr(settings.splits, split):
+        raise CvlnmError(
+            f"splits.{split} is 0, so there are no photos to score. Raise it, or ask for an "
+            "experiment's model or all_captions.csv."
+        )
 
 
 def _check_constraints(step: Step) -> None:

@@ -7,6 +7,7 @@ from cvlnm.plan.flops import count_photos, head_flops, trunk_flops
 from cvlnm.plan.inputs import inputs_of
 from cvlnm.plan.planner import Plan
 from cvlnm.plan.stage import Sources, Stage
+from cvlnm.plan.stages.data import BLANK
 from cvlnm.runtime.requirements import DETECTRON2
 from cvlnm.settings import Settings
 from cvlnm.store.feature_reuse import share_to_extract
@@ -40,7 +41,7 @@ class Features(Stage):
     name, rules, target = "features", ("index_features", "extract_features"), "features"
     sections = ("features",)
     after = ("photos", "extractor", "detector")
-    views = ("test2014",)  # The corpus has the features of val2014 already.
+    views = ("test2014", BLANK)  # The corpus has the features of val2014 already.
     takes_slice, shard_count = True, "features.shards"
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
@@ -58,6 +59,8 @@ class Features(Stage):
 
     def sources(self, plan: Plan, view: str) -> Sources:
         inputs, sources = inputs_of(plan), {}
+        if view == BLANK:
+            return {"images": inputs.blank_photos}
         for number, path in enumerate(map(inputs.in_data_dir, plan.settings.data.features)):
             read = user_folder if path.is_dir() else user_file
             sources[f"features {number}"] = read("data.features", path)
