@@ -23,6 +23,7 @@ from tests.helpers.kernels import count_step
 from tests.helpers.toy_training import CPU
 
 
+@pytest.mark.slow
 def test_the_report_has_its_promised_shape():
     options = ["--model", "att2in", "--work", "scst", "--rounds", "1", "--json"]
     command = [sys.executable, "-m", "benchmarks", *options]

@@ -10,10 +10,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 from PIL import ExifTags, Image
 
 from cvlnm.data.vocabulary import END, Vocabulary
 from cvlnm.files.text import write_json
+from cvlnm.language.ngrams import NgramIdf
 from tests.helpers.grid_models import STORED, save_grid_model, save_photos
 from tests.helpers.published import cvlnm, refusal
 from tests.helpers.toys import toy_model
@@ -65,6 +67,7 @@ def test_an_ensemble_of_the_other_drafters_can_leave_consensus_for_greedy(tmp_pa
     for member in members:
         member.vocabulary = Vocabulary(["a", "狗", "runs", "红色", "ball", "在"], "unicode")
         member.xe_model = toy_model(False, member.settings.drafter, seed=1)
+        member.idf = NgramIdf.among(torch.tensor([[4, 5], [4, 6]]), [1, 1])
     model = save_grid_model(tmp_path / "model", members, "format-1/timm", consensus=8)
     file = tmp_path / "model.onnx"
     assert "by consensus, which cannot be exported. Add --beam 5" in refusal("export", model, file)

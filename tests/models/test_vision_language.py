@@ -83,7 +83,9 @@ def test_an_untuned_captioner_writes_what_transformers_generates(source):
 
 
 def test_one_that_computes_otherwise_is_refused(tmp_path):
-    folder = save_captioner(tmp_path, "llava", model_type="gemma3_text", use_bidirectional_attention=True)
+    folder = save_captioner(
+        tmp_path, "llava", model_type="gemma3_text", use_bidirectional_attention=True
+    )
     with pytest.raises(CvlnmError, match="would not compute as transformers does"):
         Captioner.load(folder)
 

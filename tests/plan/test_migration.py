@@ -26,6 +26,11 @@ COCO = CONFIG / "coco.yaml"
 either_release = pytest.mark.parametrize("release", FIELDS)
 
 
+@pytest.fixture(autouse=True)
+def room_for_coco(monkeypatch):
+    monkeypatch.setattr("cvlnm.plan.command.disk_faults", lambda *_: [])
+
+
 def as_left_by(release):
     ledger = read_json(STORE / "ledger.json")
     steps = {name: {x: own[x] for x in FIELDS[release]} for name, own in ledger["steps"].items()}

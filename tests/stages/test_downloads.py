@@ -121,8 +121,12 @@ def test_the_users_half_of_the_photos_is_linked_to_the_downloaded_half(server):
     place("data/coco/images/train2014/1.jpg")
     server.files["val2014.zip"] = zipped({"val2014/2.jpg": "fetched"})
     row = {"url": f"{server.url}/val2014.zip", "sha256": None}
+    small = {"photos": 1, "size": 0}
     # No other download is needed for the links, so nothing but loopback is asked.
-    overrides = {"downloads": {"coco_val": row}, "grid": {"backbone": "test_vit"}}
+    overrides = {
+        "downloads": {"coco_val": row | small, "coco_train": small},
+        "grid": {"backbone": "test_vit"},
+    }
     _, links = step(request(**overrides), "features").downloads
     folder = links.folder / "data"
     run_workflow([CONFIG / "coco.yaml"], overrides, ["features"], ["--until", "link_parts"])

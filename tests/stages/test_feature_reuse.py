@@ -184,5 +184,5 @@ def test_a_benchmark_skips_a_few_photos_but_not_an_incomplete_copy():
         return read_json(make("features", **given).folder / "skipped.json")
 
     assert len(skipped(10)) == 10
-    with pytest.raises(CvlnmError, match="11 of the benchmark's photos are missing or damaged"):
+    with pytest.raises(CvlnmError, match=r"11 of the \d+ photos in dataset_coco.json are missing"):
         skipped(11)

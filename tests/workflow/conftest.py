@@ -3,6 +3,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from cvlnm.plan.inputs import DEMO_FILES
 from cvlnm.settings.data import DemoSettings
 
 ROOT = Path(__file__).parents[2]
+ONE_PROCESS = (sys.executable, "-P", ROOT / "tests/helpers/one_process.py")
 
 
 class Workspace:
@@ -23,10 +25,12 @@ class Workspace:
 
     root = ROOT
     snakefile = ROOT / "Snakefile"
+    launcher = ("snakemake",)
 
-    def __init__(self, folder):
+    def __init__(self, folder, launcher=None):
         self.folder = folder
-        self.launcher = ["snakemake"]
+        if launcher:
+            self.launcher = launcher
 
     def command(self, *targets, config=(), flags=(), preset="mine.yaml"):
         command = [*self.launcher, "-s", self.snakefile, "--cores", "8", *targets, *flags]
@@ -87,6 +91,12 @@ def new_workspace(folder, **settings):
         folder / "mine.yaml", preset | {"dataset": "my shapes", "runtime": runtime} | settings
     )
     return Workspace(folder)
+
+
+@pytest.fixture
+def one_process(monkeypatch):
+    """For tests of what the jobs compute, and not of how they are started."""
+    monkeypatch.setattr(Workspace, "launcher", ONE_PROCESS)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from PIL import Image
 
 from cvlnm.files.text import write_json
 from cvlnm.settings.layers import read_yaml
-from tests.workflow.conftest import ROOT, Workspace
+from tests.workflow.conftest import ONE_PROCESS, ROOT, Workspace
 
 ADDITIONS = {
     "scoring": {"meteor": False},
@@ -31,7 +31,8 @@ def rows_of(workspace, file):
 
 @pytest.fixture(scope="module")
 def lab(first_run, tmp_path_factory):
-    lab = Workspace(shutil.copytree(first_run.folder, tmp_path_factory.mktemp("lab") / "copy"))
+    folder = shutil.copytree(first_run.folder, tmp_path_factory.mktemp("lab") / "copy")
+    lab = Workspace(folder, ONE_PROCESS)
     write_json(lab.folder / "mine.yaml", lab.read("mine.yaml") | ADDITIONS)
     files = ("tables/val/mine.md", "tables/cuts.md", "twice/val/module_entropy.png")
     lab.printed = lab.snakemake(*(f"results/{file}" for file in files))

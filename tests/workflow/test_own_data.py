@@ -1,9 +1,12 @@
 """Inputs that take other paths through the workflow than the demo's do."""
 
 import numpy as np
+import pytest
 
 from cvlnm.files.text import write_json
 from cvlnm.vision.store import FeatureStore
+
+pytestmark = pytest.mark.usefixtures("one_process")
 
 
 def only(workspace, pattern):

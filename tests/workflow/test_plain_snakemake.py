@@ -17,8 +17,12 @@ RULES = {
 
 
 def code_of(file):
-    """Return the text without comments, docstrings and plain strings."""
-    return re.sub(r'""".*?"""|(?<!f)"[^"\n]*"|#[^\n]*', "", file.read_text(), flags=re.S)
+    """Return the text without comments and strings, but with what f-strings have in braces."""
+
+    def fields(found):
+        return " ".join(re.findall(r"\{(.*?)\}", found[0])) if found[0].startswith("f") else ""
+
+    return re.sub(r'""".*?"""|f?"[^"\n]*"|#[^\n]*', fields, file.read_text(), flags=re.S)
 
 
 def test_snakemake_finds_nothing_to_lint(tmp_path):

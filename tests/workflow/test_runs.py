@@ -19,6 +19,8 @@ from cvlnm.models.caption_model import CaptionModel
 from cvlnm.settings.data import DemoSettings
 from cvlnm.store.provenance import software
 
+pytestmark = pytest.mark.usefixtures("one_process")
+
 METRICS = "results/cvlnm/metrics.json"
 NO_METEOR = "scoring={meteor: false}"  # It takes most of a tiny run's scoring time.
 SCORING = {"decode_captions", "score_captions", "publish_scores"}

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from cvlnm.files.text import write_json
+from tests.workflow.conftest import ONE_PROCESS
 
 PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
 COMMANDS = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
@@ -18,7 +20,7 @@ FILES = dict(re.findall(r"`(\S+)`:\n\n```(?:csv|yaml)\n(.*?)```", PAGE, re.DOTAL
 
 COLOURS = ("red", "green", "blue", "white")
 WIDTHS = ("module", "hidden", "embedding", "attention", "controller")
-# Each job costs seconds of imports, so there are three trainings, no SCST and no tagger.
+# To save time, there are three trainings, no SCST and no tagger.
 SMALL = {
     "experiments": {"baseline": {"seeds": []}, "revised": {"seeds": [0, 1]}},
     "data": {"conllu": "tags.conllu"},
@@ -67,6 +69,7 @@ def test_the_tutorial_leads_from_photos_to_a_table_a_report_and_a_caption(tmp_pa
     env = os.environ | {"SNAKEMAKE_PROFILE": str(tmp_path / "small"), "HF_HUB_OFFLINE": "1"}
     outputs = []
     for command in COMMANDS:
+        command = re.sub("^snakemake", shlex.join(map(str, ONE_PROCESS)), command)
         done = subprocess.run(
             ["bash", "-ec", command], cwd=folder, env=env, capture_output=True, text=True
         )
