@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from cvlnm.evaluation.layout import sharpness_by_word
+from cvlnm.files.cells import for_csv
 from cvlnm.files.text import read_json
-from cvlnm.reporting.escaping import for_csv
 from cvlnm.reporting.plots import plot_words
 from cvlnm.store.job import Job, run_publishing
 

@@ -68,7 +68,7 @@ def score(
     column: Column = None,
     captions_column: CaptionsColumn = None,
     device: Device = "auto",
-    precision: Precision = "auto",
+    precision: Precision = None,
     corenlp: Annotated[
         Path | None, typer.Option(help="For SPICE: the folder of CoreNLP 3.6.0's two jars.")
     ] = None,
@@ -135,7 +135,7 @@ def score(
                 else ()
             ),
             splitting=reading.splitting,
-            runtime=RuntimeSettings(device=device, precision=precision),
+            runtime=RuntimeSettings(device=device, precision=precision or "auto"),
             asked=asked_metrics(names + ["diversity"] * bool(training_captions), _expanded),
         )
         if generated:
