@@ -93,7 +93,7 @@ def test_a_file_of_another_kind_is_kept(tmp_path, name, content):
 
 
 def test_a_detectors_model_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("cvlnm.captioner._extractor_of", lambda *_: object())
+    monkeypatch.setattr("cvlnm.opening._extractor_of", lambda *_: object())
     assert "grid.backbone" in refusal("export", STORED / "format-1/timm", tmp_path / "model.onnx")
 
 

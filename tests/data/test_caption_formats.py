@@ -154,7 +154,7 @@ def test_the_line_of_a_legacy_encoding_is_named(saved):
         ("a.csv", "image,caption\na.jpg,x\nb.jpg,y", "no photo in the split train"),
         ("a.csv", f"a.jpg,{'x' * (MAX_CHARACTERS + 1)}", "row 1.*the limit is 10,000"),
         ("a.csv", f'a.jpg,"{"x " * 500_000}"', "row 1.*the limit is 10,000"),
-        ("a.csv", "image,caption\n" + "a.jpg,\n" * 25, "has 15 more"),
+        ("a.csv", "image,caption\n" + ",a dog\n" * 25, "has 15 more"),
         ("a.jsonl", 'My photos\n{"image": "a.jpg", "text": "x"}', "line 1: it is not JSON"),
         ("a.jsonl", '\n{"image": "a.jpg", "text": 7}', "line 2: a caption must be text"),
         ("a.jsonl", '{"a": "a.jpg", "b": "x"}', "line 1: it has no keys.*columns.image"),

@@ -145,7 +145,7 @@ LOCKED[LOCKED.index(b"PK\1\2") + 8] |= 1
         (dict(sample(1)) | {"0.caption": b"x"}, r"0\.txt or 0\.caption .* columns\.caption"),
         ({"a.zip": zipped({"b.tar": packed(*sample(1))})}, r"holds b\.tar, .* Unpack it"),
         ({"a.zip": LOCKED}, r"0\.txt has a password\. Unpack"),
-        ({"a.zip": zipped({"metadata.csv": "file_name,text\na.png,"})}, r"a\.zip/metadata\.csv: "),
+        ({"a.zip": zipped({"metadata.csv": "file_name,text\n,a dog"})}, r"a\.zip/metadata\.csv: "),
         (dict(sample(1)) | {"test.tar": b""}, r"test\.tar cannot be read"),
     ],
 )

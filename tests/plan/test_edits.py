@@ -93,11 +93,11 @@ def test_what_is_trained_after_keep_never_stands_for_the_unedited_code(before):
     other_seed = keys(request(seed=1))
     undo = edit(MODEL)
     finish(request(edited_source="keep"))
-    assert finish(request(seed=1)) == TRAINING
-    assert finish(request(edited_source="redo")) == TRAINING
+    assert finish(request(seed=1)) == {*TRAINING, "learning"}
+    assert finish(request(edited_source="redo")) == {*TRAINING, "learning"}
     undo()
     assert keys(request()) == before and keys(request(seed=1)) == other_seed
-    assert finish(request(seed=1)) == TRAINING
+    assert finish(request(seed=1)) == {*TRAINING, "learning"}
 
 
 def test_the_first_command_on_a_store_watches_the_stages_that_it_did_not_need(before):

@@ -156,7 +156,7 @@ def test_mending_a_photo_keeps_the_shards_that_were_finished_before_it(extracted
 
 def test_features_that_the_code_made_before_an_edit_are_not_reused(first, extracted):
     record = read_json(file := first.store / "source.json")
-    record["stages"]["features"]["labels"] = {"the code before an edit": ""}
+    record["stages"]["features"]["labels"] = {"the code before an edit": [""]}
     write_json(file, record)
     extract()
     assert len(extracted) == 12

@@ -82,6 +82,7 @@ def test_wrong_arguments_say_what_is_wanted(model, photos):
         captioner.caption(closed)
     write_json(model / "decoding.json", {"baem": 3})
     assert "decoding.json, baem" in refusal("caption", model, photos[0])
+    write_json(model / "decoding.json", {"beam": 3})
     write_json(model / "vocabulary.json", ["one"])
     assert "does not fit" in refusal("caption", model, photos[0])
 

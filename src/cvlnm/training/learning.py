@@ -103,8 +103,8 @@ class Evidence:
             return (
                 f"The captions are too few: {rare:.0%} of their words are unknown or belong to a "
                 "single photo, and no validation photos show a gain from their own features. "
-                "Add captioned photos, or start from a pretrained captioner, as the experiment "
-                "smolvlm of own.yaml does."
+                "Add captioned photos, fine-tune a trained model with start_from, or tune a "
+                "pretrained captioner, as the experiment smolvlm of own.yaml does."
             )
         loss, guess = self._losses(model, self._train, "drafter"), self._guess(model)
         if Estimate.of(loss - UNTRAINED * guess).low > 0:
