@@ -169,8 +169,7 @@ def test_replayed_samples_are_the_same(store, graphs, monkeypatch, settings):
 
 
 def test_replayed_validation_gives_the_same_scores(store, graphs, monkeypatch):
-    for module in ("decoding.whole_split", "training.validation"):
-        monkeypatch.setattr(f"cvlnm.{module}.BATCH_IMAGES", 1)
+    monkeypatch.setattr("cvlnm.decoding.whole_split.BATCH_IMAGES", 1)
     scores = [make_trainer(store, hardware=hardware)._validate() for hardware in (CPU, GRAPHS)]
     assert scores[1] == pytest.approx(scores[0])
     assert len(graphs) >= 2

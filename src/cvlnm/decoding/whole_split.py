@@ -21,7 +21,13 @@ from cvlnm.models.batches import PhotoSplit
 from cvlnm.models.products import one_pass
 from cvlnm.runtime.graphs import replayed
 
-BATCH_IMAGES = 50
+BATCH_IMAGES, OF_A_CAPTIONER = 50, 16
+
+
+def batch_images(model: AnyModel, split: PhotoSplit) -> int:
+    """A pretrained captioner's long question and whole vocabulary would fill a laptop's memory."""
+    is_small = model.settings.is_captioner and not split.hardware.on_gpu
+    return OF_A_CAPTIONER if is_small else BATCH_IMAGES
 
 
 def describe_all(
@@ -31,16 +37,13 @@ def describe_all(
     # Consensus launches so many kernels that an older driver needs much memory for their graph.
     if not isinstance(search, Consensus):
         caption = replayed(caption, split.hardware, "decoding")
-    parts = list(map(caption, split.images(batched(places, BATCH_IMAGES))))
+    parts = list(map(caption, split.images(batched(places, batch_images(model, split)))))
     return Captions(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def confidence_of_all(model: AnyModel, split: PhotoSplit, captions: Tensor) -> list[float]:
-    batches = zip(
-        split.images(batched(range(len(split)), BATCH_IMAGES)),
-        captions.split(BATCH_IMAGES),
-        strict=True,
-    )
+    size = batch_images(model, split)
+    batches = zip(split.images(batched(range(len(split)), size)), captions.split(size), strict=True)
     return [x for images, own in batches for x in confidence(model, images, own)]
 
 
@@ -80,7 +83,7 @@ def explain_all(
         rows = target_rows([ids[place][of_pass] for place in some], END, model.max_words)
         return torch.from_numpy(rows[:, : model.max_words]).long().to(split.hardware.device)
 
-    batches = list(batched(places, BATCH_IMAGES))
+    batches = list(batched(places, batch_images(model, split)))
     for some, images in zip(batches, split.images(batches), strict=True):
         with one_pass(model, split.hardware.dtype):
             own = explain(model, images, Captions(tokens(some, 0), tokens(some, 1)))

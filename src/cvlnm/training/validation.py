@@ -13,7 +13,7 @@ from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.passes import evaluating
 from cvlnm.decoding.sampling import greedy
 from cvlnm.decoding.teacher_forcing import join_traces, teacher_force
-from cvlnm.decoding.whole_split import BATCH_IMAGES, describe_all
+from cvlnm.decoding.whole_split import batch_images, describe_all
 from cvlnm.evaluation.token_scores import Scorer
 from cvlnm.language.modules import ALL_MODULES
 from cvlnm.models.batches import PhotoSplit, Targets
@@ -44,7 +44,7 @@ def follow_references(model: AnyModel, split: PhotoSplit, targets: Targets) -> d
     values: dict[str, list[Tensor]] = defaultdict(list)
     measure = replayed(partial(_measure_tokens, model), split.hardware, "validation")
     with evaluating(model):
-        for batch in targets.in_order(split, BATCH_IMAGES):
+        for batch in targets.in_order(split, batch_images(model, split)):
             for name, own in measure(batch.images, batch.words, batch.modules).items():
                 values[name].append(own)
     present = torch.cat(values.pop("present"))
