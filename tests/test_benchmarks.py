@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks import confidence, pretrained
 from benchmarks.flops import count_gflop
 from benchmarks.scale.inputs import write_inputs
 from benchmarks.standard import Work, generate_captions, read_captions
@@ -19,6 +20,8 @@ from cvlnm.files.text import write_json
 from cvlnm.language.conceptnet_sources import english_edges
 from cvlnm.models.products import Linear, one_pass
 from tests.helpers.caption_files import read_photos
+from tests.helpers.captioners import save_captioner
+from tests.helpers.grid_models import save_photos
 from tests.helpers.kernels import count_step
 from tests.helpers.toy_training import CPU
 
@@ -78,3 +81,30 @@ def test_the_scale_benchmarks_inputs_have_the_real_proportions(tmp_path):
 @pytest.mark.parametrize(("work", "at_first_release"), [("xe", 10_522), ("scst", 12_897)])
 def test_a_step_has_at_most_half_the_kernels_of_the_first_release(work, at_first_release):
     assert at_first_release / 4 < count_step("cvlnm", work, compiles=True) <= at_first_release / 2
+
+
+@pytest.fixture
+def small_flickr8k(tmp_path):
+    names = [photo.name for photo in save_photos(tmp_path / "images", 5)]
+    rows = (
+        f"{x}#{n}\tA dog number {i + n} runs .\n" for i, x in enumerate(names) for n in range(5)
+    )
+    (tmp_path / "Flickr8k.token.txt").write_text("".join(rows))
+    (tmp_path / "Flickr_8k.devImages.txt").write_text("\n".join(names))
+    ratings = (f"{x}\t{names[0]}#{n}\t{1 + n}\t2\t2\n" for x in names for n in range(3))
+    (tmp_path / "ExpertAnnotations.txt").write_text("".join(ratings))
+    return tmp_path
+
+
+def test_a_captioner_is_timed_against_plain_transformers(small_flickr8k, capsys):
+    folder = small_flickr8k
+    toy = save_captioner(folder / "toy")
+    pretrained.main(toy, folder / "Flickr8k.token.txt", folder / "images", photos=2, rounds=1)
+    rows = capsys.readouterr().out.splitlines()[-3:]
+    assert all(float(row.rpartition(", ")[2]) > 0 for row in rows)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # Random weights give constant scores.
+def test_the_confidence_is_checked_on_every_rated_caption(small_flickr8k, capsys):
+    confidence.main(save_captioner(small_flickr8k / "toy"), small_flickr8k)
+    assert "Flickr8k-Expert's 15 captions of 5 photos" in capsys.readouterr().out

@@ -13,9 +13,10 @@ def load_captioner(source: str | Path) -> Any:
     from transformers.utils.logging import disable_progress_bar
 
     disable_progress_bar()
-    network, faults = AutoModelForImageTextToText.from_pretrained(
+    loaded: Any = AutoModelForImageTextToText.from_pretrained(
         source, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
     )
+    network, faults = loaded
     if faults["missing_keys"]:  # It would go on with random weights in their place.
         raise ValueError(f"it lacks the weight {min(faults['missing_keys'])}")
     if not hasattr(network.base_model, "get_image_features"):
