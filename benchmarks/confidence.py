@@ -1,6 +1,7 @@
 """How well a model's confidence ranks its own captions, and captions that people have rated."""
 
 from collections.abc import Iterator, Sequence
+from itertools import batched
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,6 @@ import numpy as np
 import pandas as pd
 import torch
 import typer
-from pycocoevalcap.cider.cider import Cider
 from torch import Tensor
 
 from benchmarks.timing import seconds_of
@@ -19,11 +19,13 @@ from cvlnm.data.vocabulary import END, Subwords, Vocabulary
 from cvlnm.decoding.confidence import expected_cider, references_of
 from cvlnm.decoding.passes import describe, search_for
 from cvlnm.evaluation.corpus import corpus_of_pairs
+from cvlnm.evaluation.metrics.cider import measure_cider
 from cvlnm.evaluation.ratings import Rated, read_ratings
 from cvlnm.evaluation.reference_files import ReferenceSet
 from cvlnm.models.batches import as_images, pad_regions
 from cvlnm.models.products import one_pass
 from cvlnm.opening import Opened, open_model
+from cvlnm.vision.store import FEATURE_SETS
 
 BATCH_IMAGES = 20
 
@@ -48,11 +50,9 @@ def own_captions(opened: Opened, files: Sequence[Path], references: ReferenceSet
     for file, (caption, samples) in zip(files, sampled(opened, files, seconds), strict=True):
         pairs.append((file.name, vocabulary.decode(caption.tolist())))
         confidence.append(expected_cider(caption[None], samples, vocabulary).item())
-    corpus = corpus_of_pairs(pairs, references.texts, "ptb")
-    _, scores = Cider().compute_score(
-        {i: list(entry.references) for i, entry in enumerate(corpus)},
-        {i: [entry.caption] for i, entry in enumerate(corpus)},
-    )
+    cider = measure_cider(corpus_of_pairs(pairs, references.texts, "ptb"))["CIDEr"]
+    assert not isinstance(cider, str), cider
+    scores = cider.of_each()
     table = pd.DataFrame({"confidence": confidence, "score": scores})
     lowest, *_, highest = np.array_split(100 * scores[np.argsort(confidence)], 5)
     print(f"Its own captions of {len(files)} validation photos:")
@@ -87,7 +87,7 @@ def sampled(
     def of_batch(batch: Sequence[Path]) -> Iterator[tuple[Tensor, Tensor]]:
         reading, regions = seconds_of(lambda: list(extract((x, read_image(x)) for x in batch)))
         columns = [each.columns for _, each in regions]
-        sets = [[x.get(name, x["object"]) for x in columns] for name in ("object", "attribute")]
+        sets = [[x.get(name, x["object"]) for x in columns] for name in FEATURE_SETS]
         images = as_images(pad_regions(sets), hardware)
         with one_pass(model, hardware.dtype):
             writing, captions = seconds_of(lambda: describe(model, images, search).final)
@@ -95,8 +95,8 @@ def sampled(
         seconds[:] += reading + writing, sampling
         return zip(captions, samples, strict=True)
 
-    for start in range(0, len(files), BATCH_IMAGES):
-        yield from of_batch(files[start : start + BATCH_IMAGES])
+    for batch in batched(files, BATCH_IMAGES):
+        yield from of_batch(batch)
 
 
 def encode(text: str, vocabulary: Vocabulary) -> list[int]:
