@@ -34,9 +34,10 @@ def test_no_import_escapes_the_watch():
                 yield from (node.module, *(f"{node.module}.{x.name}" for x in node.names))
 
     watched = code_digests(*(rule for stage in STAGES.values() for rule in stage.rules))
-    followed = (x for x in watched if x.endswith(".py") and not x.startswith("settings/"))
-    names = {name for file in followed for name in imported_by(file)}
+    names = {name for file in watched if file.endswith(".py") for name in imported_by(file)}
     ours = (name.split(".")[1:] for name in names if name.startswith("cvlnm."))
     paths = {"/".join(parts) for parts in ours if parts[0] not in PLUMBING}
     files = {path + ending for path in paths for ending in (".py", "/__init__.py")}
-    assert {file for file in files if (PACKAGE / file).is_file()} - watched.keys() == set()
+    # The settings' own imports are not followed. Their defaults are watched by value.
+    unwatched = {f"settings/{name}.py" for name in ("dotted", "layers", "scoring", "section")}
+    assert {file for file in files if (PACKAGE / file).is_file()} - watched.keys() == unwatched

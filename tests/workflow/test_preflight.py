@@ -62,8 +62,11 @@ def test_it_runs_every_rule_on_a_slice_and_leaves_the_real_run_alone(finished):
 )
 def test_no_other_job_may_run_on_the_slice(fresh, arguments):
     assert "a preflight runs alone" in fresh.snakemake(*arguments, fails=True)
-    assert not list(fresh.folder.glob("results/*/*/")), "no step has begun"
-    assert not (fresh.folder / METRICS).exists()
+    if {"-R", "-P"} & {*arguments}:  # These add their targets only after the plan is recorded.
+        records = {"store", "ledger.json", "ledger.lock", "source.json", "redone.json"}
+        assert {x.name for x in (fresh.folder / "results").rglob("*")} <= records
+    else:
+        assert not (fresh.folder / "results").exists()
 
 
 def test_a_web_page_in_place_of_an_input_stops_even_a_dry_run(fresh):
