@@ -16,7 +16,7 @@ from benchmarks.standard import REGIONS, Work
 from benchmarks.timing import Rounds
 from cvlnm.settings.vision import DetectorSettings, FeatureSettings
 from cvlnm.vision.detector.fusion import fuse
-from cvlnm.vision.detector.network import Detector
+from cvlnm.vision.detector.on_resnet import ResNetDetector
 from cvlnm.vision.detector.regions import batch_size, extract_regions
 from cvlnm.vision.detector.resnet import STRIDE
 from cvlnm.vision.detector.suppression import choose_regions
@@ -36,7 +36,7 @@ def plain_extraction(work: Work) -> Rounds:
 
 @torch.inference_mode()
 def plain_regions(
-    detector: Detector, image: Image.Image, settings: FeatureSettings
+    detector: ResNetDetector, image: Image.Image, settings: FeatureSettings
 ) -> tuple[Tensor, Tensor]:
     """Return both sets of features, by timm's layers and detectron2's pooler as they come."""
     pooler = ROIPooler(detector.settings.pooling, [1 / STRIDE], 0, "ROIAlignV2")
@@ -53,9 +53,9 @@ def plain_regions(
     return objects[kept].cpu(), features(detector.attribute_head, boxes[kept]).cpu()
 
 
-def detector() -> Detector:
+def detector() -> ResNetDetector:
     torch.manual_seed(0)
-    return Detector(DETECTOR, ["object"] * OBJECTS, ["attribute"] * ATTRIBUTES).eval()
+    return ResNetDetector(DETECTOR, ["object"] * OBJECTS, ["attribute"] * ATTRIBUTES).eval()
 
 
 def rounds(work: Work, extract: Callable[[list[Image.Image]], Any]) -> Rounds:

@@ -46,10 +46,10 @@ def feature_rates(hardware: Hardware, photos: int, batches: int) -> Iterator[Row
 def photo_rates(photos: int) -> Iterator[Row]:
     """Time the decoding and scaling of photos for the detector."""
     from cvlnm.vision.detector.examples import load_example
-    from cvlnm.vision.detector.network import Detector
+    from cvlnm.vision.detector.on_resnet import ResNetDetector
 
     thin = DetectorSettings(depth=10, width=8)  # Only its photos' size counts.
-    detector = Detector(thin, ["object"] * OBJECTS, ["attribute"] * ATTRIBUTES)
+    detector = ResNetDetector(thin, ["object"] * OBJECTS, ["attribute"] * ATTRIBUTES)
     with TemporaryDirectory() as name:
         load, images = partial(load_example, detector, Path(name)), write_photos(Path(name), photos)
         yield from rates("photos for the detector", partial(read_ahead, load, images), photos)

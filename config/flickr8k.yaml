@@ -6,6 +6,7 @@ data:
   visual_genome: flickr8k/regions
   visual_genome_images: flickr8k/images
   conceptnet: conceptnet/english_subset.csv.gz
+  corenlp: spice # Without its jars, SPICE is skipped.
 
 visual_genome: {seen_over: 50}
 detector:
@@ -87,13 +88,24 @@ decoding: {beam: 3}
 
 # The papers' own experiments keep their equations. These go beyond them: docs/differences.md.
 experiments:
+  # The whole chain. Its detector reads a frozen SigLIP 2, which has seen the web's captions.
   cvlnm:
+    base: resnet
+    detector: {weights: google/siglip2-base-patch16-224, width: 32, rois: 32, proposals: 32}
+    grid: {class_token: true}
+    object_branch: {iterations: 1000, decay_at: 800, batch_images: 8, learning_rate: 1.0e-3}
+    attribute_branch: {iterations: 500, decay_at: 400, learning_rate: 1.0e-3}
+    features: {min_regions: 16, max_regions: 16}
+    model: {feature_deviation: 0.25}
+    decoding: {memory: 0.7}
+  cvlnm-by-beam: {base: cvlnm, decoding: {consensus: 0}}
+  resnet:
     base: single-pass
     model: {deliberate: true, deliberator: {with_drafter: true}}
     xe: {deliberator_epochs: 4, drafts: sampled}
     scst: {trade_off: 0, keep_xe_model: true}
     decoding: {consensus: 64}
-  cvlnm-by-beam: {base: cvlnm, decoding: {consensus: 0}}
+  resnet-by-beam: {base: resnet, decoding: {consensus: 0}}
   single-pass:
     seeds: [0, 1]
     xe: {epochs: 8}
@@ -127,7 +139,7 @@ experiments:
       dropout: true
     decoding: {beam: 1}
   best:
-    base: cvlnm
+    base: resnet
     grid: {backbone: facebook/dinov2-base, side: 4, class_token: true}
     decoding: {consensus: 128}
   best-single-pass: {base: best, model: {deliberate: false}}

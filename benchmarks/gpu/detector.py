@@ -16,8 +16,8 @@ from benchmarks.photos import ATTRIBUTES, OBJECTS, write_photos
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.vision import BranchSettings
-from cvlnm.vision.detector.network import Detector
-from cvlnm.vision.detector.regions import RegionExtractor
+from cvlnm.vision.detector.on_resnet import ResNetDetector
+from cvlnm.vision.detector.regions import load_region_extractor
 from cvlnm.vision.detector.training import BranchTrainer
 
 TOY = {"depth": 10, "width": 8, "short_side": 96, "pooling": 4, "rois": 8, "proposals": 12}
@@ -42,16 +42,18 @@ def training(folder: Path, device: str) -> Findings:
 def extraction(folder: Path, device: str) -> Findings:
     hardware = default_hardware(device)
     detector_for(hardware).save(folder)
-    yield from photos_per_second(RegionExtractor(folder, FEATURES, hardware), folder, hardware, 96)
+    yield from photos_per_second(
+        load_region_extractor(folder, FEATURES, hardware), folder, hardware, 96
+    )
 
 
-def detector_for(hardware: Hardware) -> Detector:
+def detector_for(hardware: Hardware) -> ResNetDetector:
     torch.manual_seed(0)
     settings = DETECTOR if hardware.on_gpu else DETECTOR.model_copy(update=TOY)
-    return Detector(settings, ["object"] * OBJECTS, ["attribute"] * ATTRIBUTES)
+    return ResNetDetector(settings, ["object"] * OBJECTS, ["attribute"] * ATTRIBUTES)
 
 
-def note_calls(detector: Detector, method: str) -> list[float]:
+def note_calls(detector: ResNetDetector, method: str) -> list[float]:
     """Return a list that gets the time of each call. A step has ended by the next call."""
     call: Callable[..., Any] = getattr(detector, method)
     times: list[float] = []

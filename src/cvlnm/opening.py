@@ -20,11 +20,12 @@ from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.settings.model import ModelSettings
 from cvlnm.settings.stored import (
+    BACKBONE,
     DECODING,
     GRID,
     MODEL,
     StoredDecoding,
-    check_consensus,
+    check_decoding,
     check_extractor,
 )
 from cvlnm.settings.transformers import LanguageModelSettings
@@ -73,8 +74,7 @@ def open_model(
         with naming_file_in_errors(Path(source), "Choose a captioner of docs/drafters.md."):
             return Opened(*_untuned(folder, prompt, hardware), stored.settings, hardware)
     model = load_model(folder, allow_code)
-    if stored.consensus:
-        check_consensus(folder, f"Set consensus to 0 in {DECODING}")
+    check_decoding(folder, stored, DECODING)
     return Opened(model, _extractor_of(model, folder, hardware), stored.settings, hardware)
 
 
@@ -121,7 +121,9 @@ def _extractor_of(model: AnyModel, folder: Path, hardware: Hardware) -> Extracto
         own, regions = folder / "extractor", FeatureSettings(**model.extractor.get("regions", {}))
     identity = identity_of(own, regions)
     same_weights = identity["weights"] == model.extractor.get("weights")
-    suspect = own / GRID if same_weights and identity["kind"] == "grid" else weight_files(own)[0]
+    suspect = weight_files(own)[0]
+    if same_weights and (identity["kind"] == "grid" or "backbone" in model.extractor):
+        suspect = own / (GRID if identity["kind"] == "grid" else BACKBONE)
     model.check_features(identity, suspect, f"Either it or {MODEL} has changed. {COPY_AGAIN}")
     check_extractor(folder)
     return load_extractor(own, regions, hardware)

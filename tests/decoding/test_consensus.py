@@ -4,13 +4,14 @@ import torch
 
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.vocabulary import END, PAD
-from cvlnm.decoding.consensus import best_by_consensus, pairwise_cider
+from cvlnm.decoding.consensus import best_of
 from cvlnm.decoding.drawing import draw
 from cvlnm.decoding.ensemble import Ensemble
 from cvlnm.decoding.passes import describe, search_for
 from cvlnm.decoding.teacher_forcing import teacher_force
 from cvlnm.errors import CvlnmError
 from cvlnm.evaluation.cider import CiderD
+from cvlnm.evaluation.pairwise_cider import cider_between
 from cvlnm.language.ngrams import NgramIdf
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Images
@@ -41,8 +42,10 @@ def test_pairs_score_as_the_metric_scores_them(seed):
     rows, metric = rows_of(captions), CiderD([[[*caption, END]] for caption in captions])
     lengths = (rows != PAD).sum(1).numpy()
     expected = np.stack([metric(np.full(30, photo), rows.numpy(), lengths) for photo in range(30)])
-    found = pairwise_cider(rows, NgramIdf.among(rows, [1] * 30))
-    np.testing.assert_allclose(found, expected.T, atol=1e-4)
+    idf = NgramIdf.among(rows, [1] * 30)
+    for count in (1, 4, 30):  # The fewer they are, the more of the references' n-grams they lack.
+        found = cider_between(rows[:count], rows, idf)
+        np.testing.assert_allclose(found, expected.T[:count], atol=1e-4)
 
 
 def test_an_ngram_counts_once_a_photo():
@@ -55,9 +58,11 @@ def test_the_caption_between_the_others_wins_unless_it_is_cut_off():
     rows = rows_of([[10, 10], [4, 5, 6], [7, 8, 9], [4, 5, 6, 7, 8, 9]])
     idf = NgramIdf.among(rows_of([[11], [12]]), [1, 1])
     references = rows_of([[4, 5, 6, 11], [7, 8, 9], [4, 5, 6, 7, 8, 9, 10]])
-    assert torch.equal(best_by_consensus(rows, references, idf), rows[3])
-    assert torch.equal(best_by_consensus(rows[:, :6], references[:, :6], idf), rows[2, :6])
-    assert torch.equal(best_by_consensus(rows[:2, :2], references[:, :2], idf), rows[1, :2])
+    for count, length, winner in ((4, 9, 3), (4, 6, 2), (2, 2, 1)):
+        own = rows[:count, :length]
+        values = cider_between(own, references[:, :length], idf).mean(1)
+        assert torch.equal(best_of(own, values), own[winner])
+        assert torch.equal(best_of(own, values - 100), own[winner])  # A memory's may be below 0.
 
 
 @pytest.mark.parametrize("temperature", [0.5, 1.0])

@@ -25,7 +25,7 @@ from cvlnm.settings.layers import Layer
 from cvlnm.settings.vision import FeatureSettings
 from cvlnm.store.inventory import inventory
 from cvlnm.store.ledger import Ledger
-from cvlnm.vision.detector.network import Detector
+from cvlnm.vision.detector.loading import load_detector
 from cvlnm.vision.detector.regions import extract_regions
 from cvlnm.vision.store import FeatureStore
 from tests.helpers.planning import request_for
@@ -65,7 +65,7 @@ def test_a_model_gives_its_captions(stored, folder):
 def test_a_detector_gives_its_regions(stored):
     photo = Image.radial_gradient("L").convert("RGB")
     settings = FeatureSettings(min_regions=1, max_regions=1)
-    (regions,) = extract_regions(Detector.load(stored / "detector"), [photo], settings)
+    (regions,) = extract_regions(load_detector(stored / "detector"), [photo], settings)
     for name, expected in load_file(stored / "regions.safetensors").items():
         found = torch.from_numpy(regions.columns[name])
         torch.testing.assert_close(found, expected, rtol=5e-3, atol=1e-3)
@@ -107,7 +107,7 @@ def test_the_stores_records_are_kept(stored):
     [
         ("ensemble/ensemble.json", lambda stored: load_model(stored / "ensemble")),
         ("ensemble/member-1/model.json", lambda stored: load_model(stored / "ensemble")),
-        ("detector/detector.json", lambda stored: Detector.load(stored / "detector")),
+        ("detector/detector.json", lambda stored: load_detector(stored / "detector")),
         ("timm/extractor/grid.json", lambda stored: Captioner.load(stored / "timm")),
         ("features/features.json", open_features),
         ("features/shard.h5", open_features),

@@ -20,7 +20,7 @@ from cvlnm.settings import Settings
 from cvlnm.settings.layers import Layer
 from cvlnm.settings.start import with_start
 from cvlnm.settings.vision import FeatureSettings
-from cvlnm.vision.detector.network import Detector
+from cvlnm.vision.detector.loading import load_detector
 from cvlnm.vision.extractors import identity_of, load_extractor
 from tests.helpers.published import cvlnm, refusal
 from tests.helpers.toy_training import CPU
@@ -45,7 +45,7 @@ READERS = {
     "timm": caption,
     "transformers": caption,
     "ensemble": load_model,
-    "detector": Detector.load,
+    "detector": load_detector,
 }
 CASES = [
     (sample, str(file.relative_to(SAMPLES / sample)), read)
@@ -208,7 +208,7 @@ def test_a_detectors_initial_weights_are_not_fetched(tmp_path, offline):
     settings = read_json(file)["settings"] | {"weights": "hf-hub:some/model"}
     change(file, settings=settings)
     stored = load_tensors(file.with_name("weights.safetensors"))
-    for name, weight in Detector.load(file.parent).state_dict().items():
+    for name, weight in load_detector(file.parent).state_dict().items():
         assert torch.equal(weight, stored[name])
 
 

@@ -17,9 +17,9 @@ from cvlnm.settings.vision import BranchSettings, DetectorSettings, FeatureSetti
 from cvlnm.vision.detector.examples import load_example
 from cvlnm.vision.detector.fusion import fuse
 from cvlnm.vision.detector.grouping import map_in_groups
-from cvlnm.vision.detector.network import Detector
+from cvlnm.vision.detector.on_resnet import ResNetDetector
 from cvlnm.vision.detector.pooling import align_at_once, align_regions
-from cvlnm.vision.detector.regions import RegionExtractor, extract_regions
+from cvlnm.vision.detector.regions import extract_regions, load_region_extractor
 from cvlnm.vision.detector.resnet import build_resnet
 from cvlnm.vision.detector.scoring import ap50, mean_average_precision, score_detector
 from cvlnm.vision.detector.suppression import choose_regions, nms_mask
@@ -43,7 +43,7 @@ IMAGES = [BoxedImage("0.png", "", [(4, 8, 40, 60), (50, 50, 90, 80)], [0, 1], [[
 
 def thin_detector():
     torch.manual_seed(0)
-    return Detector(THIN, ["dog", "ball"], ["red", "big"]).eval()
+    return ResNetDetector(THIN, ["dog", "ball"], ["red", "big"]).eval()
 
 
 def noise(size=(128, 96)):
@@ -71,7 +71,7 @@ def test_the_trunk_and_head_compute_what_timm_does(tmp_path, depth):
     trunk, head = build_resnet(settings := DetectorSettings(depth=depth), file)
     expected = reference.eval().forward_features(pixels)
     torch.testing.assert_close(head(trunk(pixels)), expected, rtol=1e-3, atol=1e-3)
-    assert expected.shape[1] == settings.feature_width
+    assert expected.shape[1] == settings.head_width
     assert [any(p.requires_grad for p in s.parameters()) for s in trunk] == [0, 0, 1, 1]
     with pytest.raises(CvlnmError, match=r"detector\.depth"):
         build_resnet(DetectorSettings(depth=34), file)
@@ -159,12 +159,12 @@ def test_alike_items_are_batched_unless_they_would_wait_too_long():
 def test_photos_of_one_scaled_size_share_a_batch_and_keep_their_order(tmp_path, monkeypatch):
     thin_detector().save(tmp_path)
     cpu = Hardware(torch.device("cpu"), torch.float32, given_workers=2)
-    extract = RegionExtractor(tmp_path, FeatureSettings(min_regions=3), cpu)
+    extract = load_region_extractor(tmp_path, FeatureSettings(min_regions=3), cpu)
     photos = list(enumerate(map(noise, [(128, 96), (96, 128), (64, 48), (96, 128), (200, 150)])))
     alone = [pair for photo in photos for pair in extract([photo])]
-    batches, usual = [], Detector.trunk_maps
+    batches, usual = [], ResNetDetector.trunk_maps
     monkeypatch.setattr(
-        Detector, "trunk_maps", lambda own, x: batches.append(len(x)) or usual(own, x)
+        ResNetDetector, "trunk_maps", lambda own, x: batches.append(len(x)) or usual(own, x)
     )
     for (key, together), (number, own) in zip(extract(photos), alone, strict=True):
         assert (key, together.size) == (number, photos[number][1].size)
@@ -282,7 +282,7 @@ def test_fused_extraction_equals_plain_inference(monkeypatch, depth, pooling, on
     monkeypatch.setattr("cvlnm.vision.detector.fusion.uses_onednn", lambda _: onednn)
     torch.manual_seed(0)
     settings = THIN.model_copy(update={"depth": depth, "pooling": pooling})
-    detector = Detector(settings, ["dog", "ball"], ["red"]).eval()
+    detector = ResNetDetector(settings, ["dog", "ball"], ["red"]).eval()
     for norm in detector.modules():
         if isinstance(norm, torch.nn.BatchNorm2d):
             for values in (norm.weight, norm.bias, norm.running_mean, norm.running_var):

@@ -115,6 +115,11 @@ def extractor(wildcards):
     return extractor_folder(step(wildcards)) or []
 
 
+def backbone_of_maps(wildcards):
+    maps = step(wildcards).upstream.get("maps")
+    return extractor_folder(maps) if maps else []
+
+
 def members(wildcards):
     return [member.folder / "model" for member in step(wildcards).upstream.values()]
 
@@ -254,6 +259,11 @@ def metrics_of_seeds(wildcards):
 
 def model_extractor(wildcards):
     return extractor_folder(planned_step(wildcards, "features")) or []
+
+
+def model_memory(wildcards):
+    memory = planned("caption_memory", "caption_memory.safetensors")
+    return memory(wildcards) if settings_of(wildcards).memorises_captions else []
 
 
 def learning_checks(wildcards):

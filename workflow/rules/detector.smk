@@ -26,12 +26,35 @@ rule filter_visual_genome:
         "../scripts/filter_visual_genome.py"
 
 
+rule list_box_photos:
+    """List the photos that have boxes, for a frozen backbone to turn into maps."""
+    input:
+        boxes=upstream("visual_genome", "boxes.json"),
+    output:
+        photos="<store>/box_photos/{key}/photos.json",
+    log:
+        "<store>/box_photos/{key}/log.txt",
+    benchmark:
+        "<store>/box_photos/{key}/benchmark.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=8_000,
+        runtime="10m",
+        experiments=experiments,
+    params:
+        step=step_file,
+    script:
+        "../scripts/list_box_photos.py"
+
+
 rule train_object_branch:
     """Train the trunk, the region proposal network and the object head."""
     input:
         demo=upstream("demo", "data"),
         downloads=ancient(downloaded),
         boxes=upstream("visual_genome", "boxes.json"),
+        maps=ancient(upstream("maps", "features.json")),
     output:
         detector=directory("<store>/object_branch/{key}/detector"),
     log:
@@ -58,7 +81,9 @@ rule train_attribute_branch:
         demo=upstream("demo", "data"),
         downloads=ancient(downloaded),
         boxes=upstream("visual_genome", "boxes.json"),
+        maps=ancient(upstream("maps", "features.json")),
         detector=upstream("object_branch", "detector"),
+        backbone=backbone_of_maps,
     output:
         detector=directory("<store>/detector/{key}/detector"),
         scores="<store>/detector/{key}/scores.json",

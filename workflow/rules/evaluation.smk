@@ -8,6 +8,7 @@ rule decode_captions:
         photos=upstream("photos", "photos.json"),
         features=ancient(upstream("features", "features.json")),
         model=upstream("model", "model"),
+        memory=upstream("caption_memory", "caption_memory.safetensors"),
     output:
         captions="<store>/captions/{key}/captions.json",
         layouts="<store>/captions/{key}/layouts.json",

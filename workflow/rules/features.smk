@@ -1,9 +1,10 @@
 # Region features, from the detector, from a frozen backbone's grid, or from imported files.
+# A detector on a frozen backbone reads that backbone's maps, which these rules store as a grid.
 # Their key fixes their content, so later rules take them as `ancient`.
 
 
 rule provide_extractor:
-    """Store `grid.backbone`, or a given model's own extractor, in place of a detector."""
+    """Store a frozen backbone, or a given model's own extractor."""
     output:
         extractor=directory("<store>/extractor/{key}/extractor"),
     log:
@@ -30,6 +31,8 @@ rule extract_features:
         downloads=ancient(downloaded),
         photos=upstream("photos", "photos.json"),
         extractor=extractor,
+        maps=ancient(upstream("maps", "features.json")),
+        box_maps=ancient(upstream("box_maps", "features.json")),
     output:
         shard="<store>/features/{key}/shard-{shard}-of-{shards}.h5",
     log:
@@ -56,6 +59,7 @@ rule index_features:
         shards=shards,
         photos=upstream("photos", "photos.json"),
         extractor=extractor,
+        box_maps=ancient(upstream("box_maps", "features.json")),
     output:
         features="<store>/features/{key}/features.json",
         skipped="<store>/features/{key}/skipped.json",

@@ -35,6 +35,7 @@ rule set_model_aside:
         plan_for("{experiment}/model"),
         model=planned("scst", "model"),
         extractor=model_extractor,
+        memory=model_memory,
         checks=learning_checks,
     output:
         touch("<results>/{experiment}/logs/.model-set-aside"),
@@ -53,6 +54,7 @@ rule publish_model:
         plan_for("{experiment}/model"),
         model=planned("scst", "model"),
         extractor=model_extractor,
+        memory=model_memory,
         checks=learning_checks,
         set_aside="<results>/{experiment}/logs/.model-set-aside",
     output:

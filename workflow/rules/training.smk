@@ -113,6 +113,32 @@ rule train_scst:
         "../scripts/train_scst.py"
 
 
+rule memorise_captions:
+    """Store the training captions under their photos' features, for `decoding.memory`."""
+    input:
+        photos=upstream("photos", "photos.json"),
+        words=upstream("corpus", "words.safetensors"),
+        features=ancient(upstream("features", "features.json")),
+    output:
+        memory="<store>/caption_memory/{key}/caption_memory.safetensors",
+    log:
+        "<store>/caption_memory/{key}/log.txt",
+    benchmark:
+        "<store>/caption_memory/{key}/benchmark.tsv"
+    conda:
+        ENVIRONMENT
+    threads: 8
+    resources:
+        **ON_DEVICE,
+        mem_mb=8_000,
+        runtime="2h",
+        experiments=experiments,
+    params:
+        step=step_file,
+    script:
+        "../scripts/memorise_captions.py"
+
+
 rule check_learning:
     """Stop a model that diverged, or learnt nothing from the photos, before it is published."""
     input:

@@ -25,11 +25,14 @@ def decode(job: Job) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """torch is imported only here, since reading another system's file does without it."""
     from cvlnm.decoding.passes import search_for
     from cvlnm.decoding.whole_split import confidence_of_all, describe_all, module_weights
+    from cvlnm.models.caption_memory import CaptionMemory
     from cvlnm.models.products import one_pass
     from cvlnm.training.caption_data import CaptionData
 
     data = CaptionData(job.input.photos, job.input.features, job.settings)
     model, split = data.load_model(job.input.model), data.split(job.step.choices["split"])
+    if job.input.memory:
+        model.caption_memory = CaptionMemory.load(job.input.memory)
     search = search_for(model, job.settings.decoding)
     with lap("decoded", len(split)), one_pass(model, data.hardware.dtype):
         places = progress(range(len(split)), "Decoding")

@@ -1,6 +1,7 @@
 """Write one shard of the feature store, without the photos that an earlier store has."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from cvlnm.data.photos import Photo, in_slice, load_photos
 from cvlnm.files.progress import progress
@@ -11,7 +12,7 @@ from cvlnm.store.job import Job, run_shard
 from cvlnm.vision.extraction import read_photos, share_of
 from cvlnm.vision.extractors import load_extractor
 from cvlnm.vision.imports import import_features
-from cvlnm.vision.store import Regions, write_shard
+from cvlnm.vision.store import FeatureStore, Regions, write_shard
 
 
 def main(job: Job) -> None:
@@ -34,10 +35,14 @@ def regions_of(job: Job, new: list[Photo], photos: list[Photo]) -> Iterable[tupl
     settings = job.settings.features
     if job.input.extractor:
         hardware = Hardware.choose(job.settings.runtime)
-        images = read_photos(new, job.sources["images"], settings.skip_damaged, hardware.workers)
-        extract = load_extractor(job.input.extractor, settings, hardware)
+        extract: Any = load_extractor(job.input.extractor, settings, hardware)
+        folder, maps = job.sources["images"], job.input.maps
         with lap("photos", len(new)):
-            yield from extract(images)
+            yield from (
+                extract.of_maps(stored_maps(FeatureStore(maps), new))
+                if maps
+                else extract(read_photos(new, folder, settings.skip_damaged, hardware.workers))
+            )
         return
     shard, shards = int(job.wildcards.shard), int(job.wildcards.shards)
     files = [job.sources[f"features {n}"] for n in range(len(job.settings.data.features))]
@@ -45,6 +50,12 @@ def regions_of(job: Job, new: list[Photo], photos: list[Photo]) -> Iterable[tupl
     matched = import_features(files, photos, shard, shards, settings.skip_damaged)
     ids = {str(photo.id) for photo in new}
     yield from (pair for pair in matched if pair[0] in ids)
+
+
+def stored_maps(store: FeatureStore, photos: list[Photo]) -> Iterable[tuple[str, Regions]]:
+    """A damaged photo that was skipped has none."""
+    for name in (str(photo.id) for photo in photos if photo.id in store):
+        yield name, Regions(store.size(name), {"object": store.read(name, "object")})
 
 
 run_shard(main, snakemake, watches_sources=False)

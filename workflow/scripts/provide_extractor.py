@@ -6,10 +6,13 @@ from cvlnm.vision.grid import store_backbone
 
 
 def main(job: Job) -> None:
+    grid, own, folder = job.settings.grid, job.sources.get("backbone"), job.output.extractor
     if start := job.sources.get("start"):
-        copy_folder(start, job.output.extractor)
+        copy_folder(start, folder)
+    elif job.step.choices.get("for_detector"):
+        store_backbone(grid.for_detector(job.settings.detector), own, folder, "detector.weights")
     else:
-        store_backbone(job.settings.grid, job.sources.get("backbone"), job.output.extractor)
+        store_backbone(grid, own, folder)
 
 
 run_step(main, snakemake)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.settings.start import ENSEMBLE
+from cvlnm.settings.stored import CAPTION_MEMORY
 from cvlnm.store.job import Job, run_step
 
 
@@ -14,8 +15,8 @@ def main(job: Job) -> None:
     for member in [x.name for x in folder.glob("member-*/")] if is_ensemble else [Path()]:
         model = CaptionModel.load(folder / member, own_code=job.sources.get("own_code"))
         model.save(copy / member)
-    if is_ensemble:
-        shutil.copyfile(folder / ENSEMBLE, copy / ENSEMBLE)
+    for name in (name for name in (ENSEMBLE, CAPTION_MEMORY) if (folder / name).exists()):
+        shutil.copyfile(folder / name, copy / name)
 
 
 run_step(main, snakemake)

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 from cvlnm.data.vocabulary import FIRST_PIECE, Subwords, Vocabulary
-from cvlnm.decoding.consensus import PLAIN, pairwise_cider
+from cvlnm.decoding.consensus import PLAIN
 from cvlnm.decoding.drawing import draw
 from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.passes import evaluating
+from cvlnm.evaluation.pairwise_cider import cider_between
 from cvlnm.language import LONGEST_NGRAM
 from cvlnm.language.ngrams import TOP_KEY, NgramIdf, ngrams
 from cvlnm.models.decoder import Images
@@ -37,9 +38,8 @@ def references_of(model: AnyModel, images: Images) -> Tensor:
 
 def expected_cider(captions: Tensor, references: Tensor, vocabulary: Vocabulary) -> Tensor:
     """Return each caption's mean CIDEr-D against the references. Both are padded tokens."""
-    both = torch.cat([captions, references])
-    scores = pairwise_cider(both, estimated_idf(both, vocabulary))
-    return scores[: len(captions), len(captions) :].mean(1)
+    idf = estimated_idf(torch.cat([captions, references]), vocabulary)
+    return cider_between(captions, references, idf).mean(1)
 
 
 def estimated_idf(captions: Tensor, vocabulary: Vocabulary) -> NgramIdf:

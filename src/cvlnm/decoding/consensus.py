@@ -1,4 +1,7 @@
-"""Minimum Bayes risk decoding: the caption with the best expected CIDEr-D under the model."""
+"""Minimum Bayes risk decoding: the caption with the best expected CIDEr-D.
+
+The model's samples, and the captions of like training photos, stand for what people would write.
+"""
 
 from copy import copy
 from typing import Any
@@ -6,15 +9,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cvlnm.data.vocabulary import END, PAD
+from cvlnm.data.vocabulary import END
 from cvlnm.decoding.beam import beam_search
 from cvlnm.decoding.constraints import Constraints
 from cvlnm.decoding.drawing import draw
 from cvlnm.decoding.sampling import greedy
-from cvlnm.evaluation.tensor_cider import cider_per_reference
-from cvlnm.language import LENGTH_SIGMA, LONGEST_NGRAM, SCALE
-from cvlnm.language.ngrams import NgramIdf, ngrams
-from cvlnm.models.decoder import Decoder
+from cvlnm.evaluation.pairwise_cider import cider_between
+from cvlnm.language.ngrams import NgramIdf
+from cvlnm.models.caption_memory import CaptionMemory
+from cvlnm.models.decoder import Decoder, Images
 from cvlnm.models.rows import Rows
 from cvlnm.settings.decoding import DecodingSettings, SampleSettings
 
@@ -37,8 +40,10 @@ class Consensus:
         idf: NgramIdf,
         max_words: int,
         constraints: Constraints | None = None,
+        memory: CaptionMemory | None = None,
     ) -> None:
         self._settings, self._idf, self._constraints = settings, idf, constraints
+        self._memory, self.draws_references = memory, settings.memory < 1
         # Every image gets the same draws, so that they depend on neither its batch nor the run.
         generator, count = torch.Generator().manual_seed(0), settings.consensus
         draws = [
@@ -48,11 +53,15 @@ class Consensus:
         self._of_references, self._of_candidates = draws[::2], draws[1::2]
         self._references: list[Tensor] = []
         self._chosen: list[Tensor] = []
+        self._recalled: list[tuple[Tensor, Tensor]] = []
+        self._sampling = COLD
 
-    def for_new_batch(self) -> "Consensus":
+    def for_new_batch(self, images: Images, follows_scst: bool) -> "Consensus":
         """Return the same search, without the references and choices of the last batch."""
         fresh = copy(self)
         fresh._references, fresh._chosen = [], []
+        fresh._recalled = list(self._memory.recall(images)) if self._memory else []
+        fresh._sampling = PLAIN if follows_scst else COLD
         return fresh
 
     def take_references(self, decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:
@@ -70,49 +79,28 @@ class Consensus:
     def __call__(self, decoder: Decoder, context: Any, rows: Rows, max_words: int) -> Tensor:
         """One caption of each image, from one row each: [images, max_words], padded."""
         given, constraints = (decoder, context, rows), self._constraints
-        has_references = len(self._references) > len(self._chosen)  # From the XE model.
-        if not has_references:
+        if self.draws_references and len(self._references) == len(self._chosen):
             self._draw_references(*given)
         likeliest = beam_search(*given, max_words, self._settings, constraints)[:, None]
-        sampling = PLAIN if has_references else COLD
-        others = draw(*given, self._of_candidates[len(self._chosen)], sampling, constraints)
+        others = draw(*given, self._of_candidates[len(self._chosen)], self._sampling, constraints)
         candidates = torch.cat([*self._chosen, likeliest, *others], 1)
-        pairs = zip(candidates, torch.cat(self._references, 1), strict=True)
-        chosen = torch.stack(
-            [best_by_consensus(*of_image, self._idf, rows.fixed) for of_image in pairs]
-        )
+        chosen = torch.stack([best_of(x, self._values(n, x)) for n, x in enumerate(candidates)])
         self._chosen.append(chosen[:, None])
         return chosen
 
+    def _values(self, image: int, candidates: Tensor) -> Tensor:
+        """Return the CIDEr-D that each of one image's candidates is expected to score."""
+        values, share = [], self._settings.memory
+        if self._references:
+            samples = torch.cat([own[image] for own in self._references])
+            values.append((1 - share) * cider_between(candidates, samples, self._idf).mean(1))
+        if self._recalled:
+            captions, weights = self._recalled[image]
+            values.append(share * cider_between(candidates, captions, self._idf) @ weights)
+        return torch.stack(values).sum(0)
 
-def best_by_consensus(
-    candidates: Tensor, references: Tensor, idf: NgramIdf, fixed: bool = False
-) -> Tensor:
-    """One that was cut off at the length limit wins only if all were."""
-    if fixed:
-        scores = cider_per_reference(candidates[None], references[None], idf)[0]
-    else:
-        scores = pairwise_cider(torch.cat([candidates, references]), idf)
-        scores = scores[: len(candidates), len(candidates) :]
+
+def best_of(candidates: Tensor, values: Tensor) -> Tensor:
+    """Return the best candidate. One that was cut off at the length limit wins only if all were."""
     ended = (candidates == END).any(1)
-    return candidates[scores.sum(1).where(ended | ~ended.any(), -1).argmax(0, keepdim=True)][0]
-
-
-def pairwise_cider(captions: Tensor, idf: NgramIdf) -> Tensor:
-    """[captions, captions]: each one's CIDEr-D with each as its only reference."""
-    keys, present = ngrams(captions)
-    distinct, ids = keys[present].unique(return_inverse=True)
-    row, order, _ = present.nonzero(as_tuple=True)
-    counts = idf.weights.new_zeros(len(captions), len(distinct))
-    counts.index_put_((row, ids), counts.new_ones(()), accumulate=True)
-    orders = torch.empty_like(distinct).index_put_((ids,), order)
-    weights = idf.of(distinct)
-    squares = counts.new_zeros(len(captions), LONGEST_NGRAM)
-    squares.index_add_(1, orders, (counts * weights) ** 2)
-    units = weights * squares.rsqrt().nan_to_num(posinf=0)[:, orders]
-    # min(c, r) is the number of k that both reach, so clipping is a sum of products.
-    reaching = (units * (counts > k) for k in range(int(counts.max())))
-    cosines = sum(own @ (own * counts).T for own in reaching)
-    lengths = (captions != PAD).sum(1)
-    gaps = lengths[:, None] - lengths
-    return SCALE / LONGEST_NGRAM * cosines * (-(gaps**2) / (2 * LENGTH_SIGMA**2)).exp()
+    return candidates[values.where(ended | ~ended.any(), -torch.inf).argmax(0, keepdim=True)][0]

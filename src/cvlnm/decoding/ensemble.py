@@ -15,9 +15,11 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.folders import COPY_AGAIN, check_self_contained
 from cvlnm.files.records import read_description
 from cvlnm.files.text import write_json
+from cvlnm.models.caption_memory import CaptionMemory
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Decoder, Images, State, Trace
 from cvlnm.models.rows import Rows
+from cvlnm.settings.stored import CAPTION_MEMORY
 
 FORMAT = 1
 
@@ -65,6 +67,8 @@ class JointDecoder(Decoder):
 class Ensemble(nn.Module):
     """Joins models that share a vocabulary and features. All of them revise one joint draft."""
 
+    caption_memory: CaptionMemory | None = None
+
     def __init__(self, members: Sequence[CaptionModel]) -> None:
         super().__init__()
         self._members: Any = nn.ModuleList(members)
@@ -105,9 +109,15 @@ def save_ensemble(folder: Path, members: Sequence[Path]) -> None:
 
 def load_model(folder: Path, allow_code: bool = False) -> AnyModel:
     check_self_contained(folder)
+    is_ensemble = (folder / "ensemble.json").exists() or (folder / "member-0").exists()
+    model = (_load_ensemble if is_ensemble else CaptionModel.load)(folder, allow_code)
+    if (folder / CAPTION_MEMORY).exists():
+        model.caption_memory = CaptionMemory.load(folder / CAPTION_MEMORY)
+    return model
+
+
+def _load_ensemble(folder: Path, allow_code: bool) -> AnyModel:
     listing = folder / "ensemble.json"
-    if not (listing.exists() or (folder / "member-0").exists()):
-        return CaptionModel.load(folder, allow_code)
     count = read_description(listing, Listing, FORMAT).members
     if count != (present := len(list(folder.glob("member-*/")))):
         raise CvlnmError(f"{listing} lists {count} members, and {present} are there. {COPY_AGAIN}")

@@ -58,15 +58,18 @@ def search_for(model: AnyModel, settings: DecodingSettings) -> Search:
             "decoding.consensus needs rarity.safetensors, which this model's folder lacks. Copy "
             "the whole folder again, or add redo=xe to --config."
         )
-    idf = model.idf.to(next(model.parameters()).device)
-    return Consensus(settings, idf, model.max_words, constraints)
+    device, memory = next(model.parameters()).device, None
+    if settings.memory:
+        assert model.caption_memory, "whoever loads a model checks that it has its memory"
+        memory = model.caption_memory.to(device)
+    return Consensus(settings, model.idf.to(device), model.max_words, constraints, memory)
 
 
 def describe(model: AnyModel, images: Images, search: Search, revise: bool = True) -> Captions:
     rows = images.rows()
     if isinstance(search, Consensus):
-        search = search.for_new_batch()
-        if model.xe_model:
+        search = search.for_new_batch(images, follows_scst=bool(model.xe_model))
+        if model.xe_model and search.draws_references:
             describe(model.xe_model, images, search.take_references, revise)
     with evaluating(model):
         drafting = model.prepare_drafting(images)

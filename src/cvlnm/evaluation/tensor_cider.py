@@ -41,11 +41,11 @@ class TensorCider:
 
     def __call__(self, photos: Tensor, captions: Tensor) -> Tensor:
         """[photos, captions], from padded tokens [photos, captions, length]."""
-        scores = cider_per_reference(captions, self._references[photos], self._idf)
+        scores = _cider_per_reference(captions, self._references[photos], self._idf)
         return scores.sum(2) / self._counts[photos, None]
 
 
-def cider_per_reference(captions: Tensor, references: Tensor, idf: NgramIdf) -> Tensor:
+def _cider_per_reference(captions: Tensor, references: Tensor, idf: NgramIdf) -> Tensor:
     """[photos, captions, references], from the padded tokens of both. Mere padding scores 0."""
     keys, squares, counts, norms = (x[:, :, None] for x in _vectors(captions, idf))
     their_keys, _, _, their_norms = (x[:, None] for x in _vectors(references, idf))

@@ -16,6 +16,7 @@ from cvlnm.files.weights import load_weights, save_weights
 from cvlnm.language.ngrams import NgramIdf
 from cvlnm.models.aoanet import AoaNet
 from cvlnm.models.att2in import Att2in
+from cvlnm.models.caption_memory import CaptionMemory
 from cvlnm.models.cvlnm import Cvlnm
 from cvlnm.models.decoder import Decoder, Drafter, Images
 from cvlnm.models.deliberator import Context, Deliberator
@@ -36,6 +37,8 @@ LANGUAGE_MODEL = "language_model.json"
 class CaptionModel(nn.Module):
     idf: NgramIdf | None = None
     """The weights of the training captions' n-grams, for consensus decoding."""
+    caption_memory: CaptionMemory | None = None
+    """It is a stage of its own, and joins the model for decoding."""
 
     def __init__(
         self,

@@ -25,11 +25,15 @@ LANGUAGE_MODEL_SQUARES = 2_000**2
 
 def trunk_flops(detector: DetectorSettings) -> float:
     """Count for one photo. Each stage doubles the width and halves the sides, at the same cost."""
+    if detector.has_backbone:  # Its layers are few, and the backbone's size is not known.
+        return 0
     pixels = detector.short_side * min(detector.long_side, detector.short_side * 4 / 3)
     return BLOCKS[detector.depth][0] * BLOCK * detector.width**2 * pixels / 4**2
 
 
 def head_flops(detector: DetectorSettings, regions: int) -> float:
+    if detector.has_backbone:
+        return 0
     cells = regions * (detector.pooling / 2) ** 2
     return BLOCKS[detector.depth][1] * BLOCK * (8 * detector.width) ** 2 * cells
 

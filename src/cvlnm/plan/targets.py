@@ -94,6 +94,7 @@ def needs_of(target: str, catalogue: Catalogue) -> list[Need]:
     needs = [need for address in addresses for need in _checked(run, address, catalogue)]
     if file.name == "model":
         needs += [Need(each, "learning") for each in checked_runs(run, catalogue)]
+        needs += [Need(run, "caption_memory")] * catalogue.settings(run).memorises_captions
     return needs
 
 

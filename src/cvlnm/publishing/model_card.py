@@ -11,7 +11,15 @@ from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.files.text import read_json
 from cvlnm.reporting.escaping import for_markdown
 from cvlnm.settings.decoding import DecodingSettings
-from cvlnm.settings.stored import GRID, RARITY, VOCABULARY, GridDescription, ModelDescription
+from cvlnm.settings.stored import (
+    BACKBONE,
+    CAPTION_MEMORY,
+    GRID,
+    RARITY,
+    VOCABULARY,
+    GridDescription,
+    ModelDescription,
+)
 from cvlnm.store.step import TITLES, Step
 
 DRAFTERS = {
@@ -52,7 +60,7 @@ def write_model_card(folder: Path, name: str, step: Step, decoding: DecodingSett
         "## Limits",
         _bullets(_limits(step, vocabulary, members[0].max_words)),
         "## What this folder reveals",
-        _bullets(_contents(homes[0], members, vocabulary)),
+        _bullets(_contents(folder, homes[0], members, vocabulary)),
     ]
     (folder / "README.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
 
@@ -97,8 +105,12 @@ def _model(
         yield f"Features: the grid of the frozen backbone {backbone}{weights}, which is included."
     elif members[0].extractor.get("kind") == "detector":
         yield "Features: the regions of the included detector, which needs detectron2."
+        if (own := folder / "extractor" / BACKBONE).exists():
+            backbone = _public_name(GridDescription.read(own).settings.backbone)
+            yield f"The detector reads the frozen backbone {backbone}, which is included."
     if decoding.consensus:
-        yield f"Decoding: consensus with {decoding.consensus} samples."
+        memory = ", and a memory of the training captions" * decoding.uses_memory
+        yield f"Decoding: consensus with {decoding.consensus} samples{memory}."
     else:
         yield f"Decoding: a beam of {decoding.beam}."
     for name, value in decoding.constraints.items():
@@ -166,7 +178,14 @@ def _kept(step: Step) -> str:
     return f"{epoch} of {len(history)} | {draft} | {100 * scores['CIDEr']:.1f}"
 
 
-def _contents(home: Path, members: list[ModelDescription], vocabulary: Vocabulary) -> Iterator[str]:
+def _contents(
+    folder: Path, home: Path, members: list[ModelDescription], vocabulary: Vocabulary
+) -> Iterator[str]:
+    if (folder / CAPTION_MEMORY).exists():
+        yield (
+            f"**`{CAPTION_MEMORY}` holds every training caption**, with a summary of its photo's "
+            "features. Share it only if you may share those captions."
+        )
     yield "The weights may have memorised training captions, and the model may repeat them."
     if vocabulary.tokens_are_words:
         yield f"`{VOCABULARY}` lists words of the training captions, names included, by frequency."

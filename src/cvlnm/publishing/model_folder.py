@@ -9,6 +9,9 @@ from cvlnm.files.private_paths import without_paths
 from cvlnm.files.text import read_json, write_json
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.settings.stored import (
+    BACKBONE,
+    CAPTION_MEMORY,
+    DETECTOR,
     EXTRACTOR,
     GRID,
     MODEL,
@@ -23,12 +26,13 @@ OWN_NAMES = (
     *MODEL_FILES,
     *(RARITY, "language_model.json", "own_code.py", "own_files/*", "ensemble.json", "member-*"),
     *(TRAINING_PHOTOS, EXTRACTOR, "extractor/*.json", "extractor/*.safetensors"),
+    *(CAPTION_MEMORY, f"extractor/{BACKBONE}/*"),
 )
 """The files that are read as part of a model, so an earlier model's must not stay."""
 MAY_HOLD_PATHS = {
     MODEL: ("settings",),
     GRID: ("settings",),
-    "detector.json": ("settings",),
+    DETECTOR: ("settings",),
     VOCABULARY: ("subwords", "source"),
     "config.json": (),
     "language_model.json": (),

@@ -135,13 +135,29 @@ class Settings(Section):
         return "imported" if self.data.features else "grid" if self.grid.backbone else "detector"
 
     @property
+    def whole_photo_place(self) -> int | None:
+        """The index of the region that shows the whole photo, if the features have one."""
+        if self.feature_kind == "detector" and self.features.whole_photo:
+            return 0
+        return -1 if self.feature_kind == "grid" and self.grid.class_token else None
+
+    @property
     def given_model(self) -> Path | None:
         """The folder that brings the architecture and the extractor, if any."""
         return self.trained_model or self.start_from
 
     @property
+    def trains_detector(self) -> bool:
+        return self.feature_kind == "detector" and not self.given_model
+
+    @property
     def trains(self) -> bool:
         return not (self.trained_model or self.captions)
+
+    @property
+    def memorises_captions(self) -> bool:
+        """A model that is scored as it is brings its own memory of captions."""
+        return self.trains and self.decoding.uses_memory
 
     @property
     def trains_passes_in_turn(self) -> bool:
@@ -271,6 +287,6 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _heads_divide_features(self) -> Self:
-        if self.feature_kind == "detector" and not self.given_model:
-            self.model.check_width(self.detector.feature_width)
+        if self.trains_detector and not self.detector.has_backbone:
+            self.model.check_width(self.detector.head_width)
         return self

@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from cvlnm.settings.section import Section
+from cvlnm.settings.section import Section, Share
 
 CONSTRAINTS = ("prefix", "min_length", "no_repeat")
 
@@ -25,6 +25,8 @@ class DecodingSettings(Section):
     """Finished captions are ranked by log-probability over length to this power."""
     consensus: NonNegativeInt = 0
     """If above 0, choose the caption with the best CIDEr-D against this many samples."""
+    memory: Share = 0.0
+    """Under consensus, the weight of like training photos' captions beside those samples."""
     without_module: Literal["object", "attribute", "relation", "function"] | None = None
     """A module of CVLNM that is cut off, after training with it."""
     prefix: str = Field(default="", coerce_numbers_to_str=True)
@@ -33,6 +35,10 @@ class DecodingSettings(Section):
     """The fewest words in a caption, or pieces of words, as `corpus.max_words` counts."""
     no_repeat: NonNegativeInt = 0
     """If above 0, no run of this many words, or pieces, comes twice in a caption."""
+
+    @property
+    def uses_memory(self) -> bool:
+        return bool(self.consensus and self.memory)
 
     @property
     def constraints(self) -> dict[str, Any]:

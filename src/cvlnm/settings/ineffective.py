@@ -41,7 +41,10 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
         yield "xe.trade_off", "xe.deliberator_epochs is set"
     if not model.own_class:
         yield "model.options.*", "the model has no class of your own"
-    if settings.feature_kind != "detector" or settings.given_model:
+    if settings.detector.has_backbone:
+        patterns = "detector.depth detector.frozen_stages detector.*_side detector.pooling"
+        yield f"{patterns} *.resnet_rate", "detector.weights names no ResNet"
+    if not settings.trains_detector:
         patterns = "visual_genome.* detector.* object_branch.* attribute_branch.*"
         yield patterns, "no detector is trained"
     for section in sorted(model.unused_sections - {"deliberator", "options"}):
@@ -76,5 +79,7 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
             yield f"{stage}.gradient_clip", f"{stage}.clip_norm is set"
         if not getattr(settings, stage).average_over:
             yield f"{stage}.average_share", f"{stage}.average_over is 0"
+    if not settings.decoding.consensus:
+        yield "decoding.memory", "decoding.consensus is 0"
     if settings.seeds:
         yield "seed", "seeds is set"

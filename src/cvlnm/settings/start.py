@@ -21,7 +21,7 @@ from cvlnm.settings.stored import (
     ModelDescription,
     StoredDecoding,
     VocabularyDescription,
-    check_consensus,
+    check_decoding,
     check_extractor,
 )
 from cvlnm.settings.vision import FeatureSettings
@@ -74,9 +74,9 @@ def with_start(
     if (kind := stored.extractor["kind"]) != settings.feature_kind:
         remedy = "Set data.features" if kind == "imported" else "Remove data.features"
         raise Contradiction(f"{blame} {folder} knows only the {kind} features. {remedy}.")
-    if setting == "trained_model" and settings.decoding.consensus:
+    if setting == "trained_model":
         try:
-            check_consensus(folder, "Set decoding.consensus to 0")
+            check_decoding(folder, settings.decoding, "the settings `decoding`")
         except CvlnmError as error:
             raise Contradiction(f"{blame} {error}") from error
     return settings

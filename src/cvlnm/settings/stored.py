@@ -20,7 +20,10 @@ MODEL, MODEL_FORMAT = "model.json", 2
 GRID, GRID_FORMAT = "grid.json", 2
 VOCABULARY, VOCABULARY_FORMAT = "vocabulary.json", 2
 EXTRACTOR, EXTRACTOR_FORMAT = "extractor.json", 1
+DETECTOR, BACKBONE = "detector.json", "backbone"
+"""A detector's description, and the folder in which it keeps any frozen backbone."""
 RARITY, DECODING = "rarity.safetensors", "decoding.json"
+CAPTION_MEMORY = "caption_memory.safetensors"
 MODEL_FILES = [MODEL, "triplets.json", VOCABULARY, "weights.safetensors"]
 
 type PythonFile = Annotated[str, Field(pattern=r"^(\w+/)*\w+\.py$")]
@@ -106,7 +109,7 @@ class ExtractorRecord(BaseModel):
     """Pins the settings of a model's extractor. Its weights are pinned by `model.json`."""
 
     format: int = EXTRACTOR_FORMAT
-    files: dict[Literal["grid.json", "config.json", "detector.json"], str]
+    files: dict[Annotated[str, Field(pattern=r"^(backbone/)?\w+\.json$")], str]
     """A digest of each one's values, so that other line ends do not count as a change."""
 
 
@@ -127,16 +130,21 @@ def check_extractor(model: Path) -> None:
 
 
 def _extractor_digests(model: Path) -> dict[Any, str]:
-    files = (model / "extractor" / name for name in (GRID, "config.json", "detector.json"))
-    return {file.name: fingerprint(read_any(file)) for file in files if file.exists()}
+    names = GRID, "config.json", DETECTOR, f"{BACKBONE}/{GRID}", f"{BACKBONE}/config.json"
+    files = {name: model / "extractor" / name for name in names}
+    return {name: fingerprint(read_any(file)) for name, file in files.items() if file.exists()}
 
 
-def check_consensus(model: Path, remedy: str) -> None:
-    """Raise if the model folder lacks the table of n-grams that consensus decoding needs."""
-    if not any((model / place / RARITY).exists() for place in ("", "member-0")):
-        raise CvlnmError(
-            f"decoding.consensus needs {RARITY}, which {model} lacks. That file spells out parts "
-            "of the training captions, so it is published only with a model that decodes by "
-            f"consensus. {remedy}, or publish the model again with decoding.consensus set, which "
-            "repeats no training."
-        )
+def check_decoding(model: Path, settings: DecodingSettings, where: str) -> None:
+    """Raise if the model folder lacks a file that these settings need. They are in `where`."""
+    for setting, file, is_needed in (
+        ("consensus", RARITY, settings.consensus),
+        ("memory", CAPTION_MEMORY, settings.uses_memory),
+    ):
+        if is_needed and not any((model / place / file).exists() for place in ("", "member-0")):
+            raise CvlnmError(
+                f"decoding.{setting} needs {file}, which {model} lacks. That file spells out "
+                "training captions, so it is published only with a model that uses it. "
+                f"Set {setting} to 0 in {where}, or publish the model again with "
+                f"decoding.{setting} set, which repeats no training."
+            )

@@ -1,5 +1,6 @@
 """Settings of the Visual Genome filter, the detector and its region features."""
 
+import re
 from typing import Any, Literal, Self
 
 from pydantic import (
@@ -12,6 +13,11 @@ from pydantic import (
 )
 
 from cvlnm.settings.section import Section, Share
+
+WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+RESNET = re.compile(r"random|(timm/)?\w*resnet\d[\w.]*|(hf[-_]hub|local-dir):.*")
+WHOLE_MAP = 1024
+"""A side that no map is averaged down to."""
 
 
 class VisualGenomeSettings(Section):
@@ -34,15 +40,15 @@ class VisualGenomeSettings(Section):
 
 
 class DetectorSettings(Section):
-    """The Faster R-CNN: a ResNet trunk to `res4`, an RPN, and two `res5` heads."""
+    """The Faster R-CNN: an RPN and two heads, on a ResNet or on a frozen backbone."""
 
     depth: int = 101
     """Layers of the ResNet: 10, 18, 34, 50, 101 or 152."""
     # oneDNN corrupts memory in the backward pass of strided convolutions with under 8 channels.
     width: int = Field(default=64, ge=8)
-    """Base channels of `res2`, at least 8. ImageNet weights need 64."""
-    weights: str = "resnet101.a1_in1k"
-    """Initial weights: a timm name, a `.safetensors` or `.pth` file in `data_dir`, or `random`."""
+    """Base channels, at least 8. ImageNet weights need 64. A backbone's heads have 8 times it."""
+    weights: str = Field(default="resnet101.a1_in1k", min_length=1)
+    """A ResNet (a timm name, a file in `data_dir` or `random`), or else as `grid.backbone`."""
     frozen_stages: int = Field(default=2, ge=0, le=4)
     """Stages that keep their initial weights: 1 is the stem, 4 the whole trunk."""
     short_side: PositiveInt = 600
@@ -50,7 +56,7 @@ class DetectorSettings(Section):
     long_side: PositiveInt = 1000
     """The limit of the scaled long side."""
     anchors: tuple[PositiveInt, ...] = Field(default=(64, 128, 256, 512), min_length=1)
-    """Anchor sizes in pixels, each in three aspect ratios."""
+    """Anchor sizes in pixels, each in three aspect ratios. A backbone's cell counts as 16."""
     pooling: int = Field(default=14, ge=2)
     """The side of a region's pooled map."""
     rois: PositiveInt = 64
@@ -59,9 +65,14 @@ class DetectorSettings(Section):
     """Regions of each photo that are classified after training."""
 
     @property
-    def feature_width(self) -> int:
-        """d_r. ResNets of 50 layers or more have bottleneck blocks, which are four times wider."""
-        return 8 * self.width * (4 if self.depth >= 50 else 1)
+    def has_backbone(self) -> bool:
+        """Whether `weights` names a backbone that stays frozen, and no ResNet to train."""
+        return not (self.weights.endswith(WEIGHT_SUFFIXES) or RESNET.fullmatch(self.weights))
+
+    @property
+    def head_width(self) -> int:
+        """ResNets of 50 layers or more have bottleneck blocks, which are four times wider."""
+        return 8 * self.width * (4 if self.depth >= 50 and not self.has_backbone else 1)
 
     @model_validator(mode="after")
     def _is_a_resnet(self) -> Self:
@@ -130,6 +141,11 @@ class GridSettings(Section):
     """A transformer's class token, or SigLIP's pooled vector, is a region of the whole photo."""
     connector: bool = False
     """The backbone is a pretrained captioner, and each vector that its tower gives is a region."""
+
+    def for_detector(self, detector: DetectorSettings) -> Self:
+        """Return the grid that a detector on a backbone reads: that backbone's whole map."""
+        own = {"backbone": detector.weights, "side": WHOLE_MAP, "connector": False}
+        return self.model_copy(update=own)
 
     @model_validator(mode="after")
     def _connector_takes_the_tower_as_it_is(self) -> Self:

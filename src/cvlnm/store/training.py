@@ -52,7 +52,8 @@ def run_captioner_training(fit: Fit, snakemake: Any) -> None:
 
 def detector_run_folder(job: Job) -> Path:
     start = getattr(job.input, "detector", None) or job.sources.get("weights")
-    folder = run_folder(job.step, job.input.boxes, *filter(None, [start]))
+    maps = job.input.maps and job.step.upstream["maps"].upstream["extractor"].key
+    folder = run_folder(job.step, job.input.boxes, *filter(None, [start, maps]))
     files = sorted(image.file for image in BoxSet.load(job.input.boxes).train)
     photos = user_files(job.sources["visual_genome_images"], files).digest
     if not (first := folder / "photos.json").exists():  # Only other photos get another folder.

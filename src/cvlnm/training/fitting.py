@@ -38,7 +38,7 @@ def initialise(
     model.to(data.hardware.device)
     if model.standardiser and not start:
         places = range(0, len(train), math.ceil(len(train) / MOST_MEASURED))
-        has_class_token = settings.feature_kind == "grid" and settings.grid.class_token
+        has_class_token = settings.whole_photo_place == -1
         model.standardiser.measure(train.images(batched(places, BATCH_IMAGES)), has_class_token)
 
 

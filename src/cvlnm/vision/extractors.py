@@ -10,7 +10,7 @@ from cvlnm.errors import CvlnmError
 from cvlnm.files.digests import file_digest
 from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors, weight_files
 from cvlnm.runtime.requirements import DETECTRON2
-from cvlnm.settings.stored import GRID, GridDescription
+from cvlnm.settings.stored import BACKBONE, DETECTOR, GRID, GridDescription
 from cvlnm.settings.vision import FeatureSettings
 from cvlnm.vision.store import Regions
 
@@ -32,9 +32,12 @@ def identity_of(folder: Path, settings: FeatureSettings) -> dict[str, Any]:
         # Without the defaults, a backbone that is fed as in format 1 keeps its identity.
         preparation = grid.preparation.model_dump(exclude_defaults=True)
         return {"kind": "grid", "weights": weights, "side": grid.settings.side, **preparation}
-    if not (folder / "detector.json").exists():
-        raise CvlnmError(f"{folder} has neither {GRID} nor detector.json. {COPY_AGAIN}")
-    return {"kind": "detector", "weights": weights[0], "regions": settings.regions}
+    if not (folder / DETECTOR).exists():
+        raise CvlnmError(f"{folder} has neither {GRID} nor {DETECTOR}. {COPY_AGAIN}")
+    identity = {"kind": "detector", "weights": weights[0], "regions": settings.regions}
+    if (folder / BACKBONE).exists():
+        identity["backbone"] = identity_of(folder / BACKBONE, settings)
+    return identity
 
 
 def load_extractor(folder: Path, settings: FeatureSettings, hardware: "Hardware") -> Extractor:
@@ -43,6 +46,6 @@ def load_extractor(folder: Path, settings: FeatureSettings, hardware: "Hardware"
 
         return GridExtractor.load(folder, hardware)
     DETECTRON2.check(f"The detector in {folder}")
-    from cvlnm.vision.detector.regions import RegionExtractor
+    from cvlnm.vision.detector.regions import load_region_extractor
 
-    return RegionExtractor(folder, settings, hardware)
+    return load_region_extractor(folder, settings, hardware)

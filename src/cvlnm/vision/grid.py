@@ -33,8 +33,10 @@ NO_CLASS_TOKEN = "it has no class token. Remove grid.class_token"
 UPGRADE = "Copy the whole model folder again, or upgrade {} if a newer one wrote it."
 
 
-def store_backbone(settings: GridSettings, own_folder: Path | None, folder: Path) -> None:
-    """Leaves in `folder` all that is needed to use it offline."""
+def store_backbone(
+    settings: GridSettings, own_folder: Path | None, folder: Path, setting: str = "grid.backbone"
+) -> None:
+    """Leave in `folder` all that is needed to use it offline. An error blames `setting`."""
     torch.manual_seed(0)  # For any weights that are not pretrained.
     try:
         with explaining_refusals(folder), torch.no_grad():
@@ -47,8 +49,8 @@ def store_backbone(settings: GridSettings, own_folder: Path | None, folder: Path
             check_tokens(backbone, outputs[0], settings)
     except Exception as error:  # Each library, model and network fails in its own way.
         raise CvlnmError(
-            f"grid.backbone: {own_folder or settings.backbone} cannot be used: {error}\n"
-            "Give a timm name such as resnet50.a1_in1k, a Hugging Face name such as "
+            f"{setting}: {own_folder or settings.backbone} cannot be used: {error}\n"
+            "Give a timm name such as convnext_tiny, a Hugging Face name such as "
             "facebook/dinov2-small, or offline a folder of one, and an image_size that it takes."
         ) from error
     backbone.save(folder)

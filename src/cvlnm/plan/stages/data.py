@@ -16,6 +16,8 @@ from cvlnm.store.step import Step
 
 BLANK = "blank"
 """The view of the photos whose caption the user has left blank."""
+BOXES = "boxes"
+"""The view of the photos that the detector trains and is scored on."""
 
 
 class Demo(Stage):
@@ -26,11 +28,11 @@ class Demo(Stage):
 class Photos(Stage):
     name, rules = "photos", ("read_captions",)
     sections = ("columns", "splits", "text")
-    views = (*SERVER_SETS, BLANK)
+    views = (*SERVER_SETS, BLANK, BOXES)
 
     def plan(self, plan: Plan, view: str) -> Step:
-        if view == BLANK:
-            return plan["blank_photos"]
+        if view in (BLANK, BOXES):
+            return plan["blank_photos" if view == BLANK else "box_photos"]
         return plan[f"{view}/photo_list"] if view else super().plan(plan, view)
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:

@@ -7,7 +7,9 @@ from cvlnm.plan.flops import WITH_BACKWARD, head_flops, trunk_flops
 from cvlnm.plan.inputs import inputs_of
 from cvlnm.plan.planner import Plan
 from cvlnm.plan.stage import Sources, Stage
+from cvlnm.plan.stages.data import BOXES
 from cvlnm.runtime.requirements import DETECTRON2
+from cvlnm.settings.vision import WEIGHT_SUFFIXES
 from cvlnm.store.sources import Source
 from cvlnm.store.step import Step
 
@@ -15,7 +17,6 @@ NO_BOXES = (
     "data.visual_genome is not set, and a detector needs boxes. Set it or data.boxes, "
     "or do without a detector by grid.backbone or data.features."
 )
-WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
 BOXES_WITH_ATTRIBUTES = 10
 """About how many a photo has."""
 
@@ -36,11 +37,21 @@ class VisualGenome(Stage):
         return inputs.box_photos() | boxes | (inputs.file("aliases") if data.aliases else {})
 
 
+class BoxPhotos(Stage):
+    name, rules = "box_photos", ("list_box_photos",)
+    after = ("visual_genome",)
+
+
 class Branch(Stage):
     target, runs_network, takes_slice = "detector", True, True
 
     def sources(self, plan: Plan, view: str) -> Sources:
         return inputs_of(plan).box_photos()
+
+    def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
+        if name != "maps":
+            return plan[name]
+        return plan[f"{BOXES}/features"] if plan.settings.detector.has_backbone else None
 
     def check(self, step: Step) -> None:
         DETECTRON2.check("The detector")
@@ -49,7 +60,7 @@ class Branch(Stage):
 class ObjectBranch(Branch):
     name, rules = "object_branch", ("train_object_branch",)
     sections, length = ("detector", "object_branch"), "object_branch.iterations"
-    after = ("visual_genome",)
+    after = ("visual_genome", "maps")
 
     def sources(self, plan: Plan, view: str) -> Sources:
         sources, weights = super().sources(plan, view), plan.settings.detector.weights
@@ -67,7 +78,7 @@ class ObjectBranch(Branch):
 class AttributeBranch(Branch):
     name, rules = "detector", ("train_attribute_branch",)
     sections, length = ("attribute_branch",), "attribute_branch.iterations"
-    after = ("visual_genome", "object_branch")
+    after = ("visual_genome", "object_branch", "maps")
 
     def flops(self, step: Step) -> float:
         detector, branch = step.settings.detector, step.settings.attribute_branch
@@ -75,4 +86,4 @@ class AttributeBranch(Branch):
         return each * branch.batch_images * branch.iterations
 
 
-STAGES = VisualGenome(), ObjectBranch(), AttributeBranch()
+STAGES = VisualGenome(), BoxPhotos(), ObjectBranch(), AttributeBranch()

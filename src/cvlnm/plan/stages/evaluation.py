@@ -56,17 +56,21 @@ class Evaluation(Stage):
 class Captions(Evaluation):
     name, rules, target = "captions", ("decode_captions",), "scores"
     sections = ("decoding",)
-    after = ("photos", "features", "model")
+    after = ("photos", "features", "model", "caption_memory")
     views = (*Evaluation.views, *SERVER_SETS, BLANK)
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
         choices = super().choices(settings, view) | ({"confidence": True} if view == BLANK else {})
+        if not settings.decoding.consensus:
+            choices.get("decoding", {}).pop("memory", None)
         # Version 1 kept a file's marker tokens, and its scores took any language for English.
         return {"split": choices["split"], "version": 2} if settings.captions else choices
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         """A file needs no model, and features only to know which photos an import has skipped."""
         settings = plan.settings
+        if name == "caption_memory":
+            return plan[name] if settings.memorises_captions else None
         skips = settings.features.skip_damaged and settings.feature_kind == "imported"
         is_needed = not settings.captions or name == "photos" or (name == "features" and skips)
         return super().earlier(plan, view, name) if is_needed else None
@@ -93,7 +97,7 @@ class Samples(Evaluation):
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
         choices, searches = super().choices(settings, view), settings.samples.method != "random"
-        for unused in ("consensus", *(() if searches else ("beam", "length_penalty"))):
+        for unused in ("consensus", "memory", *(() if searches else ("beam", "length_penalty"))):
             choices.get("decoding", {}).pop(unused, None)
         return choices
 

@@ -138,6 +138,16 @@ class Scst(Training):
         return sources_of(plan, rewarded_metrics(plan.settings))
 
 
+class CaptionMemory(Stage):
+    name, rules, runs_network = "caption_memory", ("memorise_captions",), True
+    sections = ("training_captions", "seed")
+    after = ("photos", "corpus", "features")
+
+    def choices(self, settings: Settings, view: str) -> dict[str, Any]:
+        """The seed only chooses the captions, so seeds that train on all of them share a memory."""
+        return super().choices(settings, view) if settings.training_captions else {}
+
+
 class Learning(Stage):
     name, rules, runs_network = "learning", ("check_learning",), True
     after = ("photos", "corpus", "modules", "features", "model", "xe_model")
@@ -224,6 +234,7 @@ STAGES = (
     Xe(),
     Deliberator(),
     Scst(),
+    CaptionMemory(),
     Learning(),
     FastPath(),
     LanguageModel(),

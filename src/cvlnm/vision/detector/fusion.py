@@ -1,4 +1,4 @@
-"""A trained detector, rewritten so that each convolution passes over its maps only once."""
+"""A trained ResNet detector, rewritten so that each convolution passes over its maps only once."""
 
 from functools import lru_cache, partial
 from typing import Any
@@ -10,16 +10,15 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.runtime.kernels import uses_onednn
-from cvlnm.vision.detector.network import Detector
+from cvlnm.vision.detector.on_resnet import ResNetDetector
 from cvlnm.vision.detector.resnet import Stages
 
 
-def fuse(detector: Detector, hardware: Hardware) -> Detector:
+def fuse(detector: ResNetDetector, hardware: Hardware) -> ResNetDetector:
     """Fuse the detector's convolutions in place. It can then be neither trained nor saved."""
     detector.place(hardware).eval().requires_grad_(False)
     dtype = hardware.dtype
-    trunk: Any = detector.trunk
-    (conv, norm, _, pool), *layers = trunk
+    (conv, norm, _, pool), *layers = detector.trunk
     stem = FusedConv(conv, norm, dtype), pool
     detector.trunk = Stages(*stem, *(FusedBlock(x, dtype) for layer in layers for x in layer))
     average = nn.AdaptiveAvgPool2d(1)  # So less is cast to fp32.

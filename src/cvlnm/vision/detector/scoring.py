@@ -4,7 +4,6 @@ import contextlib
 import io
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,7 +15,7 @@ from torch import Tensor
 from cvlnm.data.boxes import BoxedImage
 from cvlnm.files.progress import progress
 from cvlnm.runtime.feeding import read_ahead
-from cvlnm.vision.detector.examples import load_example
+from cvlnm.vision.detector.examples import Photos, load_example
 from cvlnm.vision.detector.network import Detector
 
 type Annotation = dict[str, Any]
@@ -24,11 +23,11 @@ type Annotation = dict[str, Any]
 
 @torch.inference_mode()
 def score_detector(
-    detector: Detector, folder: Path, images: Sequence[BoxedImage], workers: int = 1
+    detector: Detector, photos: Photos, images: Sequence[BoxedImage], workers: int = 1
 ) -> dict[str, float]:
     """Return the objects' AP50, and the attributes' mAP on the true boxes that have any."""
     true, found, logits, targets = [], [], [], []
-    examples = read_ahead(partial(load_example, detector, folder), images, workers)
+    examples = read_ahead(partial(load_example, detector, photos), images, workers)
     for index, (pixels, on_host) in enumerate(progress(examples, "Scoring", len(images))):
         truth = detector.on_device(on_host)
         batch, maps = detector.trunk_maps([pixels])

@@ -19,7 +19,7 @@ from cvlnm.runtime.training_run import open_run, progress_bar
 from cvlnm.runtime.usage import lap
 from cvlnm.settings import RuntimeSettings
 from cvlnm.settings.vision import BranchSettings
-from cvlnm.vision.detector.examples import Example, load_example, shuffled_forever
+from cvlnm.vision.detector.examples import Example, Photos, load_example, shuffled_forever
 from cvlnm.vision.detector.network import Detector
 
 MAX_GRADIENT_NORM = 10.0
@@ -30,7 +30,7 @@ type Losses = Callable[[Sequence[Tensor], list[Instances]], dict[str, Tensor]]
 @dataclass
 class BranchTrainer:
     detector: Detector
-    photo_folder: Path
+    photos: Photos
     settings: BranchSettings
     run_folder: Path
     runtime: RuntimeSettings
@@ -38,6 +38,8 @@ class BranchTrainer:
     def __post_init__(self) -> None:
         self.hardware = Hardware.choose(self.runtime)
         self.detector.place(self.hardware)
+        if self.detector.settings.has_backbone:  # Then all layers that train are new.
+            self.settings = self.settings.model_copy(update={"resnet_rate": 1.0})
 
     def train_objects(self, images: Sequence[BoxedImage]) -> None:
         detector = self.detector.train()
@@ -101,7 +103,7 @@ class BranchTrainer:
         size, own = self.settings.batch_images, distributed.local_slice(self.settings.batch_images)
 
         def load(photos: Sequence[tuple[BoxedImage, bool]]) -> list[Example]:
-            return [load_example(self.detector, self.photo_folder, *photo) for photo in photos[own]]
+            return [load_example(self.detector, self.photos, *photo) for photo in photos[own]]
 
         stream = batched(shuffled_forever(images, self.settings.seed, step * size), size)
         steps = islice(stream, self.settings.iterations - step)
