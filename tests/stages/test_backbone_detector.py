@@ -14,6 +14,7 @@ from cvlnm.data.photos import load_photos
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
 from cvlnm.models.caption_memory import CaptionMemory
+from cvlnm.plan.projection import _count
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.vision.extractors import load_extractor
 from cvlnm.vision.grid import GridExtractor
@@ -153,8 +154,14 @@ def test_a_folder_that_lacks_a_part_is_refused(plan, file, message):
         Captioner.load("results/cvlnm/model")
 
 
-def test_a_preflight_gives_the_backbone_only_a_slice(plan):
-    sliced, seen = run("detector", flags=["--until", "preflight"], scst={"batch_images": 4})
+def test_a_preflight_takes_a_slice_and_projects_each_map_once(plan):
+    sliced, seen = run("features", flags=["--until", "preflight"], scst={"batch_images": 4})
     assert 0 < seen < PHOTOS
     assert sliced["detector"].is_finished
     assert sliced["detector"].key != plan["detector"].key
+    steps = [sliced[f"{view}/features"] for view in ("boxes", "maps")]
+    counts = [_count(step, plan.settings, "photos") for step in steps]
+    assert counts == [
+        len(load_photos(plan["box_photos"].folder / "photos.json")),
+        PHOTOS - counts[0],
+    ]

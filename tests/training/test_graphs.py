@@ -163,7 +163,9 @@ def test_replayed_samples_are_the_same(store, graphs, monkeypatch, settings):
     sampler = Sampler(model, decoding, SampleSettings(count=2, **settings))
     for hardware in (CPU, GRAPHS):
         with one_pass(model, hardware.dtype):
-            found.append(list(sample_all(make_trainer(store, hardware=hardware).train, sampler)))
+            found.append(
+                list(sample_all(model, make_trainer(store, hardware=hardware).train, sampler))
+            )
     torch.testing.assert_close(*found)
     assert sum(graph.replays for graph in graphs) >= 1
 

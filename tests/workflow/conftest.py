@@ -15,6 +15,8 @@ from cvlnm.data.demo import write_demo
 from cvlnm.files.text import read_json, write_json
 from cvlnm.plan.inputs import DEMO_FILES
 from cvlnm.settings.data import DemoSettings
+from tests.helpers.loopback import serving
+from tests.helpers.miniature_coco import archives, stanza_files
 
 ROOT = Path(__file__).parents[2]
 ONE_PROCESS = (sys.executable, "-P", ROOT / "tests/helpers/one_process.py")
@@ -91,6 +93,17 @@ def new_workspace(folder, **settings):
         folder / "mine.yaml", preset | {"dataset": "my shapes", "runtime": runtime} | settings
     )
     return Workspace(folder)
+
+
+@pytest.fixture(scope="module")
+def mirror(tmp_path_factory, stanza_model):
+    """A server on loopback with COCO's downloads in miniature."""
+    with serving() as server, pytest.MonkeyPatch.context() as patch:
+        server.files = archives(tmp_path_factory.mktemp("scenes"))
+        server.files |= stanza_files(stanza_model, server.url)
+        patch.setenv("STANZA_RESOURCES_URL", server.url)
+        patch.setenv("STANZA_MODEL_URL", "default")
+        yield server
 
 
 @pytest.fixture

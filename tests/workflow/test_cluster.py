@@ -1,4 +1,4 @@
-"""The tiny preset through a real Slurm."""
+"""The tiny preset, and COCO's in miniature, through a real Slurm."""
 
 import os
 import re
@@ -7,7 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from cvlnm.evaluation.metrics.spice import CORENLP_JARS
+from cvlnm.files.text import write_json
 from tests.helpers import slurm
+from tests.helpers.miniature_coco import scaled_down
+from tests.workflow.conftest import Workspace
 
 ROOT = Path(__file__).parents[2]
 
@@ -59,3 +63,23 @@ def test_the_workflow_outlives_an_edit_of_its_config_and_a_preempted_training(fr
     assert sorted(rest for comment, *rest in submitted if "train_xe" in comment) == [
         [state, "mine", "16000M", "2-00:00:00", "8"] for state in ("COMPLETED", "PREEMPTED")
     ]
+
+
+@pytest.mark.slow
+def test_the_preflight_of_coco_runs_the_tagger_and_the_real_spice(tmp_path, mirror, cluster):
+    for jar in (ROOT / "data/downloads" / name for name in CORENLP_JARS):
+        if not jar.exists():
+            pytest.skip("CoreNLP's jars are not in data/downloads; .ci/run fetches them")
+        mirror.files[jar.name] = jar.read_bytes()
+    write_json(tmp_path / "mine.yaml", {"base": "coco.yaml", **scaled_down(mirror)})
+    flags = ["--profile", ROOT / "profiles/slurm", "--until", "preflight"]
+    flags += ["--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "2"]
+    Workspace(tmp_path).snakemake("results/cvlnm/metrics.json", flags=flags)
+
+    page = (tmp_path / "results/preflight.md").read_text()
+    assert page.startswith("# The preflight passed") and "SPICE is skipped" not in page
+    submitted = jobs("%k %T", "--states=all")
+    assert {state for _, state in submitted} == {"COMPLETED"}
+    for rule in ("train_object_branch", "tag_shard", "train_scst", "score_spice_shard"):
+        assert any(rule in comment for comment, _ in submitted)
+    assert not (tmp_path / "results/cvlnm").exists()

@@ -9,28 +9,15 @@ from zipfile import ZipFile
 import pytest
 
 from cvlnm.files.text import read_json, write_json
-from tests.helpers.loopback import serving
 from tests.helpers.miniature_coco import (
     CONFIG,
     FOLDERS,
     SPLITS,
-    archives,
     scaled_down,
-    stanza_files,
 )
 from tests.workflow.conftest import ONE_PROCESS, Workspace
 
 METRICS, UPLOAD = "results/cvlnm/metrics.json", "results/cvlnm/test_server.zip"
-
-
-@pytest.fixture(scope="module")
-def mirror(tmp_path_factory, stanza_model):
-    with serving() as server, pytest.MonkeyPatch.context() as patch:
-        server.files = archives(tmp_path_factory.mktemp("scenes"))
-        server.files |= stanza_files(stanza_model, server.url)
-        patch.setenv("STANZA_RESOURCES_URL", server.url)
-        patch.setenv("STANZA_MODEL_URL", "default")
-        yield server
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from cvlnm.training.caption_data import CaptionData
 def main(job: Job) -> None:
     data = CaptionData(job.input.photos, job.input.features, job.settings)
     model, split = data.load_model(job.input.model), data.split(job.step.choices["split"])
-    batches = sample_all(split, Sampler(model, job.settings.decoding, job.settings.samples))
+    batches = sample_all(model, split, Sampler(model, job.settings.decoding, job.settings.samples))
     by_photo = (own for x in batches for own in zip(*(part.tolist() for part in x), strict=True))
     entries = []
     with lap("decoded", len(split)), one_pass(model, data.hardware.dtype):

@@ -49,8 +49,8 @@ def estimated_idf(captions: Tensor, vocabulary: Vocabulary) -> NgramIdf:
     """
     ranks = (captions - FIRST_PIECE).clamp(min=0)
     if isinstance(vocabulary, Subwords):  # Its single bytes come before its commonest pieces.
-        ids = torch.tensor(list(vocabulary.pieces), device=ranks.device)
-        ranks = (ids[ranks] - BYTES).clamp(min=0)
+        ids = [[vocabulary.pieces[rank] for rank in row] for row in ranks.tolist()]
+        ranks = (ranks.new_tensor(ids) - BYTES).clamp(min=0)
     of_tokens = torch.nn.functional.pad((ranks / COMMON_WORDS).log1p(), (0, LONGEST_NGRAM - 1))
     weights = of_tokens.unfold(1, captions.shape[1], 1).cumsum(1).clamp(max=MOST_IDF)
     keys, present = ngrams(captions)

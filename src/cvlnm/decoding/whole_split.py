@@ -47,10 +47,10 @@ def confidence_of_all(model: AnyModel, split: PhotoSplit, captions: Tensor) -> l
     return [x for images, own in batches for x in confidence(model, images, own)]
 
 
-def sample_all(split: PhotoSplit, sampler: Sampler) -> Iterator[Samples]:
+def sample_all(model: AnyModel, split: PhotoSplit, sampler: Sampler) -> Iterator[Samples]:
     """Yield each batch's samples in order. A photo's random numbers are seeded by its id."""
     sample = replayed(sampler, split.hardware, "sampling")
-    batches = list(batched(range(len(split)), BATCH_IMAGES))
+    batches = list(batched(range(len(split)), batch_images(model, split)))
     for some, images in zip(batches, split.images(batches), strict=True):
         draws = sampler.draws([crc32(str(split.photos[i].id).encode()) for i in some])
         yield sample(images, draws)

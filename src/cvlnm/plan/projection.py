@@ -12,7 +12,9 @@ from cvlnm.plan.stages import STAGES
 from cvlnm.reporting.preflight import Projection
 from cvlnm.runtime.usage import Usage, Work
 from cvlnm.settings import Settings
+from cvlnm.store.feature_reuse import photo_digests
 from cvlnm.store.step import Step, checkpoints_of
+from cvlnm.vision.store import places_in
 
 
 def project(step: Step, real: Settings, experiments: list[str]) -> Iterator[Projection]:
@@ -48,11 +50,19 @@ def _count(step: Step, real: Settings, work: Work) -> float:
         case "held_out":
             return len(BoxSet.load(step.upstream["visual_genome"].folder / "boxes.json").held_out)
         case "photos":
-            return len(photos)
+            return _new_photos(step, photos) if step.name == "features" else sizes["train"]
         case "captions":
             return len(set(map(tuple, all_captions(photos))))
         case "decoded":
             return sizes[step.choices["split"]]
+
+
+def _new_photos(features: Step, photos: list[Photo]) -> int:
+    """Count the photos to extract. A backbone has seen those that the detector trains on."""
+    if not (earlier := features.upstream.get("box_maps")):
+        return len(photos)
+    seen = set(photo_digests(earlier, _photos_of(earlier)).values())
+    return sum(digest not in seen for digest in photo_digests(features, photos).values())
 
 
 def _growth(step: Step) -> float:
@@ -63,9 +73,12 @@ def _growth(step: Step) -> float:
 
 
 def _disk_bytes(step: Step) -> float:
+    if step.name == "features":
+        shards = list(step.folder.glob("*.h5"))
+        each = sum(x.stat().st_size for x in shards) / sum(len(places_in(x)) for x in shards)
+        return each * _new_photos(step, _photos_of(step))
     folders = filter(None, (step.folder, checkpoints_of(step.folder)))
-    size = sum(x.stat().st_size for folder in folders for x in folder.rglob("*") if x.is_file())
-    return size * _growth(step) if step.name == "features" else size
+    return sum(x.stat().st_size for folder in folders for x in folder.rglob("*") if x.is_file())
 
 
 def _photos_of(step: Step) -> list[Photo]:
