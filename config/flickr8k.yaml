@@ -88,17 +88,17 @@ decoding: {beam: 3}
 
 # The papers' own experiments keep their equations. These go beyond them: docs/differences.md.
 experiments:
-  # The whole chain. Its detector reads a frozen SigLIP 2, which has seen the web's captions.
-  cvlnm:
+  cvlnm: {base: chain}
+  cvlnm-by-beam: {base: chain, decoding: {consensus: 0}}
+  # Its detector reads a frozen SigLIP 2, which has seen the web's captions.
+  chain:
     base: resnet
     detector: {weights: google/siglip2-base-patch16-224, width: 32, rois: 32, proposals: 32}
-    grid: {class_token: true}
     object_branch: {iterations: 1000, decay_at: 800, batch_images: 8, learning_rate: 1.0e-3}
     attribute_branch: {iterations: 500, decay_at: 400, learning_rate: 1.0e-3}
     features: {min_regions: 16, max_regions: 16}
     model: {feature_deviation: 0.25}
     decoding: {memory: 0.7}
-  cvlnm-by-beam: {base: cvlnm, decoding: {consensus: 0}}
   resnet:
     base: single-pass
     model: {deliberate: true, deliberator: {with_drafter: true}}

@@ -46,6 +46,8 @@ def test_pairs_score_as_the_metric_scores_them(seed):
     for count in (1, 4, 30):  # The fewer they are, the more of the references' n-grams they lack.
         found = cider_between(rows[:count], rows, idf)
         np.testing.assert_allclose(found, expected.T[:count], atol=1e-4)
+    wide = torch.nn.functional.pad(rows, (0, 50_000), value=PAD)
+    torch.testing.assert_close(cider_between(wide, wide, idf), found)
 
 
 def test_an_ngram_counts_once_a_photo():

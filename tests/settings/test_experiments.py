@@ -30,6 +30,14 @@ def test_every_experiment_and_table_is_valid_under_every_preset(preset):
     assert all(load_table(catalogue, name).rows for name in table_names(catalogue))
 
 
+@pytest.mark.parametrize("preset", ["flickr8k", "flickr8k-ideas", "flickr8k-chinese"])
+@pytest.mark.parametrize("given", [{"decoding": {"consensus": 0}}, {"grid": {"backbone": "a/b"}}])
+def test_the_chain_lets_a_user_replace_its_features_or_its_decoding(preset, given):
+    catalogue = Catalogue(CONFIG, [CONFIG / f"{preset}.yaml"], given)
+    catalogue.check_switches(run := catalogue.run("cvlnm"))
+    assert catalogue.ineffective_overrides([run]) == []
+
+
 def test_the_ideas_are_compared_on_one_grid_with_three_seeds():
     catalogue = Catalogue(CONFIG, [CONFIG / "flickr8k-ideas.yaml"], {})
     runs = [Run(row.run) for row in load_table(catalogue, "ideas").rows.values()]

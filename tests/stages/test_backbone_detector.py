@@ -27,7 +27,6 @@ CONFIG = {
     "runtime": {"precision": "fp32"},
     "data_dir": ".",
     "detector": {"weights": "backbone"},
-    "grid": {"class_token": True},
     "features": {"whole_photo": True},
     "decoding": {"consensus": 4, "memory": 0.7},
 }
@@ -72,6 +71,10 @@ def photos_of(plan, split):
     return {x.id: folder / x.file for x in photos if x.split == split}
 
 
+def stores_of(plan):
+    return [FeatureStore(plan[x].folder / "features.json") for x in ("features", "maps/features")]
+
+
 def test_the_backbone_sees_each_photo_once_whatever_changes_after_it(first_run, plan):
     assert first_run[2] == PHOTOS
     other, seen = run("features", object_branch={"seed": 1}, features={"max_regions": 3})
@@ -90,10 +93,25 @@ def test_another_backbone_in_the_same_folder_trains_another_detector(plan):
     assert before != after
 
 
+def test_neither_the_folders_name_nor_a_resnets_settings_train_it_again(plan):
+    Path("backbone").rename("moved")
+    other, _ = run("xe", flags=["-n"], detector={"weights": "moved", "pooling": 9, "depth": 50})
+    assert other["xe"].key == plan["xe"].key
+
+
+def test_a_backbone_without_a_class_token_gives_the_whole_photo_its_mean_cell(plan):
+    grid = {"pretrained": False, "image_size": 64}
+    other, _ = run("features", detector={"weights": "test_convnext"}, grid=grid)
+    regions, maps = stores_of(other)
+    ids = list(photos_of(plan, "train"))
+    means = np.stack([maps.read(x, "object").mean(0, dtype="f4") for x in ids])
+    firsts = np.stack([regions.read(x, "object")[0, : means.shape[1]] for x in ids])
+    pairs = zip(firsts.T, means.T, strict=True)
+    assert np.median([np.corrcoef(*pair)[0, 1] for pair in pairs]) > 0.99
+
+
 def test_a_region_has_the_backbones_features_beside_each_heads(plan):
-    regions, maps = (
-        FeatureStore(plan[x].folder / "features.json") for x in ("features", "maps/features")
-    )
+    regions, maps = stores_of(plan)
     assert regions.widths == {WIDTH + HEAD_WIDTH}
     ids = list(photos_of(plan, "train"))
     objects, attributes = (regions.read(ids[0], name) for name in ("object", "attribute"))

@@ -10,7 +10,7 @@ def main(job: Job) -> None:
     if start := job.sources.get("start"):
         copy_folder(start, folder)
     elif job.step.choices.get("for_detector"):
-        store_backbone(grid.for_detector(job.settings.detector), own, folder, "detector.weights")
+        store_backbone(grid.for_detector(job.settings.detector), own, folder, for_detector=True)
     else:
         store_backbone(grid, own, folder)
 

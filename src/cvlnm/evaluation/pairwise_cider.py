@@ -13,6 +13,8 @@ def cider_between(captions: Tensor, references: Tensor, idf: NgramIdf) -> Tensor
 
     Both are padded tokens. Only the captions' n-grams can match, so only they get a column.
     """
+    # One long caption of the corpus sets the width of all.
+    captions, references = (x[:, : (x != PAD).sum(1).max()] for x in (captions, references))
     keys, present = ngrams(captions)
     columns, places = keys[present].unique(return_inverse=True)
     orders = torch.empty_like(columns).index_put_((places,), present.nonzero()[:, 1])
@@ -32,7 +34,8 @@ def _vectors(
 ) -> tuple[Tensor, Tensor]:
     """Return how often each caption has each column's n-gram, and that n-gram's normed weight."""
     keys, present = ngrams(captions)
-    repeats = (keys[..., None] == keys[..., None, :]).sum(3)
+    ordered = keys.sort().values
+    repeats = torch.searchsorted(ordered, keys, right=True) - torch.searchsorted(ordered, keys)
     norms = (idf.of(keys) ** 2 * repeats * present).sum(2).rsqrt().nan_to_num(posinf=0)
     places = torch.searchsorted(columns, keys).clamp(max=len(columns) - 1)
     found = (present & (columns[places] == keys)).to(norms)

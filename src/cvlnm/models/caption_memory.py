@@ -21,6 +21,7 @@ from cvlnm.files.weights import load_tensors, save_tensors
 from cvlnm.models.batches import PhotoSplit
 from cvlnm.models.decoder import Images
 from cvlnm.models.layers import masked_mean
+from cvlnm.runtime.usage import lap
 
 FORMAT = 1
 NEIGHBOURS, SHARPNESS, RIDGE = 200, 2.0, 1.0
@@ -94,7 +95,8 @@ def memorise(train: PhotoSplit, words: Tensor, whole_photo_place: int | None) ->
     axes = torch.linalg.eigh(directions.T @ directions).eigenvectors[:, -KEY_WIDTH:]
     counts = torch.tensor([len(rows) for rows in train.caption_rows])
     memory = CaptionMemory(whole, centre, axes, torch.empty(0), counts, words[train.all_rows()])
-    return memory._replace(keys=torch.cat([memory.keys_of(images) for images in batches(1)]))
+    with lap("photos", len(train)):
+        return memory._replace(keys=torch.cat([memory.keys_of(images) for images in batches(1)]))
 
 
 def _summaries(images: Images, whole: Tensor) -> Tensor:

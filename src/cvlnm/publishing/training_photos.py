@@ -13,7 +13,8 @@ def training_photos_of(model: Step) -> TrainingPhotos:
     for folder in {step.settings.given_model for step in steps}:
         if earlier := folder and TrainingPhotos.load(folder):
             found.add(earlier.digests, earlier.unlisted_datasets)
-    for features in (step for step in steps if step.name == "features"):
+    stores = (step for step in steps if step.name == "features")
+    for features in (x for x in stores if x.upstream["photos"].name != "box_photos"):
         photos = load_photos(features.upstream["photos"].folder / "photos.json")
         by_id = photo_digests(features, photos)
         train, held_out = set[str](), set[str]()

@@ -7,6 +7,7 @@ from typing import Any
 from cvlnm.settings import Settings
 from cvlnm.settings.dotted import leaves
 from cvlnm.settings.transformers import EncoderSettings
+from cvlnm.settings.vision import OF_A_RESNET
 
 
 def ineffective_switches(switches: Mapping[str, Any], settings: Settings) -> dict[str, str]:
@@ -42,8 +43,10 @@ def _patterns(settings: Settings) -> Iterator[tuple[str, str]]:
     if not model.own_class:
         yield "model.options.*", "the model has no class of your own"
     if settings.detector.has_backbone:
-        patterns = "detector.depth detector.frozen_stages detector.*_side detector.pooling"
-        yield f"{patterns} *.resnet_rate", "detector.weights names no ResNet"
+        patterns = " ".join(f"detector.{name} *_branch.{name}" for name in OF_A_RESNET)
+        yield patterns, "detector.weights names no ResNet"
+        if settings.trains_detector:
+            yield "grid.side grid.class_token", "the detector reads its backbone's whole map"
     if not settings.trains_detector:
         patterns = "visual_genome.* detector.* object_branch.* attribute_branch.*"
         yield patterns, "no detector is trained"

@@ -137,11 +137,12 @@ def _extractor_digests(model: Path) -> dict[Any, str]:
 
 def check_decoding(model: Path, settings: DecodingSettings, where: str) -> None:
     """Raise if the model folder lacks a file that these settings need. They are in `where`."""
-    for setting, file, is_needed in (
-        ("consensus", RARITY, settings.consensus),
-        ("memory", CAPTION_MEMORY, settings.uses_memory),
+    first = model / "member-0" if (model / "member-0").exists() else model
+    for setting, folder, file, is_needed in (
+        ("consensus", first, RARITY, settings.consensus),
+        ("memory", model, CAPTION_MEMORY, settings.uses_memory),
     ):
-        if is_needed and not any((model / place / file).exists() for place in ("", "member-0")):
+        if is_needed and not (folder / file).exists():
             raise CvlnmError(
                 f"decoding.{setting} needs {file}, which {model} lacks. That file spells out "
                 "training captions, so it is published only with a model that uses it. "

@@ -15,7 +15,9 @@ from pydantic import (
 from cvlnm.settings.section import Section, Share
 
 WEIGHT_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
-RESNET = re.compile(r"random|(timm/)?\w*resnet\d[\w.]*|(hf[-_]hub|local-dir):.*")
+RESNET = re.compile(r"random|(timm/)?\w*resnet[a-z]*\d[\w.]*|(hf[-_]hub|local-dir):.*")
+OF_A_RESNET = ("depth", "frozen_stages", "short_side", "long_side", "pooling", "resnet_rate")
+"""The settings of the detector and its branches that a frozen backbone leaves without effect."""
 WHOLE_MAP = 1024
 """A side that no map is averaged down to."""
 
@@ -144,7 +146,12 @@ class GridSettings(Section):
 
     def for_detector(self, detector: DetectorSettings) -> Self:
         """Return the grid that a detector on a backbone reads: that backbone's whole map."""
-        own = {"backbone": detector.weights, "side": WHOLE_MAP, "connector": False}
+        own = {
+            "backbone": detector.weights,
+            "side": WHOLE_MAP,
+            "class_token": False,
+            "connector": False,
+        }
         return self.model_copy(update=own)
 
     @model_validator(mode="after")

@@ -19,6 +19,7 @@ from cvlnm.files.digests import file_digest, fingerprint
 from cvlnm.files.locks import locked
 from cvlnm.files.text import read_json, write_json
 from cvlnm.runtime.process import performing
+from cvlnm.store.feature_reuse import extraction_of
 from cvlnm.store.job import Job, run_step
 from cvlnm.store.redos import Redos
 from cvlnm.store.sources import user_files
@@ -52,7 +53,7 @@ def run_captioner_training(fit: Fit, snakemake: Any) -> None:
 
 def detector_run_folder(job: Job) -> Path:
     start = getattr(job.input, "detector", None) or job.sources.get("weights")
-    maps = job.input.maps and job.step.upstream["maps"].upstream["extractor"].key
+    maps = job.input.maps and extraction_of(job.step.upstream["maps"])
     folder = run_folder(job.step, job.input.boxes, *filter(None, [start, maps]))
     files = sorted(image.file for image in BoxSet.load(job.input.boxes).train)
     photos = user_files(job.sources["visual_genome_images"], files).digest

@@ -34,15 +34,18 @@ UPGRADE = "Copy the whole model folder again, or upgrade {} if a newer one wrote
 
 
 def store_backbone(
-    settings: GridSettings, own_folder: Path | None, folder: Path, setting: str = "grid.backbone"
+    settings: GridSettings, own_folder: Path | None, folder: Path, for_detector: bool = False
 ) -> None:
-    """Leave in `folder` all that is needed to use it offline. An error blames `setting`."""
+    """Leave in `folder` all that is needed to use it offline. A detector takes any class token."""
+    setting = "detector.weights" if for_detector else "grid.backbone"
     torch.manual_seed(0)  # For any weights that are not pretrained.
     try:
         with explaining_refusals(folder), torch.no_grad():
             backbone, preparation = fetch_backbone(settings, own_folder)
             probe = torch.randn(1, 3, preparation.size, preparation.size)
             outputs = [backbone.eval()(probe) for _ in range(2)]
+            if for_detector and has_class_token(backbone, outputs[0]):
+                settings = settings.model_copy(update={"class_token": True})
             once, again = (as_regions(output, settings) for output in outputs)
             if not torch.allclose(once, again, atol=1e-3):
                 raise ValueError("it hides or shuffles patches at random")
@@ -71,8 +74,14 @@ def check_tokens(backbone: Backbone, features: Tensor, settings: GridSettings) -
     others = sum(x.shape[:-1].numel() for name, x in weights.items() if ANY_TOKEN.search(name))
     if others > 1 and features.shape[1] - others != as_maps(features).shape[-1] ** 2:
         raise ValueError(f"its {others} other tokens cannot be told from its patches")
-    if settings.class_token and not any(map(CLASS_TOKEN.search, weights)):
+    if settings.class_token and not has_class_token(backbone, features):
         raise ValueError(NO_CLASS_TOKEN)
+
+
+def has_class_token(backbone: Backbone, features: Tensor) -> bool:
+    is_named = any(CLASS_TOKEN.search(name) for name, _ in backbone.named_parameters())
+    has_other_tokens = features.numel() > as_maps(features).numel()
+    return has_other_tokens and (is_named or backbone.pools_by_attention)
 
 
 class GridExtractor:

@@ -1,6 +1,7 @@
 """The stages that train the detector."""
 
 from pathlib import Path
+from typing import Any
 
 from cvlnm.data.visual_genome import FILES
 from cvlnm.plan.flops import WITH_BACKWARD, head_flops, trunk_flops
@@ -9,7 +10,8 @@ from cvlnm.plan.planner import Plan
 from cvlnm.plan.stage import Sources, Stage
 from cvlnm.plan.stages.data import BOXES
 from cvlnm.runtime.requirements import DETECTRON2
-from cvlnm.settings.vision import WEIGHT_SUFFIXES
+from cvlnm.settings import Settings
+from cvlnm.settings.vision import OF_A_RESNET, WEIGHT_SUFFIXES
 from cvlnm.store.sources import Source
 from cvlnm.store.step import Step
 
@@ -47,6 +49,12 @@ class Branch(Stage):
 
     def sources(self, plan: Plan, view: str) -> Sources:
         return inputs_of(plan).box_photos()
+
+    def choices(self, settings: Settings, view: str) -> dict[str, Any]:
+        """The key of a backbone's maps stands for `weights`, which may be the name of a folder."""
+        unused = ("weights", *OF_A_RESNET) if settings.detector.has_backbone else ()
+        sections = super().choices(settings, view).items()
+        return {name: {k: x for k, x in own.items() if k not in unused} for name, own in sections}
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         if name != "maps":
