@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from cvlnm.data.vocabulary import FIRST_PIECE, Subwords, Vocabulary
-from cvlnm.decoding.consensus import PLAIN
+from cvlnm.decoding.consensus import COLD, PLAIN
 from cvlnm.decoding.drawing import draw
 from cvlnm.decoding.ensemble import AnyModel
 from cvlnm.decoding.passes import evaluating
@@ -14,7 +14,8 @@ from cvlnm.language.ngrams import TOP_KEY, NgramIdf, ngrams
 from cvlnm.models.decoder import Images
 from cvlnm.settings.data import BYTES
 
-SAMPLES, OF_A_LANGUAGE_MODEL = 48, 16
+USUAL, OF_A_LANGUAGE_MODEL = (48, PLAIN), (8, COLD)
+"""How many samples are drawn, and how. A language model's are costly, and its plain ones stray."""
 COMMON_WORDS, MOST_IDF = 5, 9.0
 
 
@@ -29,11 +30,11 @@ def references_of(model: AnyModel, images: Images) -> Tensor:
 
     Every image gets the same draws, so that they depend on neither its batch nor the run.
     """
-    count = OF_A_LANGUAGE_MODEL if model.settings.is_pretrained else SAMPLES
+    count, how = OF_A_LANGUAGE_MODEL if model.settings.is_pretrained else USUAL
     draws = torch.rand(count, model.max_words, generator=torch.Generator().manual_seed(0))
     with evaluating(model := model.xe_model or model):
         context, rows = model.prepare_drafting(images), images.rows()
-        return torch.cat(draw(model.drafter, context, rows, draws.to(rows.places.device), PLAIN), 1)
+        return torch.cat(draw(model.drafter, context, rows, draws.to(rows.places.device), how), 1)
 
 
 def expected_cider(captions: Tensor, references: Tensor, vocabulary: Vocabulary) -> Tensor:
