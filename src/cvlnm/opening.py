@@ -74,7 +74,7 @@ def open_model(
         with naming_file_in_errors(Path(source), "Choose a captioner of docs/drafters.md."):
             return Opened(*_untuned(folder, prompt, hardware), stored.settings, hardware)
     model = load_model(folder, allow_code)
-    check_decoding(folder, stored, DECODING)
+    check_decoding(folder, stored, f"Set {{}} to 0 in {DECODING}")
     return Opened(model, _extractor_of(model, folder, hardware), stored.settings, hardware)
 
 

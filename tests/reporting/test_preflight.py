@@ -4,7 +4,7 @@ from cvlnm.reporting.preflight import Projection, page
 from cvlnm.runtime.usage import Usage
 
 LAPS = [("steps", 4, 9.0), ("validation", 50, 2.0), ("steps", 4, 4.0), ("validation", 50, 1.0)]
-JOB = Usage("train_xe", 26.0, 900.0, 1000, 60, LAPS)
+JOB = Usage("train_xe", 26.0, 600.0, 1000, 60, LAPS)
 
 
 def test_a_projection_scales_the_loops_and_not_the_start_or_the_warm_up():
@@ -20,6 +20,8 @@ def test_a_projection_scales_the_loops_and_not_the_start_or_the_warm_up():
         ({"seconds": 3700, "resumes": True}, None),
         ({"seconds": 3700, "is_bound": True}, None),
         ({"job": JOB._replace(peak_mb=1100)}, "mem_mb"),
+        ({"job": JOB._replace(peak_mb=900)}, None),
+        ({"job": JOB._replace(peak_mb=900), "seconds": 3700, "resumes": True}, "mem_mb"),
     ],
 )
 def test_a_job_that_would_be_killed_is_a_fault(changes, resource):

@@ -12,7 +12,10 @@ from cvlnm.runtime.usage import Usage
 
 METHOD = """Each rule ran on a slice of the photos, at the real widths and batch sizes. A projected
 time scales a job's loops to the real run, and is for one job and one seed. The memory is the peak
-on the slice, with all captions loaded. Where no disk space is given, the real result is stored."""
+on the slice, with all captions loaded, and half as much again for a training. Where no disk space
+is given, the real result is stored."""
+GROWTH = 1.5
+"""A training's memory goes on growing long after a preflight's few steps."""
 
 
 class Projection(NamedTuple):
@@ -30,6 +33,10 @@ class Projection(NamedTuple):
     disk_bytes: float
 
     @property
+    def peak_mb(self) -> float:
+        return self.job.peak_mb * (GROWTH if self.resumes else 1)
+
+    @property
     def attempts(self) -> int:
         """Return how many times its requested time the real job takes, if that is known."""
         if self.is_bound or not (self.seconds and self.job.requested_minutes):
@@ -38,7 +45,7 @@ class Projection(NamedTuple):
 
     def faults_on_a_cluster(self) -> Iterator[str]:
         job, remedy = self.job, f"Raise it with --set-resources {self.job.rule}:"
-        if job.requested_mb and job.peak_mb > job.requested_mb:
+        if job.requested_mb and self.peak_mb > job.requested_mb:
             yield f"{job.rule} needs more memory than it requests. {remedy}mem_mb=MEGABYTES."
         if self.attempts > 1 and not self.resumes:
             yield f"{job.rule} needs more time than it requests. {remedy}runtime=MINUTES."
@@ -54,7 +61,7 @@ class Projection(NamedTuple):
             "Preflight": _time(job.seconds),
             "Projected time": f"under {time}" if self.is_bound else time,
             "Requested time": _time(60 * (job.requested_minutes or 0)),
-            "Memory": size(1e6 * job.peak_mb),
+            "Memory": size(1e6 * self.peak_mb),
             "Requested memory": size(1e6 * (job.requested_mb or 0)),
             "Disk": size(self.disk_bytes),
         }

@@ -76,7 +76,7 @@ def with_start(
         raise Contradiction(f"{blame} {folder} knows only the {kind} features. {remedy}.")
     if setting == "trained_model":
         try:
-            check_decoding(folder, settings.decoding, "the settings `decoding`")
+            check_decoding(folder, settings.decoding, "Set decoding.{} to 0")
         except CvlnmError as error:
             raise Contradiction(f"{blame} {error}") from error
     return settings

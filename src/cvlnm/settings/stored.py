@@ -135,8 +135,8 @@ def _extractor_digests(model: Path) -> dict[Any, str]:
     return {name: fingerprint(read_any(file)) for name, file in files.items() if file.exists()}
 
 
-def check_decoding(model: Path, settings: DecodingSettings, where: str) -> None:
-    """Raise if the model folder lacks a file that these settings need. They are in `where`."""
+def check_decoding(model: Path, settings: DecodingSettings, remedy: str) -> None:
+    """Raise if the model folder lacks a file that these settings need. `remedy` has {} for one."""
     first = model / "member-0" if (model / "member-0").exists() else model
     for setting, folder, file, is_needed in (
         ("consensus", first, RARITY, settings.consensus),
@@ -146,6 +146,6 @@ def check_decoding(model: Path, settings: DecodingSettings, where: str) -> None:
             raise CvlnmError(
                 f"decoding.{setting} needs {file}, which {model} lacks. That file spells out "
                 "training captions, so it is published only with a model that uses it. "
-                f"Set {setting} to 0 in {where}, or publish the model again with "
+                f"{remedy.format(setting)}, or publish the model again with "
                 f"decoding.{setting} set, which repeats no training."
             )
