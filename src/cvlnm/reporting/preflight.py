@@ -12,10 +12,10 @@ from cvlnm.runtime.usage import Usage
 
 METHOD = """Each rule ran on a slice of the photos, at the real widths and batch sizes. A projected
 time scales a job's loops to the real run, and is for one job and one seed. The memory is the peak
-on the slice, with all captions loaded, and half as much again for a training. Where no disk space
-is given, the real result is stored."""
+on the slice, with all captions loaded, and half as much again for training and decoding. Where no
+disk space is given, the real result is stored."""
 GROWTH = 1.5
-"""A training's memory goes on growing long after a preflight's few steps."""
+"""The memory of training and decoding goes on growing after a preflight's few batches."""
 
 
 class Projection(NamedTuple):
@@ -34,7 +34,8 @@ class Projection(NamedTuple):
 
     @property
     def peak_mb(self) -> float:
-        return self.job.peak_mb * (GROWTH if self.resumes else 1)
+        grows = self.resumes or any(work == "decoded" for work, _, _ in self.job.laps)
+        return self.job.peak_mb * (GROWTH if grows else 1)
 
     @property
     def attempts(self) -> int:

@@ -6,7 +6,6 @@ pycocoevalcap's own wrapper would download CoreNLP unasked, into its install.
 import json
 import os
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import is_zipfile
@@ -32,7 +31,7 @@ def measure_spice(corpora: Sequence[Corpus], corenlp: Path) -> list[Outcomes]:
 
 
 def spice_of_each(corpora: Sequence[Corpus], corenlp: Path) -> list[list[float]]:
-    """`corenlp` is the folder of the jars. The corpora share one start."""
+    """`corenlp` is the folder of the jars. The corpora share a cache of parsed captions."""
     jars = [corenlp.absolute() / name for name in CORENLP_JARS]
     for jar in jars:
         if not is_zipfile(jar):
@@ -40,20 +39,20 @@ def spice_of_each(corpora: Sequence[Corpus], corenlp: Path) -> list[list[float]]
                 f"{jar} is missing or damaged. The targets download_spice and "
                 "download_spice_models of config/coco.yaml put both jars in data/downloads."
             )
-    scores = iter(_image_scores([entry for corpus in corpora for entry in corpus], jars))
-    return [list(islice(scores, len(corpus))) for corpus in corpora]
+    # In a single run, it would parse the references once for each corpus.
+    with TemporaryDirectory() as cache:
+        return [_image_scores(corpus, jars, cache) if corpus else [] for corpus in corpora]
 
 
-def _image_scores(entries: Sequence[Entry], jars: Sequence[Path]) -> list[float]:
+def _image_scores(entries: Sequence[Entry], jars: Sequence[Path], cache: str) -> list[float]:
     questions = [
         {"image_id": number, "test": entry.caption, "refs": entry.references}
         for number, entry in enumerate(entries)
     ]
     class_path = os.pathsep.join(map(str, [_JAR, *jars]))
     with TemporaryDirectory() as folder:
-        asked, answered, cache = (Path(folder, name) for name in ("in.json", "out.json", "cache"))
+        asked, answered = (Path(folder, name) for name in ("in.json", "out.json"))
         asked.write_text(json.dumps(questions))
-        cache.mkdir()
         options: list[str | Path] = ["-cache", cache, "-out", answered, "-subset", "-silent"]
         try:
             with run_java("-Xmx8G", "-cp", class_path, _CLASS, asked, *options) as java:
