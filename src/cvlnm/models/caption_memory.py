@@ -59,7 +59,7 @@ class CaptionMemory(NamedTuple):
             yield self.captions[rows], weights.repeat_interleave(counts)
 
     def to(self, device: torch.device) -> Self:
-        return self._make(x.to(device) for x in self)
+        return type(self)(*(x.to(device) for x in self))
 
     def save(self, file: Path) -> None:
         small = {"keys": self.keys.half(), "captions": self.captions.int()}

@@ -60,9 +60,11 @@ class Captions(Evaluation):
     views = (*Evaluation.views, *SERVER_SETS, BLANK)
 
     def choices(self, settings: Settings, view: str) -> dict[str, Any]:
-        choices = super().choices(settings, view) | ({"confidence": True} if view == BLANK else {})
+        choices = super().choices(settings, view)
         if not settings.decoding.consensus:
             choices.get("decoding", {}).pop("memory", None)
+        if view == BLANK:
+            choices["confidence"] = True
         # Version 1 kept a file's marker tokens, and its scores took any language for English.
         return {"split": choices["split"], "version": 2} if settings.captions else choices
 
