@@ -19,7 +19,7 @@ from cvlnm.decoding.explanation import Attention
 from cvlnm.decoding.explanation import explain as explain_captions
 from cvlnm.decoding.passes import Captions, describe, search_for
 from cvlnm.decoding.several import Sampler
-from cvlnm.decoding.whole_split import OF_A_CAPTIONER
+from cvlnm.decoding.whole_split import batch_images
 from cvlnm.errors import CvlnmError
 from cvlnm.files.progress import progress
 from cvlnm.models.batches import as_images, pad_regions
@@ -245,7 +245,7 @@ class CaptionStream:
     def _batches[K](
         self, photos: Iterable[tuple[K, Image.Image]]
     ) -> Iterator[tuple[Sequence[K], Sequence[Regions], Images]]:
-        size = OF_A_CAPTIONER if self._model.settings.is_captioner else BATCH_IMAGES
+        size = min(BATCH_IMAGES, batch_images(self._model, self._hardware))
         for batch in batched(self._extract(photos), size):
             keys, regions = zip(*batch, strict=True)
             columns = [photo.columns for photo in regions]

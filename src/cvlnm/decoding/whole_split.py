@@ -20,13 +20,14 @@ from cvlnm.decoding.teacher_forcing import join_traces, teacher_force
 from cvlnm.models.batches import PhotoSplit
 from cvlnm.models.products import one_pass
 from cvlnm.runtime.graphs import replayed
+from cvlnm.runtime.hardware import Hardware
 
 BATCH_IMAGES, OF_A_CAPTIONER = 50, 16
 
 
-def batch_images(model: AnyModel, split: PhotoSplit) -> int:
+def batch_images(model: AnyModel, hardware: Hardware) -> int:
     """A pretrained captioner's long question and whole vocabulary would fill a laptop's memory."""
-    is_small = model.settings.is_captioner and not split.hardware.on_gpu
+    is_small = model.settings.is_captioner and not hardware.on_gpu
     return OF_A_CAPTIONER if is_small else BATCH_IMAGES
 
 
@@ -37,12 +38,12 @@ def describe_all(
     # Consensus launches so many kernels that an older driver needs much memory for their graph.
     if not isinstance(search, Consensus):
         caption = replayed(caption, split.hardware, "decoding")
-    parts = list(map(caption, split.images(batched(places, batch_images(model, split)))))
+    parts = list(map(caption, split.images(batched(places, batch_images(model, split.hardware)))))
     return Captions(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def confidence_of_all(model: AnyModel, split: PhotoSplit, captions: Tensor) -> list[float]:
-    size = batch_images(model, split)
+    size = batch_images(model, split.hardware)
     batches = zip(split.images(batched(range(len(split)), size)), captions.split(size), strict=True)
     return [x for images, own in batches for x in confidence(model, images, own)]
 
@@ -50,7 +51,7 @@ def confidence_of_all(model: AnyModel, split: PhotoSplit, captions: Tensor) -> l
 def sample_all(model: AnyModel, split: PhotoSplit, sampler: Sampler) -> Iterator[Samples]:
     """Yield each batch's samples in order. A photo's random numbers are seeded by its id."""
     sample = replayed(sampler, split.hardware, "sampling")
-    batches = list(batched(range(len(split)), batch_images(model, split)))
+    batches = list(batched(range(len(split)), batch_images(model, split.hardware)))
     for some, images in zip(batches, split.images(batches), strict=True):
         draws = sampler.draws([crc32(str(split.photos[i].id).encode()) for i in some])
         yield sample(images, draws)
@@ -83,7 +84,7 @@ def explain_all(
         rows = target_rows([ids[place][of_pass] for place in some], END, model.max_words)
         return torch.from_numpy(rows[:, : model.max_words]).long().to(split.hardware.device)
 
-    batches = list(batched(places, batch_images(model, split)))
+    batches = list(batched(places, batch_images(model, split.hardware)))
     for some, images in zip(batches, split.images(batches), strict=True):
         with one_pass(model, split.hardware.dtype):
             own = explain(model, images, Captions(tokens(some, 0), tokens(some, 1)))

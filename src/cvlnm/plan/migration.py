@@ -129,8 +129,6 @@ def _describe_shards(step: Step, ledger: Ledger) -> None:
     """Let a new feature store reuse earlier releases' shards, except for their deep pictures."""
     if not all(x.is_finished for name, x in step.upstream.items() if name != "photos"):
         return
-    if step.settings.detector.has_backbone and step.settings.trains_detector:  # None had one.
-        return
     extraction, images = reuse.extraction_of(step), step.sources.get("images")
     found: dict[Path, list[str]] = {}
     for folder in step.folder.parent.glob("*/"):

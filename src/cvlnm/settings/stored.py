@@ -1,7 +1,7 @@
 """What a model folder records of how its model, its vocabulary and its backbone were made."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
@@ -27,6 +27,9 @@ CAPTION_MEMORY = "caption_memory.safetensors"
 MODEL_FILES = [MODEL, "triplets.json", VOCABULARY, "weights.safetensors"]
 
 type PythonFile = Annotated[str, Field(pattern=r"^(\w+/)*\w+\.py$")]
+ExtractorFile = Literal[
+    "grid.json", "config.json", "detector.json", "backbone/grid.json", "backbone/config.json"
+]
 
 
 class ModelDescription(BaseModel):
@@ -109,7 +112,7 @@ class ExtractorRecord(BaseModel):
     """Pins the settings of a model's extractor. Its weights are pinned by `model.json`."""
 
     format: int = EXTRACTOR_FORMAT
-    files: dict[Annotated[str, Field(pattern=r"^(backbone/)?\w+\.json$")], str]
+    files: dict[ExtractorFile, str]
     """A digest of each one's values, so that other line ends do not count as a change."""
 
 
@@ -130,8 +133,7 @@ def check_extractor(model: Path) -> None:
 
 
 def _extractor_digests(model: Path) -> dict[Any, str]:
-    names = GRID, "config.json", DETECTOR, f"{BACKBONE}/{GRID}", f"{BACKBONE}/config.json"
-    files = {name: model / "extractor" / name for name in names}
+    files = {name: model / "extractor" / name for name in get_args(ExtractorFile)}
     return {name: fingerprint(read_any(file)) for name, file in files.items() if file.exists()}
 
 

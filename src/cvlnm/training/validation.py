@@ -44,7 +44,7 @@ def follow_references(model: AnyModel, split: PhotoSplit, targets: Targets) -> d
     values: dict[str, list[Tensor]] = defaultdict(list)
     measure = replayed(partial(_measure_tokens, model), split.hardware, "validation")
     with evaluating(model):
-        for batch in targets.in_order(split, batch_images(model, split)):
+        for batch in targets.in_order(split, batch_images(model, split.hardware)):
             for name, own in measure(batch.images, batch.words, batch.modules).items():
                 values[name].append(own)
     present = torch.cat(values.pop("present"))
