@@ -4,14 +4,14 @@ import torch
 
 from cvlnm.data.corpus import target_rows
 from cvlnm.data.photos import Photo
-from cvlnm.data.vocabulary import END
+from cvlnm.data.vocabulary import END, PAD, UNK
 from cvlnm.decoding.passes import describe, search_for
 from cvlnm.errors import CvlnmError
 from cvlnm.files.weights import load_tensors, save_tensors
 from cvlnm.language.ngrams import NgramIdf
 from cvlnm.models import caption_memory
 from cvlnm.models.batches import PhotoSplit
-from cvlnm.models.caption_memory import CaptionMemory, memorise
+from cvlnm.models.caption_memory import CaptionMemory, memorise, word_shares
 from cvlnm.runtime.hardware import Hardware
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.vision.store import FeatureStore, Regions, write_index, write_shard
@@ -63,6 +63,36 @@ def test_the_weights_are_those_of_kernel_ridge_regression(tmp_path, monkeypatch,
         expected[near] = np.linalg.solve(gram, kernel[near, query])
         found = np.bincount(captions[:, 0] - 100, weights, minlength=30)
         np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_word_counts_once_a_caption_and_no_special_token_does():
+    captions = torch.tensor([[5, 4, 5, END, PAD], [UNK, 5, 6, 6, 6]])
+    shares = word_shares(captions, torch.tensor([1, -0.25]), 8)
+    assert shares.tolist() == [0, 0, 0, 0, 1, 0.75, -0.25, 0]
+
+
+def test_a_training_photo_recalls_what_it_would_if_the_memory_lacked_it(tmp_path):
+    _, train, _, words = random_corpus(tmp_path)
+    memorise(train, words, 0).save(file := tmp_path / "memory.safetensors")
+    memory, images = CaptionMemory.load(file), next(train.images([range(30)]))
+    shares = memory.recall_words(images, 130)[:, 100:]
+    assert not shares.diagonal().any()
+    kernel = (caption_memory.SHARPNESS * (memory.keys @ memory.keys.T - 1)).exp()
+    for photo, own in enumerate(shares):
+        others = torch.arange(30) != photo
+        gram = kernel[others][:, others] + caption_memory.RIDGE * torch.eye(29)
+        expected = torch.linalg.solve(gram, kernel[photo, others]).clamp(min=0)
+        torch.testing.assert_close(own[others], expected, atol=1e-3, rtol=0)
+
+
+def test_copies_of_a_photo_recall_nothing_of_each_other(tmp_path):
+    looks = np.random.default_rng(0).normal(size=(2, 3, WIDTH))
+    captions = [[[4 + n % 2]] for n in range(6)]
+    train, images, words = splits(tmp_path, [looks[n % 2] for n in range(6)], captions, 4)
+    memory = memorise(train, words, None)
+    assert (memory.recall_words(images, 6)[:, 4:] > 0).tolist() == [[False, True], [True, False]]
+    alone = memory._replace(keys=memory.keys[:1], counts=memory.counts[:1])
+    assert not alone.recall_words(images, 6)[0].any()
 
 
 def test_a_stored_memory_recalls_the_same_and_a_damaged_or_newer_one_is_refused(tmp_path):

@@ -8,6 +8,7 @@ from cvlnm.data.photos import Photo
 from cvlnm.data.vocabulary import END, PAD, Vocabulary
 from cvlnm.evaluation.token_scores import TokenScorer
 from cvlnm.models.batches import Batch, stack_padded
+from cvlnm.models.caption_memory import CaptionMemory
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.decoder import Images
 from cvlnm.settings.model import ModelSettings
@@ -86,7 +87,19 @@ def toy_model(
                 weight *= sharpen
             elif name.endswith("bias"):
                 weight.normal_(std=0.2)
+    if settings.recalls:
+        model.caption_memory = toy_memory(len(model.vocabulary))
+        model.deliberator.measure(model.caption_memory.captions)
+        torch.nn.init.normal_(model.deliberator.gate.weight)
     return model.double()
+
+
+def toy_memory(words):
+    """Twenty photos with one caption of two random words each."""
+    keys = torch.nn.functional.normalize(torch.randn(20, WIDTH))
+    whole, counts = torch.zeros(0).long(), torch.ones(20).long()
+    captions = torch.randint(END + 1, words, (20, 2))
+    return CaptionMemory(whole, torch.zeros(1, WIDTH), torch.eye(WIDTH), keys, counts, captions)
 
 
 def toy_images(counts=(3, 1, 4), seed=0, dtype=torch.float64):

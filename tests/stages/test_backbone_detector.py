@@ -147,6 +147,25 @@ def test_the_memory_has_the_training_captions_alone_and_the_card_says_so(plan):
     assert "every training caption" not in Path("results/cvlnm/model/README.md").read_text()
 
 
+@pytest.mark.parametrize("xe", [{}, {"deliberator_epochs": 1}], ids=["together", "in turn"])
+def test_a_deliberator_that_recalls_keeps_the_memory_and_a_tuned_one_gets_its_own(plan, xe):
+    own = {"model": {"deliberator": {"recalls": True}}, "decoding": {"consensus": 0}, "xe": xe}
+    recalling, _ = run("results/cvlnm/metrics.json", **own)
+    if xe:  # Its drafter is that of a single pass.
+        assert "caption_memory" not in recalling["drafter/xe"].upstream
+    given = shutil.copytree("results/cvlnm/model", Path("given"))
+    stored = (recalling["caption_memory"].folder / "caption_memory.safetensors").read_bytes()
+    assert (given / "caption_memory.safetensors").read_bytes() == stored
+    assert "holds every training caption" in (given / "README.md").read_text()
+    scored = read_json(Path("results/cvlnm/captions.json"))
+    run("results/cvlnm/metrics.json", trained_model="given", decoding={"consensus": 0})
+    assert read_json(Path("results/cvlnm/captions.json")) == scored
+    if not xe:
+        tuned, _ = run("xe", start_from="given", training_captions=1)
+        memory = CaptionMemory.load(tuned["xe"].folder / "model/caption_memory.safetensors")
+        assert set(memory.counts.tolist()) == {1}
+
+
 def test_the_folder_is_scored_as_it_is_and_fine_tuned(plan):
     shutil.copytree("results/cvlnm/model", "given")
     scored = read_json(Path("results/cvlnm/captions.json"))

@@ -83,6 +83,17 @@ def test_the_deliberators_own_step_is_one_graph(store, tmp_path, graphs):
     assert all("_fused_adam_" in str([call[0] for call in graph.calls]) for graph in graphs)
 
 
+@pytest.mark.parametrize("stage", ["xe", "scst"])
+def test_each_replay_recalls_its_own_photos(store, tmp_path, graphs, stage):
+    def run(hardware):
+        model = toy_model(True, "att2in", sharpen=1, deliberator={"recalls": True}).float()
+        trainer = make_trainer(store, stage, model, hardware, **SHORT)
+        return trained(tmp_path / type(hardware).__name__, trainer)
+
+    assert_identical(run(GRAPHS), run(FIXED))
+    assert max(graph.replays for graph in graphs) > 1
+
+
 def test_a_reward_on_the_host_lies_between_two_graphs(store, tmp_path, graphs):
     def run(hardware):
         model = toy_model(False, "att2in", sharpen=1).float()

@@ -32,6 +32,7 @@ rule train_xe:
         features=ancient(upstream("features", "features.json")),
         triplets=upstream("triplets", "triplets.json"),
         language_model=upstream("language_model", "language_model"),
+        memory=upstream("caption_memory", "caption_memory.safetensors"),
     output:
         model=directory("<store>/xe/{key}/model"),
         record="<store>/xe/{key}/training.json",
@@ -61,6 +62,7 @@ rule train_deliberator:
         modules=upstream("modules", "modules.safetensors"),
         features=ancient(upstream("features", "features.json")),
         model=upstream("model", "model"),
+        memory=upstream("caption_memory", "caption_memory.safetensors"),
     output:
         model=directory("<store>/deliberator/{key}/model"),
         record="<store>/deliberator/{key}/training.json",
@@ -114,7 +116,7 @@ rule train_scst:
 
 
 rule memorise_captions:
-    """Store the training captions under their photos' features, for `decoding.memory`."""
+    """Store the training captions under their photos' features, for a model to recall."""
     input:
         photos=upstream("photos", "photos.json"),
         words=upstream("corpus", "words.safetensors"),

@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 
 from cvlnm.files.text import write_json
+from cvlnm.models.caption_memory import CaptionMemory
 from cvlnm.runtime.distributed import is_main
 from cvlnm.store.job import Job
 from cvlnm.store.training import run_captioner_training
@@ -20,6 +21,8 @@ def main(job: Job, checkpoints: Path) -> None:
     torch.manual_seed(job.settings.seed)
     captions = targets.words[data.split("train").all_rows()]
     model.add_deliberator(job.settings.model.deliberator, captions)
+    if job.input.memory:
+        model.caption_memory = CaptionMemory.load(job.input.memory)
     model.drafter.requires_grad_(False)
     model.to(data.hardware.device)
 

@@ -8,6 +8,7 @@ from cvlnm.data.chat import LONGEST_ANSWER
 from cvlnm.data.vocabulary import Vocabulary
 from cvlnm.errors import CvlnmError
 from cvlnm.files.text import read_json, write_json
+from cvlnm.models.caption_memory import CaptionMemory
 from cvlnm.models.caption_model import CaptionModel
 from cvlnm.models.pretrained import load_pretrained
 from cvlnm.runtime.distributed import is_main
@@ -42,6 +43,8 @@ def main(job: Job, checkpoints: Path) -> None:
         own_code,
         load_pretrained(job.input.language_model) if job.input.language_model else None,
     )
+    if job.input.memory:
+        model.caption_memory = CaptionMemory.load(job.input.memory)
     job.confirm_sources()
     initialise(model, data, targets, start)
     del start

@@ -23,6 +23,7 @@ from cvlnm.export.graph import build_graph
 from cvlnm.export.steps import Steps
 from cvlnm.files.atomic import replacing
 from cvlnm.models.parallel import ParallelDrafter
+from cvlnm.models.recalling_deliberator import RecallingDeliberator
 from cvlnm.opening import open_model
 from cvlnm.settings.decoding import DecodingSettings
 from cvlnm.vision.grid import GridExtractor
@@ -46,6 +47,11 @@ def export_model(
         raise CvlnmError(
             f"{source} has a Transformer as its drafter, whose key-value cache cannot be exported. "
             f"{INSTEAD}"
+        )
+    if any(isinstance(part, RecallingDeliberator) for part in model.modules()):
+        raise CvlnmError(
+            f"{source} has a deliberator that reads a memory of captions, which cannot be "
+            f"exported. {INSTEAD}"
         )
     if not model.vocabulary.tokens_are_words:
         raise CvlnmError(

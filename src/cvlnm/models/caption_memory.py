@@ -15,17 +15,21 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from cvlnm.data.vocabulary import END
 from cvlnm.files.folders import naming_file_in_errors
 from cvlnm.files.records import check_format
 from cvlnm.files.weights import load_tensors, save_tensors
 from cvlnm.models.batches import PhotoSplit
 from cvlnm.models.decoder import Images
 from cvlnm.models.layers import masked_mean
+from cvlnm.runtime.graphs import between_graphs
 from cvlnm.runtime.usage import lap
 
 FORMAT = 1
 NEIGHBOURS, SHARPNESS, RIDGE = 200, 2.0, 1.0
 KEY_WIDTH = 256
+SAME_PHOTO = 0.999
+"""Keys with a greater cosine differ only by rounding."""
 MEASURED_PHOTOS, BATCH_IMAGES = 10_000, 100
 
 
@@ -46,17 +50,33 @@ class CaptionMemory(NamedTuple):
     def keys_of(self, images: Images) -> Tensor:
         return F.normalize(_directions(_summaries(images, self.whole), self.centre) @ self.axes)
 
-    def recall(self, images: Images) -> Iterator[tuple[Tensor, Tensor]]:
-        """Yield each image's references [captions, length] and their weights, of either sign."""
+    def recall(self, images: Images, others_only: bool = False) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield each image's references [captions, length] and their weights, of either sign.
+
+        With `others_only`, a training photo recalls neither itself nor any copy of itself.
+        """
         starts = self.counts.cumsum(0) - self.counts
         nearest = (self.keys_of(images) @ self.keys.T).topk(min(NEIGHBOURS, len(self.keys)))
         for cosines, photos in zip(*nearest, strict=True):
+            if others_only:
+                cosines, photos = (x[cosines < SAME_PHOTO] for x in (cosines, photos))
             keys, counts = self.keys[photos], self.counts[photos]
             gram = _kernel(keys @ keys.T) + RIDGE * torch.eye(len(keys), device=keys.device)
             weights = torch.linalg.solve(gram, _kernel(cosines)) / counts
-            seats = torch.arange(int(counts.max()), device=keys.device)
-            rows = (starts[photos, None] + seats)[seats < counts[:, None]]
+            shifts = (starts[photos] - counts.cumsum(0) + counts).repeat_interleave(counts)
+            rows = shifts + torch.arange(len(shifts), device=keys.device)
             yield self.captions[rows], weights.repeat_interleave(counts)
+
+    def recall_words(self, images: Images, words: int) -> Tensor:
+        """Estimate from other photos what share of each image's references has each word."""
+        shares = images.objects.new_zeros(len(images.mask), words)
+
+        def fill() -> None:  # Its shapes depend on the neighbours, so no graph can hold it.
+            for own, recalled in zip(shares, self.recall(images, others_only=True), strict=True):
+                own.copy_(word_shares(*recalled, words).clamp(min=0))
+
+        between_graphs(fill)
+        return shares
 
     def to(self, device: torch.device) -> Self:
         return type(self)(*(x.to(device) for x in self))
@@ -78,6 +98,14 @@ class CaptionMemory(NamedTuple):
             ):
                 raise ValueError("its parts do not match")
         return memory
+
+
+def word_shares(captions: Tensor, weights: Tensor, words: int) -> Tensor:
+    """Return, for each word, the total weight of those padded captions that have it: [words]."""
+    ordered = captions.sort(1).values
+    counted = (ordered > END) & (ordered != F.pad(ordered, (1, -1)))
+    tokens, own = ordered[counted].long(), weights[:, None].expand_as(ordered)[counted]
+    return weights.new_zeros(words).index_put_((tokens,), own, accumulate=True)
 
 
 @torch.no_grad()

@@ -19,16 +19,17 @@ from cvlnm.models.att2in import Att2in
 from cvlnm.models.caption_memory import CaptionMemory
 from cvlnm.models.cvlnm import Cvlnm
 from cvlnm.models.decoder import Decoder, Drafter, Images
-from cvlnm.models.deliberator import Context, Deliberator
+from cvlnm.models.deliberator import Deliberator
 from cvlnm.models.language_model import LanguageModel
 from cvlnm.models.memory import Fact
 from cvlnm.models.own_code import HELPERS, OWN_CODE, OwnCode
 from cvlnm.models.pretrained import without_weights
+from cvlnm.models.recalling_deliberator import RecallingDeliberator
 from cvlnm.models.standardiser import Standardiser
 from cvlnm.models.transformer import Transformer
 from cvlnm.models.updown import UpDown
 from cvlnm.settings.model import DeliberatorSettings, ModelSettings
-from cvlnm.settings.stored import MODEL, MODEL_FORMAT, ModelDescription
+from cvlnm.settings.stored import CAPTION_MEMORY, MODEL, MODEL_FORMAT, ModelDescription
 
 LANGUAGE_MODEL = "language_model.json"
 """The config of a pretrained drafter, whose weights are stored with all others."""
@@ -38,7 +39,7 @@ class CaptionModel(nn.Module):
     idf: NgramIdf | None = None
     """The weights of the training captions' n-grams, for consensus decoding."""
     caption_memory: CaptionMemory | None = None
-    """It is a stage of its own, and joins the model for decoding."""
+    """It is a stage of its own, and is stored with the model only if the deliberator reads it."""
 
     def __init__(
         self,
@@ -56,15 +57,10 @@ class CaptionModel(nn.Module):
         self.own_code = OwnCode(own_code, settings) if isinstance(own_code, Path) else own_code
         self.settings, self.vocabulary, self.facts = settings, vocabulary, facts
         self.feature_width, self.max_words, self.extractor = feature_width, max_words, extractor
-        words = len(vocabulary)
         deviation = settings.feature_deviation
         self.standardiser = Standardiser(feature_width, deviation) if deviation else None
         self.drafter = self._build_drafter(pretrained)
-        self.deliberator = (
-            Deliberator(settings.deliberator, words, self.drafter.refined_width)
-            if settings.deliberate
-            else None
-        )
+        self.deliberator = self._build_deliberator() if settings.deliberate else None
         self.xe_model: CaptionModel | None = None
         """This model as it was before SCST, whose samples are still as varied as people's."""
 
@@ -91,6 +87,10 @@ class CaptionModel(nn.Module):
         assert own, "any other drafter comes with its file"
         return own.build(Drafter, *sizes)  # type: ignore[type-abstract]
 
+    def _build_deliberator(self) -> Deliberator:
+        kind = RecallingDeliberator if self.settings.recalls else Deliberator
+        return kind(self.settings.deliberator, len(self.vocabulary), self.drafter.refined_width)
+
     def start_from_frequencies(self, targets: Tensor) -> None:
         for decoder in filter(None, (self.drafter, self.deliberator)):
             if not isinstance(decoder, LanguageModel):
@@ -99,9 +99,9 @@ class CaptionModel(nn.Module):
     def add_deliberator(self, settings: DeliberatorSettings, targets: Tensor) -> None:
         """An untrained one, which starts from the frequencies of these words."""
         both = {"deliberate": True, "deliberator": settings}
-        self.settings, words = self.settings.model_copy(update=both), len(self.vocabulary)
-        self.deliberator = Deliberator(settings, words, self.drafter.refined_width)
-        start_from_frequencies(self.deliberator, targets, words)
+        self.settings = self.settings.model_copy(update=both)
+        self.deliberator = self._build_deliberator()
+        start_from_frequencies(self.deliberator, targets, len(self.vocabulary))
 
     def without_dropout(self) -> None:
         """Unlike `eval`, this leaves hard fusion its draws."""
@@ -124,12 +124,18 @@ class CaptionModel(nn.Module):
         """The drafter's context."""
         return self.drafter.prepare(self.standardiser(images) if self.standardiser else images)
 
-    def prepare_deliberation(self, images: Images, drafting: Any, draft: Tensor) -> Context:
+    def prepare_deliberation(self, images: Images, drafting: Any, draft: Tensor) -> Any:
         """The deliberator's context, from the drafter's context and one draft an image."""
         assert self.deliberator, "a single-pass model does not deliberate"
         draft = F.pad(draft, (1, 0), value=START)
         refined = self.drafter.refined(drafting)
-        return self.deliberator.prepare(refined, images.mask, draft, draft != PAD)
+        context = self.deliberator.prepare(refined, images.mask, draft, draft != PAD)
+        if not isinstance(self.deliberator, RecallingDeliberator):
+            return context
+        assert self.caption_memory, "such a model gets its memory before it trains"
+        self.caption_memory = self.caption_memory.to(draft.device)
+        shares = self.caption_memory.recall_words(images, len(self.vocabulary))
+        return self.deliberator.with_recalled(context, shares)
 
     def check_features(self, extractor: dict[str, Any], source: Path, remedy: str) -> None:
         if extractor != self.extractor:
@@ -158,6 +164,8 @@ class CaptionModel(nn.Module):
         self.vocabulary.save(folder / "vocabulary.json")
         if self.idf:
             self.idf.save(folder)
+        if self.caption_memory and self.settings.recalls:
+            self.caption_memory.save(folder / CAPTION_MEMORY)
         save_weights(self, folder)
 
     @classmethod
@@ -191,6 +199,10 @@ class CaptionModel(nn.Module):
         model.xe_model = build() if stored.has_xe_model else None
         load_weights(model, folder, f"{MODEL}, vocabulary.json or triplets.json")
         model.idf = NgramIdf.load(folder)
+        if settings.recalls:
+            model.caption_memory = CaptionMemory.load(folder / CAPTION_MEMORY)
+            if model.xe_model:
+                model.xe_model.caption_memory = model.caption_memory
         return model.eval()
 
 
@@ -203,3 +215,5 @@ def start_from_frequencies(decoder: Decoder, targets: Tensor, words: int) -> Non
     counts = 1 + targets[targets != PAD].bincount(minlength=words)
     if decoder.output.bias is not None:
         decoder.output.bias.data.copy_((counts / counts.sum()).log())
+    if isinstance(decoder, RecallingDeliberator):
+        decoder.measure(targets)

@@ -98,6 +98,8 @@ def _model(
             f"Its join is `{each.join}`, and its tuning `{each.tuning}`."
         )
     yield "CMA-DM revises each draft." if members[0].settings.deliberate else "It has one pass."
+    if members[0].settings.recalls:
+        yield "The second pass also reads the words of like training photos' captions."
     if (folder / "extractor" / GRID).exists():
         grid = GridDescription.read(folder / "extractor").settings
         backbone = _public_name(grid.backbone)
@@ -181,7 +183,7 @@ def _kept(step: Step) -> str:
 def _contents(
     folder: Path, home: Path, members: list[ModelDescription], vocabulary: Vocabulary
 ) -> Iterator[str]:
-    if (folder / CAPTION_MEMORY).exists():
+    if any(folder.rglob(CAPTION_MEMORY)):
         yield (
             f"**`{CAPTION_MEMORY}` holds every training caption**, with a summary of its photo's "
             "features. Share it only if you may share those captions."

@@ -165,6 +165,8 @@ class DeliberatorSettings(MultiHeadSettings):
     """Add positions to the draft's words."""
     with_drafter: bool = False
     """Write the final caption by the mean of both passes' word probabilities, in SCST too."""
+    recalls: bool = False
+    """Also read the words of like training photos' captions, which the model then holds."""
 
     @model_validator(mode="after")
     def _switches_agree(self) -> Self:
@@ -227,6 +229,11 @@ class ModelSettings(Section):
     @property
     def has_memory(self) -> bool:
         return self.drafter == "cvlnm" and self.cvlnm.memory
+
+    @property
+    def recalls(self) -> bool:
+        """Whether the second pass reads the memory of captions."""
+        return self.deliberate and self.deliberator.recalls
 
     @property
     def has_controller(self) -> bool:

@@ -22,6 +22,7 @@ from cvlnm.store.code import PACKAGE
 from cvlnm.store.sources import Source, user_file, user_files
 from cvlnm.store.step import Step
 
+MEMORY = "caption_memory"
 OF_THE_SECOND_PASS = ("drafts", "deliberator_epochs")
 NOT_THE_CAPTIONER = (
     *("extractor/", EXTRACTOR, "decoding.json"),
@@ -72,7 +73,7 @@ class Xe(Training):
 
     name, rules, target, section = "xe", ("train_xe",), "xe", "xe"
     sections, length = ("model", "xe", "seed", "training_captions"), "xe.epochs"
-    after = ("photos", "corpus", "modules", "features", "triplets", "language_model")
+    after = ("photos", "corpus", "modules", "features", "triplets", "language_model", MEMORY)
     views = ("drafter",)
 
     def plan(self, plan: Plan, view: str) -> Step:
@@ -96,6 +97,8 @@ class Xe(Training):
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         if name == "language_model":
             return plan[name] if plan.settings.model.is_pretrained else None
+        if name == MEMORY:
+            return plan[name] if plan.settings.model.recalls and not view else None
         mines = plan.settings.model.has_memory and not plan.settings.start_from
         return plan[name] if mines or name != "triplets" else None
 
@@ -106,13 +109,15 @@ class Xe(Training):
 class Deliberator(Training):
     name, rules, target, section = "deliberator", ("train_deliberator",), "xe", "xe"
     sections, length = Xe.sections, "xe.deliberator_epochs"
-    after = ("photos", "corpus", "modules", "features", "model")
+    after = ("photos", "corpus", "modules", "features", "model", MEMORY)
 
     def plan(self, plan: Plan, view: str) -> Step:
         is_needed = plan.settings.trains_passes_in_turn and not plan.members
         return super().plan(plan, view) if is_needed else plan["xe"]
 
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
+        if name == MEMORY and not plan.settings.model.recalls:
+            return None
         return plan["drafter/xe" if name == "model" else name]
 
     def training(self, step: Step) -> TrainingSettings:
@@ -139,7 +144,7 @@ class Scst(Training):
 
 
 class CaptionMemory(Stage):
-    name, rules, runs_network = "caption_memory", ("memorise_captions",), True
+    name, rules, runs_network = MEMORY, ("memorise_captions",), True
     sections = ("training_captions", "seed")
     after = ("photos", "corpus", "features")
 
