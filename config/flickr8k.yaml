@@ -97,7 +97,7 @@ experiments:
     object_branch: {iterations: 1000, decay_at: 800, batch_images: 8, learning_rate: 1.0e-3}
     attribute_branch: {iterations: 500, decay_at: 400, learning_rate: 1.0e-3}
     features: {min_regions: 16, max_regions: 16}
-    model: {feature_deviation: 0.25, deliberator: {width: 192, recalls: true, with_drafter: false}}
+    model: {feature_deviation: 0.25, deliberator: {width: 192, recalls: true}}
     xe: {deliberator_epochs: 5}
     scst: {epochs: 4, trade_off: 1}
     decoding: {consensus: 32, memory: 0.7}

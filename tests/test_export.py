@@ -104,6 +104,11 @@ def test_a_model_of_subwords_is_refused(tmp_path):
     assert "writes subwords" in refusal("export", folder, tmp_path / "model.onnx")
 
 
+def test_a_deliberator_that_recalls_is_refused(tmp_path):
+    folder = save_grid_model(tmp_path / "model", [toy_model(deliberator={"recalls": True})])
+    assert "reads a memory of captions" in refusal("export", folder, tmp_path / "model.onnx")
+
+
 def test_a_transformer_is_refused_also_in_an_ensemble(tmp_path):
     members = [toy_model(False, name) for name in ("att2in", "transformer")]
     model = save_grid_model(tmp_path / "model", members, "format-1/timm")

@@ -164,7 +164,7 @@ class DeliberatorSettings(MultiHeadSettings):
     positions: bool = False
     """Add positions to the draft's words."""
     with_drafter: bool = False
-    """Write the final caption by the mean of both passes' word probabilities, in SCST too."""
+    """Write the final caption by the mean of both passes' word probabilities. Each trains alone."""
     recalls: bool = False
     """Also read the words of like training photos' captions, which the model then holds."""
 

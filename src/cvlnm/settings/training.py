@@ -159,6 +159,11 @@ class ScstSettings(TrainingSettings):
     keep_xe_model: bool = False
     """Store the XE model too, for consensus to draw its references from. Nothing trains again."""
 
+    @property
+    def revises(self) -> bool:
+        """The second pass is most of a step's work, so it runs only if some term may use it."""
+        return bool(self.trade_off or self.loss_weights)
+
     @model_validator(mode="after")
     def _has_other_samples(self) -> Self:
         if self.baseline == "mean" and self.captions_per_image < 2:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cvlnm.data.vocabulary import PAD
-from cvlnm.decoding.passes import Search, describe, evaluating, second_pass
+from cvlnm.decoding.passes import Search, describe, evaluating
 from cvlnm.decoding.replay import roll_out_for_gradient
 from cvlnm.decoding.sampling import Rollout, at_random, greedy, sampled
 from cvlnm.decoding.teacher_forcing import teacher_force
@@ -126,10 +126,11 @@ class SelfCritical:
         drafting = model.prepare_drafting(batch.images)
         drafted, revised = self._sample(model, model.drafter, drafting, batch), None
         computed["draft_tokens"] = drafted.tokens
-        if revises:
+        if model.deliberator and revises:
             if draft is None:
                 draft = draft_to_revise(model, batch, self.settings)
-            revised = self._sample(model, *second_pass(model, batch.images, drafting, draft), batch)
+            deliberation = model.prepare_deliberation(batch.images, drafting, draft)
+            revised = self._sample(model, model.deliberator, deliberation, batch)
             computed["deliberation_tokens"] = revised.tokens
         passes = Passes(self, model, batch, drafting, drafted, revised)
         return computed | without_none(
@@ -158,8 +159,7 @@ class SelfCritical:
         return dict(zip(passes, counts, strict=True))
 
     def _revises(self, model: CaptionModel) -> bool:
-        """The second pass is most of a step's work, so it runs only if some term may use it."""
-        return bool(model.deliberator and (self.settings.trade_off or self.settings.loss_weights))
+        return bool(model.deliberator and self.settings.revises)
 
     def _sample(self, model: CaptionModel, decoder: Decoder, context: Any, batch: Batch) -> Rollout:
         rows = batch.images.rows(self.settings.captions_per_image)

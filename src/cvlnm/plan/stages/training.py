@@ -134,6 +134,12 @@ class Scst(Training):
             return plan["ensemble"]
         return super().plan(plan, view) if plan.settings.scst.epochs else plan["xe"]
 
+    def choices(self, settings: Settings, view: str) -> dict[str, Any]:
+        """Version 1 sampled the second pass together with the drafter, if it decodes so."""
+        model, scst = settings.model, settings.scst
+        differs = model.deliberate and model.deliberator.with_drafter and scst.revises
+        return super().choices(settings, view) | ({"version": 2} if differs else {})
+
     def earlier(self, plan: Plan, view: str, name: str) -> Step | None:
         if name == "tags" and not any("tagger" in x.needs for x in rewarded_metrics(plan.settings)):
             return None
