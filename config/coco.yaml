@@ -27,11 +27,17 @@ scoring: {spice_shards: 10}
 experiments:
   # What won on Flickr8k, at the papers' widths. It has NOT been tried on COCO.
   best:
-    features: {whole_photo: true}
+    detector:
+      weights: google/siglip2-base-patch16-224 # It has seen the web's captions.
+      width: 32
+      anchors: [32, 64, 112, 192]
+      proposals: 64
+    features: {whole_photo: true, min_regions: 36, max_regions: 36}
     triplets: {both_ends: true}
     model:
+      feature_deviation: 0.25
       cvlnm: {relation: transformer, mean_features: true, lstm_residual: true}
-      deliberator: {with_drafter: true}
+      deliberator: {with_drafter: true, recalls: true}
     xe:
       warm_up: 500
       average_over: 1
@@ -43,9 +49,9 @@ experiments:
       baseline: mean
       dropout: false
       syntax_weight: 0.02
-      trade_off: 0
+      trade_off: 1
       keep_xe_model: true
-    decoding: {beam: 3, consensus: 128}
+    decoding: {beam: 3, consensus: 32, memory: 0.7}
 
 # Each row makes a rule download_<name>, which runs if data_dir lacks what the row provides.
 downloads:

@@ -101,6 +101,13 @@ experiments:
     xe: {deliberator_epochs: 5}
     scst: {epochs: 4, trade_off: 1}
     decoding: {consensus: 32, memory: 0.7}
+  # Up-Down on the same backbone's grid, with as many weights as both passes and the same decoding.
+  chain-updown:
+    base: best-updown
+    grid: {backbone: google/siglip2-base-patch16-224}
+    model: {feature_deviation: 0.25, updown: {width: 384}}
+    scst: {epochs: 4}
+    decoding: {consensus: 32, memory: 0.7}
   resnet:
     base: single-pass
     model: {deliberate: true, deliberator: {with_drafter: true}}
@@ -169,6 +176,14 @@ experiments:
   one-caption-no-memory: {base: one-caption, model: {cvlnm: {memory: false}}}
 
 tables:
+  chain:
+    title: The whole chain on Flickr8k
+    columns: [Bleu_4, METEOR, CIDEr, bad_endings]
+    rows:
+      Final captions: cvlnm
+      Their drafts: {run: cvlnm, draft: true, against: cvlnm}
+      Final captions by beam search alone: {run: cvlnm-by-beam, against: cvlnm}
+      Their drafts by beam search alone: {run: cvlnm-by-beam, draft: true, against: cvlnm-by-beam}
   best:
     title: The best recipe on Flickr8k
     columns: [Bleu_1, Bleu_4, METEOR, ROUGE_L, CIDEr, bad_endings]

@@ -64,7 +64,7 @@ def scst_loss(
     if modules is not None:
         loss = loss + settings.syntax_weight * mean_loss(modules, usual_modules[tokens], tokens)
     if model.deliberator:
-        reviser = decoding.second_pass(model, images, n, drafter, best[0])
+        reviser = decoding.deliberator_of(model, drafter, best[0])
         tokens, log_p, _ = decoding.generate(reviser, model.max_words, choices[1])
         loss = loss + settings.trade_off * policy_loss(tokens, log_p, best[1])
     return loss

@@ -103,6 +103,15 @@ def test_samples_have_only_what_shapes_them_in_their_key():
 
 
 @pytest.mark.parametrize(
+    ("with_drafter", "trade_off", "is_new"), [(True, 1, True), (True, 0, False), (False, 1, False)]
+)
+def test_only_an_scst_that_sampled_both_passes_together_is_new(with_drafter, trade_off, is_new):
+    model = {"deliberator": {"with_drafter": with_drafter}}
+    step = request("scst", model=model, scst={"trade_off": trade_off}).plans["cvlnm"]["scst"]
+    assert ("version" in step.choices) == is_new
+
+
+@pytest.mark.parametrize(
     ("overrides", "message"),
     [
         ({"decoding": {"min_length": 99}}, "min_length is above corpus.max_words"),

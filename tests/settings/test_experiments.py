@@ -56,6 +56,17 @@ def test_a_recipe_lies_under_the_preset_and_the_command_line_over_all():
     assert (xe.label_smoothing, xe.epochs, xe.decay, xe.warm_up) == (0.2, 2, 0.1, 9)
 
 
+def test_the_best_recipe_for_coco_has_the_ideas_of_the_chain_on_flickr8k():
+    ideas = []
+    for preset, name in (("coco.yaml", "best"), ("flickr8k.yaml", "chain")):
+        catalogue = Catalogue(CONFIG, [CONFIG / preset], {})
+        catalogue.check_switches(Run(name))
+        own = catalogue.settings(Run(name))
+        second_pass = own.model.recalls, own.model.deliberator.with_drafter, own.scst.trade_off
+        ideas.append((own.detector.weights, own.model.feature_deviation, second_pass, own.decoding))
+    assert ideas[0] == ideas[1]
+
+
 def test_a_sweep_has_a_point_for_each_combination():
     sweep = "{xe: {learning_rate: [1e-3, 2e-3]}, detector: {anchors: [[8], [8, 16]]}}"
     asked = request(f"experiments: {{grid: {{sweep: {sweep}}}}}", "tables/grid.md")
