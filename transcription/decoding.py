@@ -46,13 +46,6 @@ class PlainMean:
             member.reorder(parents)
 
 
-def second_pass(model: Any, images: Any, copies: int, drafter: Any, draft: Tensor) -> Any:
-    deliberator = deliberator_of(model, drafter, draft)
-    if model.settings.deliberator.with_drafter:
-        return PlainMean([drafter_of(model, images, copies, drafter.training), deliberator])
-    return deliberator
-
-
 def stacked(steps: list[Any]) -> Any:
     return None if steps[0] is None else torch.stack(steps, 1)
 
@@ -127,12 +120,19 @@ def beam_search(decoder: Any, length: int, beam: int) -> Tensor:
 
 @torch.no_grad()
 def describe(
-    model: Any, images: Any, search: Any = greedy, copies: int = 1, revise: bool = True
+    model: Any,
+    images: Any,
+    search: Any = greedy,
+    copies: int = 1,
+    revise: bool = True,
+    alone: bool = False,
 ) -> list[Tensor]:
-    """Return the captions of each pass."""
+    """Return the captions of each pass. With `alone`, the drafter has no part in the second."""
     drafter = drafter_of(model, images, copies, training=False)
     captions = [search(drafter, model.max_words, copies)]
     if revise and model.deliberator:
-        reviser = second_pass(model, images, copies, drafter, captions[0])
+        reviser = deliberator_of(model, drafter, captions[0])
+        if model.settings.deliberator.with_drafter and not alone:
+            reviser = PlainMean([drafter_of(model, images, copies, training=False), reviser])
         captions.append(search(reviser, model.max_words, copies))
     return captions

@@ -47,7 +47,7 @@ def scst_loss(
     """Return the self-critical loss. `choices` pick the sampled words of each pass."""
     n, each_image = settings.captions_per_image, torch.arange(len(images.mask))
     image = each_image.repeat_interleave(n)
-    best = decoding.describe(model, images)
+    best = decoding.describe(model, images, alone=True)
 
     def policy_loss(tokens: Tensor, log_p: Tensor, greedy_tokens: Tensor) -> Tensor:
         rewards = reward(image, tokens)

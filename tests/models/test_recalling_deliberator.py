@@ -54,7 +54,7 @@ def test_a_caption_does_not_depend_on_its_batch(members):
 
 def test_shared_weights_and_scheduled_sampling_give_the_plain_gradient():
     model = recalling()
-    batch, objective = toy_batch(model), toy_objective("xe", model)
+    batch, objective = toy_batch(model), toy_objective("xe", model, label_smoothing=0.1)
     batch = batch._replace(sampled=torch.ones_like(batch.words, dtype=torch.bool))
 
     def loss():
@@ -64,8 +64,26 @@ def test_shared_weights_and_scheduled_sampling_give_the_plain_gradient():
     plain = gradients(model, loss())
     with one_pass(model, torch.float64):
         shared = loss()
+    assert shared.isfinite()
     torch.testing.assert_close(gradients(model, shared), plain)
     assert all(plain[f"deliberator.{x}.weight"].any() for x in ("gate", "recalled_gates"))
+
+
+def test_a_tuned_model_takes_the_gate_and_keeps_the_shares_of_its_own_captions():
+    model, start = recalling(), recalling(seed=1)
+    own = model.deliberator.usual_shares.clone()
+    model.take_weights(start)
+    assert torch.equal(model.deliberator.gate.weight, start.deliberator.gate.weight)
+    assert torch.equal(model.deliberator.usual_shares, own)
+    assert not torch.equal(start.deliberator.usual_shares, own)
+
+
+def test_the_memory_of_a_larger_vocabulary_is_refused(tmp_path):
+    model = recalling().float()
+    model.caption_memory.captions[0, 0] = len(model.vocabulary)
+    model.save(tmp_path)
+    with pytest.raises(CvlnmError, match="is another model's"):
+        load_model(tmp_path)
 
 
 @pytest.mark.parametrize("members", [1, 2])

@@ -89,7 +89,8 @@ def _in_one_call(
 
 @torch.no_grad()
 def own_words(decoder: Decoder, hidden: Tensor, position: int) -> Tensor:
-    return at_random(forbid_(decoder.readout(hidden), position).log_softmax(1))
+    logits = decoder.readout(hidden).clone()  # They may be `hidden` itself, which the loss needs.
+    return at_random(forbid_(logits, position).log_softmax(1))
 
 
 def join_traces(traces: list[Trace], name: str) -> Tensor:

@@ -16,7 +16,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from cvlnm.data.vocabulary import END
-from cvlnm.files.folders import naming_file_in_errors
+from cvlnm.errors import CvlnmError
+from cvlnm.files.folders import COPY_AGAIN, naming_file_in_errors
 from cvlnm.files.records import check_format
 from cvlnm.files.weights import load_tensors, save_tensors
 from cvlnm.models.batches import PhotoSplit
@@ -24,6 +25,7 @@ from cvlnm.models.decoder import Images
 from cvlnm.models.layers import masked_mean
 from cvlnm.runtime.graphs import between_graphs
 from cvlnm.runtime.usage import lap
+from cvlnm.settings.stored import CAPTION_MEMORY
 
 FORMAT = 1
 NEIGHBOURS, SHARPNESS, RIDGE = 200, 2.0, 1.0
@@ -77,6 +79,11 @@ class CaptionMemory(NamedTuple):
 
         between_graphs(fill)
         return shares
+
+    def check_fits(self, words: int, feature_width: int, folder: Path) -> None:
+        """Raise if it cannot be the memory of the model in `folder`, which has these sizes."""
+        if self.captions.max() >= words or self.centre.shape[1] != feature_width:
+            raise CvlnmError(f"{folder / CAPTION_MEMORY} is another model's. {COPY_AGAIN}")
 
     def to(self, device: torch.device) -> Self:
         return type(self)(*(x.to(device) for x in self))

@@ -115,10 +115,14 @@ class CaptionModel(nn.Module):
         return frozen if self.settings.is_pretrained else set()
 
     def take_weights(self, other: "CaptionModel") -> None:
-        """Copy the weights of the same model with fewer words. The new words keep theirs."""
+        """Copy the weights of the same model with fewer words. The new words keep theirs.
+
+        The words' usual shares stay this model's, since they go with its memory of captions.
+        """
         own = self.state_dict()
         for name, weight in other.state_dict().items():
-            own[name][tuple(map(slice, weight.shape))] = weight
+            if name != "deliberator.usual_shares":
+                own[name][tuple(map(slice, weight.shape))] = weight
 
     def prepare_drafting(self, images: Images) -> Any:
         """The drafter's context."""
@@ -201,6 +205,7 @@ class CaptionModel(nn.Module):
         model.idf = NgramIdf.load(folder)
         if settings.recalls:
             model.caption_memory = CaptionMemory.load(folder / CAPTION_MEMORY)
+            model.caption_memory.check_fits(len(vocabulary), model.feature_width, folder)
             if model.xe_model:
                 model.xe_model.caption_memory = model.caption_memory
         return model.eval()

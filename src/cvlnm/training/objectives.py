@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import torch
@@ -117,11 +118,11 @@ class SelfCritical:
     """Each word's most frequent module, since no reference's labels line up with a sample."""
 
     def forward(self, model: CaptionModel, batch: Batch) -> Terms:
-        computed, draft, revises = {}, None, self._revises(model)
+        computed: Terms = {}
+        draft, revises = None, self._revises(model)
         if self.settings.baseline == "greedy":
-            best = describe(model, batch.images, greedy, revises)
-            computed = {"draft_greedy": best.draft, "deliberation_greedy": best.final}
-            draft = best.draft if self.settings.drafts == "greedy" else None
+            computed = self._greedy_captions(model, batch, revises)
+            draft = computed["draft_greedy"] if self.settings.drafts == "greedy" else None
 
         drafting = model.prepare_drafting(batch.images)
         drafted, revised = self._sample(model, model.drafter, drafting, batch), None
@@ -160,6 +161,17 @@ class SelfCritical:
 
     def _revises(self, model: CaptionModel) -> bool:
         return bool(model.deliberator and self.settings.revises)
+
+    def _greedy_captions(self, model: CaptionModel, batch: Batch, revises: bool) -> Terms:
+        """Each pass writes alone, as it does when it samples."""
+        search = partial(greedy, rows=batch.images.rows(), max_words=model.max_words)
+        with evaluating(model):
+            drafting = model.prepare_drafting(batch.images)
+            captions = {"draft_greedy": (draft := search(model.drafter, drafting))}
+            if model.deliberator and revises:
+                deliberation = model.prepare_deliberation(batch.images, drafting, draft)
+                captions["deliberation_greedy"] = search(model.deliberator, deliberation)
+        return captions
 
     def _sample(self, model: CaptionModel, decoder: Decoder, context: Any, batch: Batch) -> Rollout:
         rows = batch.images.rows(self.settings.captions_per_image)
