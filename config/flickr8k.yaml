@@ -105,7 +105,7 @@ experiments:
   chain-updown:
     base: best-updown
     grid: {backbone: google/siglip2-base-patch16-224}
-    model: {feature_deviation: 0.25, updown: {width: 384}}
+    model: {feature_deviation: 0.25, updown: {width: 400}}
     scst: {epochs: 4}
     decoding: {consensus: 32, memory: 0.7}
   resnet:
