@@ -111,7 +111,7 @@ def load_model(folder: Path, allow_code: bool = False) -> AnyModel:
     check_self_contained(folder)
     is_ensemble = (folder / "ensemble.json").exists() or (folder / "member-0").exists()
     model = (_load_ensemble if is_ensemble else CaptionModel.load)(folder, allow_code)
-    if (folder / CAPTION_MEMORY).exists():
+    if not model.caption_memory and (folder / CAPTION_MEMORY).exists():
         model.caption_memory = CaptionMemory.load(folder / CAPTION_MEMORY)
     return model
 

@@ -119,15 +119,15 @@ class SelfCritical:
 
     def forward(self, model: CaptionModel, batch: Batch) -> Terms:
         computed: Terms = {}
-        draft, revises = None, self._revises(model)
+        draft = None
         if self.settings.baseline == "greedy":
-            computed = self._greedy_captions(model, batch, revises)
+            computed = self._greedy_captions(model, batch)
             draft = computed["draft_greedy"] if self.settings.drafts == "greedy" else None
 
         drafting = model.prepare_drafting(batch.images)
         drafted, revised = self._sample(model, model.drafter, drafting, batch), None
         computed["draft_tokens"] = drafted.tokens
-        if model.deliberator and revises:
+        if model.deliberator and self.settings.revises:
             if draft is None:
                 draft = draft_to_revise(model, batch, self.settings)
             deliberation = model.prepare_deliberation(batch.images, drafting, draft)
@@ -150,7 +150,7 @@ class SelfCritical:
 
     def count_tokens(self, model: CaptionModel, parts: Sequence[Batch]) -> Terms:
         """Only sampling tells. The passes' totals differ, so no later factor could make up."""
-        passes = ["draft", "deliberation"][: 1 + self._revises(model)]
+        passes = ["draft", "deliberation"][: 1 + bool(model.deliberator and self.settings.revises)]
         counts = parts[0].words.new_zeros(len(passes))
         with restoring_random_state():
             for part in parts:
@@ -159,16 +159,13 @@ class SelfCritical:
                 del computed  # With its activations.
         return dict(zip(passes, counts, strict=True))
 
-    def _revises(self, model: CaptionModel) -> bool:
-        return bool(model.deliberator and self.settings.revises)
-
-    def _greedy_captions(self, model: CaptionModel, batch: Batch, revises: bool) -> Terms:
+    def _greedy_captions(self, model: CaptionModel, batch: Batch) -> Terms:
         """Each pass writes alone, as it does when it samples."""
         search = partial(greedy, rows=batch.images.rows(), max_words=model.max_words)
         with evaluating(model):
             drafting = model.prepare_drafting(batch.images)
             captions = {"draft_greedy": (draft := search(model.drafter, drafting))}
-            if model.deliberator and revises:
+            if model.deliberator and self.settings.revises:
                 deliberation = model.prepare_deliberation(batch.images, drafting, draft)
                 captions["deliberation_greedy"] = search(model.deliberator, deliberation)
         return captions
