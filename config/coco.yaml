@@ -36,7 +36,7 @@ experiments:
     triplets: {both_ends: true}
     model:
       feature_deviation: 0.25
-      cvlnm: {relation: transformer, mean_features: true, lstm_residual: true}
+      cvlnm: {relation: transformer, lstm_residual: true, fusion: scaled, photo_width: 1000}
       deliberator: {with_drafter: true, recalls: true}
     xe:
       warm_up: 500

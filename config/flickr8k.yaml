@@ -97,17 +97,20 @@ experiments:
     object_branch: {iterations: 1000, decay_at: 800, batch_images: 8, learning_rate: 1.0e-3}
     attribute_branch: {iterations: 500, decay_at: 400, learning_rate: 1.0e-3}
     features: {min_regions: 16, max_regions: 16}
-    model: {feature_deviation: 0.25, deliberator: {width: 192, recalls: true}}
+    model:
+      feature_deviation: 0.25
+      cvlnm: {fusion: scaled, mean_features: false, photo_width: 384}
+      deliberator: {width: 192, recalls: true}
     xe: {deliberator_epochs: 5}
-    scst: {epochs: 4, trade_off: 1}
+    scst: {epochs: 6, trade_off: 1}
     decoding: {consensus: 32, memory: 0.7}
-  # Up-Down on the same backbone's grid, with as many weights as both passes and the same decoding.
+  # Up-Down on the same backbone's grid, with as many weights and samples as both passes.
   chain-updown:
-    base: best-updown
+    base: strongest
     grid: {backbone: google/siglip2-base-patch16-224}
-    model: {feature_deviation: 0.25, updown: {width: 400}}
-    scst: {epochs: 4}
-    decoding: {consensus: 32, memory: 0.7}
+    scst: {epochs: 6}
+    decoding: {consensus: 64, memory: 0.7}
+  chain-updown-by-beam: {base: chain-updown, decoding: {consensus: 0}}
   resnet:
     base: single-pass
     model: {deliberate: true, deliberator: {with_drafter: true}}
@@ -184,6 +187,8 @@ tables:
       Their drafts: {run: cvlnm, draft: true, against: cvlnm}
       Final captions by beam search alone: {run: cvlnm-by-beam, against: cvlnm}
       Their drafts by beam search alone: {run: cvlnm-by-beam, draft: true, against: cvlnm-by-beam}
+      Up-Down: {run: chain-updown, against: cvlnm}
+      Up-Down by beam search alone: {run: chain-updown-by-beam, against: cvlnm-by-beam}
   best:
     title: The best recipe on Flickr8k
     columns: [Bleu_1, Bleu_4, METEOR, ROUGE_L, CIDEr, bad_endings]

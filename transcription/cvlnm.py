@@ -37,6 +37,9 @@ class PlainCvlnm(PlainDecoder):
         if self.settings.mean_features:
             self.summary = [self.activate(fc(w.summary_projection, mean(self.refined, mask)))]
             first_inputs = [w.summary_gates, w.word_gates]
+        if self.settings.photo_width:
+            photo = self.activate(fc(w.photo_projection, r_o[:, 0], mean(r_o, mask)))
+            self.summary, first_inputs = [photo, *self.summary], [w.photo_gates, *first_inputs]
         self.lstm1, self.lstm2 = LstmCell(w.lstm1, *first_inputs), LstmCell(w.lstm2)
         self.z = None
         if w.controller and self.settings.layout:
@@ -87,6 +90,8 @@ class PlainCvlnm(PlainDecoder):
             if self.z is not None:
                 z_t = weights @ w.controller.module_embeddings
                 self.z = torch.cat([self.z, z_t[:, None]], 1)
+            if self.settings.fusion == "scaled":
+                outputs = [4 * v_m for v_m in outputs]
         parts = [torch.cat(outputs, 1)]
         if self.m is not None:
             scale = math.sqrt(self.m.shape[1]) if self.settings.scale_memory else 1
@@ -111,7 +116,7 @@ class PlainCvlnm(PlainDecoder):
         return fc(w.output, MultiHeadAttention(w.query_attention, z_hat)(x) + residual * x)
 
     def weights(self, logits: Tensor) -> Tensor:
-        if self.settings.fusion == "soft":
+        if self.settings.fusion in ("soft", "scaled"):
             return logits.softmax(1)
         if self.training:
             return F.gumbel_softmax(logits, hard=True)

@@ -35,6 +35,7 @@ VARIANTS = {
         for name in ("object", "attribute", "relation")
     },
     "hard fusion": {"fusion": "hard"},
+    "scaled fusion": {"fusion": "scaled"},
     "no fusion": {"fusion": "ones"},
     "lstm controller": {"controller": "lstm", "layout": False},
     "lstm controller with Z": {"controller": "lstm"},
@@ -43,6 +44,8 @@ VARIANTS = {
     "one feature set": {"attribute_features": False},
     "relation layers": {"relation": "transformer", "module_width": 10},
     "mean features": {"mean_features": True},
+    "whole photo": {"photo_width": 7},
+    "whole photo and mean features": {"photo_width": 7, "mean_features": True},
     "lstm residual": {"lstm_residual": True},
     **{
         " ".join(map(str, switches.values())): {"drafter": "att2in", "deliberator": switches}

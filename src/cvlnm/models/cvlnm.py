@@ -35,7 +35,7 @@ class Context(NamedTuple):
     controller: Any
     memory: Memory | None
     summary_gates: Tensor | None
-    """The share of the mean region in the first LSTM's gates."""
+    """The share of the photo as a whole in the first LSTM's gates."""
 
 
 @dataclass
@@ -78,6 +78,9 @@ class Cvlnm(Drafter):
         if settings.mean_features:
             self.summary_projection = Linear(self.refined_width, d_v)
             self.summary_gates = Linear(d_v, 4 * d_h, bias=False)
+        if settings.photo_width:
+            self.photo_projection = Linear(2 * feature_width, settings.photo_width)
+            self.photo_gates = Linear(settings.photo_width, 4 * d_h, bias=False)
         v_width = self.refined_width + (d_v if self.function_module else 0)
         self.lstm1 = Lstm(d_h, d_h)
         self.lstm2 = Lstm(v_width + (settings.memory_width if self.reason else 0) + d_h, d_h)
@@ -85,16 +88,25 @@ class Cvlnm(Drafter):
 
     def prepare(self, images: Images) -> Context:
         sets = [self._activate(module(images)) for module in self.visual_modules.values()]
-        summary_gates = None
-        if self.settings.mean_features:
-            summary = self.summary_projection(masked_mean(torch.cat(sets, 2), images.mask))
-            summary_gates = self.summary_gates(self._activate(summary))
+        summary_gates = self._summary_gates(images, sets)
         return Context(
             self.attentions.prepare(sets, images.mask),
             self.controller.prepare() if self.controller else None,
             self.reason.prepare() if self.reason else None,
             summary_gates,
         )
+
+    def _summary_gates(self, images: Images, sets: list[Tensor]) -> Tensor | None:
+        gates = None
+        if self.settings.mean_features:
+            summary = self.summary_projection(masked_mean(torch.cat(sets, 2), images.mask))
+            gates = self.summary_gates(self._activate(summary))
+        if self.settings.photo_width:
+            # The first region is the whole photo, or its class token, where the features have one.
+            photo = torch.cat([images.objects[:, 0], masked_mean(images.objects, images.mask)], 1)
+            direct = self.photo_gates(self._activate(self.photo_projection(photo)))
+            gates = direct if gates is None else gates + direct
+        return gates
 
     def refined(self, context: Context) -> Tensor:
         return context.visual.values.transpose(1, 2).flatten(2)
@@ -140,13 +152,16 @@ class Cvlnm(Drafter):
                 outputs, so_far, history, context.controller
             )
             weights = self._weights(trace["modules"])
-            parts, history = weights[..., None] * parts, self.controller.extend(history, weights)
+            history = self.controller.extend(history, weights)
+            if self.settings.fusion == "scaled":
+                weights = weights * len(outputs)
+            parts = weights[..., None] * parts
         if self.cut_off is not None:
             parts[:, self.cut_off] = 0
         return parts.flatten(1), history, trace
 
     def _weights(self, logits: Tensor) -> Tensor:
-        if self.settings.fusion == "soft":
+        if self.settings.fusion != "hard":
             return logits.softmax(1)
         if self.training:
             return F.gumbel_softmax(logits, hard=True)

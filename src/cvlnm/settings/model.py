@@ -44,8 +44,8 @@ class CvlnmSettings(Section):
     """The rate of every dropout."""
     modules: Literal["all", "object", "attribute", "relation"] = "all"
     """One module alone has no controller, FUNCTION module or memory."""
-    fusion: Literal["soft", "hard", "ones"] = "soft"
-    """The modules' weights: Col/S, Col/H, or Col/1, which has no controller."""
+    fusion: Literal["soft", "hard", "ones", "scaled"] = "soft"
+    """The modules' weights: Col/S, Col/H, Col/1 with no controller, or Col/S with a mean of one."""
     controller: Literal["residual", "printed", "lstm"] = "residual"
     """Equations 11 and 13 with residual connections, or as printed, or an LSTM in their place."""
     context: Literal["h1", "h2"] = "h1"
@@ -62,6 +62,8 @@ class CvlnmSettings(Section):
     """Equation 5, or the released code's two-layer Transformer, `module_width` wide."""
     mean_features: bool = False
     """As in the released code, the first LSTM also reads the mean region."""
+    photo_width: NonNegativeInt = 0
+    """The first LSTM also reads the first and the mean region's features, through so many units."""
     lstm_residual: bool = False
     """As in the released code, words are predicted from h1 + h2."""
     extra_module: str = ""
