@@ -106,7 +106,7 @@ experiments:
     decoding: {consensus: 32, memory: 0.7}
   # Up-Down on the same backbone's grid, with as many weights and samples as both passes.
   chain-updown:
-    base: strongest
+    base: strongest-updown
     grid: {backbone: google/siglip2-base-patch16-224}
     scst: {epochs: 6}
     decoding: {consensus: 64, memory: 0.7}
@@ -166,15 +166,17 @@ experiments:
     base: best-single-pass-by-beam
     xe: {syntax_weight: 0}
     scst: {syntax_weight: 0}
-  # SigLIP 2 has seen the web's captions, so it is no rival of the rows above.
   strongest:
+    base: chain
+    detector: {weights: google/siglip2-large-patch16-256}
+  strongest-by-beam: {base: strongest, decoding: {consensus: 0}}
+  strongest-updown:
     base: best-updown
     grid: {backbone: google/siglip2-large-patch16-256}
     model: {feature_deviation: 0.25, updown: {attention_width: 128, dropout: 0.4}}
     xe: {epochs: 11}
     scst: {epochs: 4}
     decoding: {consensus: 256}
-  strongest-by-beam: {base: strongest, decoding: {consensus: 0}}
   one-caption: {base: best-single-pass-by-beam, seeds: [], training_captions: 1}
   one-caption-no-memory: {base: one-caption, model: {cvlnm: {memory: false}}}
 
@@ -199,11 +201,14 @@ tables:
       Final captions by beam search alone: best-by-beam
       Up-Down by beam search alone: {run: best-updown-by-beam, against: best-by-beam}
   strongest:
-    title: The strongest recipe on Flickr8k, with the large SigLIP 2
-    columns: [Bleu_1, Bleu_4, METEOR, ROUGE_L, CIDEr, bad_endings]
+    title: The whole chain on Flickr8k, with the large SigLIP 2
+    columns: [Bleu_4, METEOR, CIDEr, bad_endings]
     rows:
-      By beam search: strongest-by-beam
-      By consensus: {run: strongest, against: strongest-by-beam}
+      Final captions: strongest
+      Their drafts: {run: strongest, draft: true, against: strongest}
+      Final captions by beam search alone: {run: strongest-by-beam, against: strongest}
+      Their drafts by beam search alone:
+        {run: strongest-by-beam, draft: true, against: strongest-by-beam}
   gains:
     title: What each idea gains on Flickr8k, by beam search
     validation_only: true
