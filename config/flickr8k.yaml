@@ -104,13 +104,6 @@ experiments:
     xe: {deliberator_epochs: 5}
     scst: {epochs: 6, trade_off: 1}
     decoding: {consensus: 32, memory: 0.7}
-  # Up-Down on the same backbone's grid, with as many weights and samples as both passes.
-  chain-updown:
-    base: strongest-updown
-    grid: {backbone: google/siglip2-base-patch16-224}
-    scst: {epochs: 6}
-    decoding: {consensus: 64, memory: 0.7}
-  chain-updown-by-beam: {base: chain-updown, decoding: {consensus: 0}}
   resnet:
     base: single-pass
     model: {deliberate: true, deliberator: {with_drafter: true}}
@@ -170,13 +163,15 @@ experiments:
     base: chain
     detector: {weights: google/siglip2-large-patch16-256}
   strongest-by-beam: {base: strongest, decoding: {consensus: 0}}
+  # Up-Down on the same backbone's grid, with as many samples as both passes.
   strongest-updown:
     base: best-updown
     grid: {backbone: google/siglip2-large-patch16-256}
     model: {feature_deviation: 0.25, updown: {attention_width: 128, dropout: 0.4}}
     xe: {epochs: 11}
-    scst: {epochs: 4}
-    decoding: {consensus: 256}
+    scst: {epochs: 6}
+    decoding: {consensus: 64, memory: 0.7}
+  strongest-updown-by-beam: {base: strongest-updown, decoding: {consensus: 0}}
   one-caption: {base: best-single-pass-by-beam, seeds: [], training_captions: 1}
   one-caption-no-memory: {base: one-caption, model: {cvlnm: {memory: false}}}
 
@@ -189,8 +184,6 @@ tables:
       Their drafts: {run: cvlnm, draft: true, against: cvlnm}
       Final captions by beam search alone: {run: cvlnm-by-beam, against: cvlnm}
       Their drafts by beam search alone: {run: cvlnm-by-beam, draft: true, against: cvlnm-by-beam}
-      Up-Down: {run: chain-updown, against: cvlnm}
-      Up-Down by beam search alone: {run: chain-updown-by-beam, against: cvlnm-by-beam}
   best:
     title: The best recipe on Flickr8k
     columns: [Bleu_1, Bleu_4, METEOR, ROUGE_L, CIDEr, bad_endings]
@@ -209,6 +202,8 @@ tables:
       Final captions by beam search alone: {run: strongest-by-beam, against: strongest}
       Their drafts by beam search alone:
         {run: strongest-by-beam, draft: true, against: strongest-by-beam}
+      Up-Down: {run: strongest-updown, against: strongest}
+      Up-Down by beam search alone: {run: strongest-updown-by-beam, against: strongest-by-beam}
   gains:
     title: What each idea gains on Flickr8k, by beam search
     validation_only: true
