@@ -97,13 +97,19 @@ experiments:
     object_branch: {iterations: 1000, decay_at: 800, batch_images: 8, learning_rate: 1.0e-3}
     attribute_branch: {iterations: 500, decay_at: 400, learning_rate: 1.0e-3}
     features: {min_regions: 16, max_regions: 16}
-    model:
-      feature_deviation: 0.25
-      cvlnm: {fusion: scaled, mean_features: false, photo_width: 384}
-      deliberator: {width: 192, recalls: true}
+    model: {feature_deviation: 0.25, deliberator: {width: 192, recalls: true}}
     xe: {deliberator_epochs: 5}
-    scst: {epochs: 6, trade_off: 1}
+    scst: {epochs: 4, trade_off: 1}
     decoding: {consensus: 32, memory: 0.7}
+  chain-large:
+    base: chain
+    detector: {weights: google/siglip2-large-patch16-256}
+    model: {cvlnm: {fusion: scaled, mean_features: false, photo_width: 384}}
+    scst: {epochs: 6}
+  chain-large-by-beam: {base: chain-large, decoding: {consensus: 0}}
+  # Up-Down on the same backbone's grid, with as much SCST and as many samples as both passes.
+  chain-large-updown: {base: strongest, scst: {epochs: 6}, decoding: {consensus: 64, memory: 0.7}}
+  chain-large-updown-by-beam: {base: chain-large-updown, decoding: {consensus: 0}}
   resnet:
     base: single-pass
     model: {deliberate: true, deliberator: {with_drafter: true}}
@@ -159,19 +165,15 @@ experiments:
     base: best-single-pass-by-beam
     xe: {syntax_weight: 0}
     scst: {syntax_weight: 0}
+  # SigLIP 2 has seen the web's captions, so it is no rival of the rows above.
   strongest:
-    base: chain
-    detector: {weights: google/siglip2-large-patch16-256}
-  strongest-by-beam: {base: strongest, decoding: {consensus: 0}}
-  # Up-Down on the same backbone's grid, with as many samples as both passes.
-  strongest-updown:
     base: best-updown
     grid: {backbone: google/siglip2-large-patch16-256}
     model: {feature_deviation: 0.25, updown: {attention_width: 128, dropout: 0.4}}
     xe: {epochs: 11}
-    scst: {epochs: 6}
-    decoding: {consensus: 64, memory: 0.7}
-  strongest-updown-by-beam: {base: strongest-updown, decoding: {consensus: 0}}
+    scst: {epochs: 4}
+    decoding: {consensus: 256}
+  strongest-by-beam: {base: strongest, decoding: {consensus: 0}}
   one-caption: {base: best-single-pass-by-beam, seeds: [], training_captions: 1}
   one-caption-no-memory: {base: one-caption, model: {cvlnm: {memory: false}}}
 
@@ -184,6 +186,18 @@ tables:
       Their drafts: {run: cvlnm, draft: true, against: cvlnm}
       Final captions by beam search alone: {run: cvlnm-by-beam, against: cvlnm}
       Their drafts by beam search alone: {run: cvlnm-by-beam, draft: true, against: cvlnm-by-beam}
+  chain-large:
+    title: The whole chain on Flickr8k, with the large SigLIP 2
+    validation_only: true
+    columns: [Bleu_4, METEOR, CIDEr, bad_endings]
+    rows:
+      Final captions: chain-large
+      Their drafts: {run: chain-large, draft: true, against: chain-large}
+      Up-Down: {run: chain-large-updown, against: chain-large}
+      Final captions by beam search alone: {run: chain-large-by-beam, against: chain-large}
+      Their drafts by beam search alone:
+        {run: chain-large-by-beam, draft: true, against: chain-large-by-beam}
+      Up-Down by beam search alone: {run: chain-large-updown-by-beam, against: chain-large-by-beam}
   best:
     title: The best recipe on Flickr8k
     columns: [Bleu_1, Bleu_4, METEOR, ROUGE_L, CIDEr, bad_endings]
@@ -194,16 +208,11 @@ tables:
       Final captions by beam search alone: best-by-beam
       Up-Down by beam search alone: {run: best-updown-by-beam, against: best-by-beam}
   strongest:
-    title: The whole chain on Flickr8k, with the large SigLIP 2
-    columns: [Bleu_4, METEOR, CIDEr, bad_endings]
+    title: The strongest recipe on Flickr8k, with the large SigLIP 2
+    columns: [Bleu_1, Bleu_4, METEOR, ROUGE_L, CIDEr, bad_endings]
     rows:
-      Final captions: strongest
-      Their drafts: {run: strongest, draft: true, against: strongest}
-      Final captions by beam search alone: {run: strongest-by-beam, against: strongest}
-      Their drafts by beam search alone:
-        {run: strongest-by-beam, draft: true, against: strongest-by-beam}
-      Up-Down: {run: strongest-updown, against: strongest}
-      Up-Down by beam search alone: {run: strongest-updown-by-beam, against: strongest-by-beam}
+      By beam search: strongest-by-beam
+      By consensus: {run: strongest, against: strongest-by-beam}
   gains:
     title: What each idea gains on Flickr8k, by beam search
     validation_only: true

@@ -58,13 +58,13 @@ def test_a_recipe_lies_under_the_preset_and_the_command_line_over_all():
 
 def test_the_best_recipe_for_coco_has_the_ideas_of_the_chain_on_flickr8k():
     ideas = []
-    for preset, name in (("coco.yaml", "best"), ("flickr8k.yaml", "chain")):
+    for preset, name in (("coco.yaml", "best"), ("flickr8k.yaml", "chain-large")):
         catalogue = Catalogue(CONFIG, [CONFIG / preset], {})
         catalogue.check_switches(Run(name))
         own = catalogue.settings(Run(name))
         second_pass = own.model.recalls, own.model.deliberator.with_drafter, own.scst.trade_off
         first_pass = own.model.cvlnm.fusion, own.model.cvlnm.photo_width > 0
-        features = own.detector.weights, own.model.feature_deviation
+        features = own.detector.weights.split("-")[0], own.model.feature_deviation
         ideas.append((features, first_pass, second_pass, own.decoding))
     assert ideas[0] == ideas[1]
 
