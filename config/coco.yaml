@@ -25,7 +25,7 @@ tags: {shards: 16}
 scoring: {spice_shards: 10}
 
 experiments:
-  # What won on Flickr8k, at the papers' widths. It has NOT been tried on COCO.
+  # The chain's recipe for Flickr8k, at the papers' widths. It has NOT been tried on COCO.
   best:
     detector:
       weights: google/siglip2-base-patch16-224 # It has seen the web's captions.
