@@ -58,15 +58,22 @@ def test_a_recipe_lies_under_the_preset_and_the_command_line_over_all():
 
 def test_the_best_recipe_for_coco_has_the_ideas_of_the_chain_on_flickr8k():
     ideas = []
-    for preset, name in (("coco.yaml", "best"), ("flickr8k.yaml", "chain-large")):
+    for preset, name in (("coco.yaml", "best"), ("flickr8k.yaml", "chain")):
         catalogue = Catalogue(CONFIG, [CONFIG / preset], {})
         catalogue.check_switches(Run(name))
         own = catalogue.settings(Run(name))
         second_pass = own.model.recalls, own.model.deliberator.with_drafter, own.scst.trade_off
-        first_pass = own.model.cvlnm.fusion, own.model.cvlnm.photo_width > 0
-        features = own.detector.weights.split("-")[0], own.model.feature_deviation
-        ideas.append((features, first_pass, second_pass, own.decoding))
+        ideas.append((own.detector.weights, own.model.feature_deviation, second_pass, own.decoding))
     assert ideas[0] == ideas[1]
+
+
+@pytest.mark.parametrize(
+    ("preset", "name"), [("coco.yaml", "best"), ("flickr8k.yaml", "chain-large")]
+)
+def test_the_larger_recipes_let_more_of_the_photo_reach_the_drafter(preset, name):
+    drafter = Catalogue(CONFIG, [CONFIG / preset], {}).settings(Run(name)).model.cvlnm
+    assert drafter.fusion == "scaled"
+    assert drafter.photo_width > 0
 
 
 def test_a_sweep_has_a_point_for_each_combination():
