@@ -97,18 +97,24 @@ experiments:
     object_branch: {iterations: 1000, decay_at: 800, batch_images: 8, learning_rate: 1.0e-3}
     attribute_branch: {iterations: 500, decay_at: 400, learning_rate: 1.0e-3}
     features: {min_regions: 16, max_regions: 16}
-    model: {feature_deviation: 0.25, deliberator: {width: 192, recalls: true}}
+    model:
+      feature_deviation: 0.25
+      cvlnm: {fusion: scaled, mean_features: false, photo_width: 384}
+      deliberator: {width: 192, recalls: true}
     xe: {deliberator_epochs: 5}
-    scst: {epochs: 4, trade_off: 1}
+    # Greedy captions are a poor guide to the epoch whose samples make the best candidates.
+    scst: {epochs: 6, trade_off: 1, keep: last}
     decoding: {consensus: 32, memory: 0.7}
-  chain-large:
-    base: chain
-    detector: {weights: google/siglip2-large-patch16-256}
-    model: {cvlnm: {fusion: scaled, mean_features: false, photo_width: 384}}
-    scst: {epochs: 6}
-  chain-large-by-beam: {base: chain-large, decoding: {consensus: 0}}
   # Up-Down on the same backbone's grid, with as much SCST and as many samples as both passes.
-  chain-large-updown: {base: strongest, scst: {epochs: 6}, decoding: {consensus: 64, memory: 0.7}}
+  chain-updown:
+    base: strongest
+    grid: {backbone: google/siglip2-base-patch16-224}
+    scst: {epochs: 6, keep: last}
+    decoding: {consensus: 64, memory: 0.7}
+  chain-updown-by-beam: {base: chain-updown, decoding: {consensus: 0}}
+  chain-large: {base: chain, detector: {weights: google/siglip2-large-patch16-256}}
+  chain-large-by-beam: {base: chain-large, decoding: {consensus: 0}}
+  chain-large-updown: {base: chain-updown, grid: {backbone: google/siglip2-large-patch16-256}}
   chain-large-updown-by-beam: {base: chain-large-updown, decoding: {consensus: 0}}
   resnet:
     base: single-pass
@@ -184,8 +190,10 @@ tables:
     rows:
       Final captions: cvlnm
       Their drafts: {run: cvlnm, draft: true, against: cvlnm}
+      Up-Down: {run: chain-updown, against: cvlnm}
       Final captions by beam search alone: {run: cvlnm-by-beam, against: cvlnm}
       Their drafts by beam search alone: {run: cvlnm-by-beam, draft: true, against: cvlnm-by-beam}
+      Up-Down by beam search alone: {run: chain-updown-by-beam, against: cvlnm-by-beam}
   chain-large:
     title: The whole chain on Flickr8k, with the large SigLIP 2
     validation_only: true

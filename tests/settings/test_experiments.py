@@ -63,17 +63,20 @@ def test_the_best_recipe_for_coco_has_the_ideas_of_the_chain_on_flickr8k():
         catalogue.check_switches(Run(name))
         own = catalogue.settings(Run(name))
         second_pass = own.model.recalls, own.model.deliberator.with_drafter, own.scst.trade_off
-        ideas.append((own.detector.weights, own.model.feature_deviation, second_pass, own.decoding))
+        first_pass = own.model.cvlnm.fusion, own.model.cvlnm.photo_width > 0
+        features = own.detector.weights, own.model.feature_deviation
+        ideas.append((features, first_pass, second_pass, own.decoding))
     assert ideas[0] == ideas[1]
 
 
-@pytest.mark.parametrize(
-    ("preset", "name"), [("coco.yaml", "best"), ("flickr8k.yaml", "chain-large")]
-)
-def test_the_larger_recipes_let_more_of_the_photo_reach_the_drafter(preset, name):
-    drafter = Catalogue(CONFIG, [CONFIG / preset], {}).settings(Run(name)).model.cvlnm
-    assert drafter.fusion == "scaled"
-    assert drafter.photo_width > 0
+@pytest.mark.parametrize("name", ["chain", "chain-large"])
+def test_the_chains_rival_has_its_backbone_its_scst_and_as_many_references(name):
+    catalogue = Catalogue(CONFIG, [CONFIG / "flickr8k.yaml"], {})
+    chain, rival = (catalogue.settings(Run(x)) for x in (name, f"{name}-updown"))
+    assert rival.grid.backbone == chain.detector.weights
+    assert (rival.scst.epochs, rival.scst.keep) == (chain.scst.epochs, chain.scst.keep)
+    of_both_passes = {"consensus": 2 * chain.decoding.consensus}
+    assert rival.decoding == chain.decoding.model_copy(update=of_both_passes)
 
 
 def test_a_sweep_has_a_point_for_each_combination():
