@@ -50,6 +50,7 @@ experiments:
       dropout: false
       syntax_weight: 0.02
       trade_off: 1
+      keep: last
       keep_xe_model: true
     decoding: {beam: 3, consensus: 32, memory: 0.7}
 
