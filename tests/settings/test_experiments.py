@@ -63,9 +63,10 @@ def test_the_best_recipe_for_coco_has_the_ideas_of_the_chain_on_flickr8k():
         catalogue.check_switches(Run(name))
         own = catalogue.settings(Run(name))
         second_pass = own.model.recalls, own.model.deliberator.with_drafter, own.scst.trade_off
-        first_pass = own.model.cvlnm.fusion, own.model.cvlnm.photo_width > 0
+        assert own.model.cvlnm.fusion == "scaled"
+        assert own.model.cvlnm.photo_width > 0
         features = own.detector.weights, own.model.feature_deviation
-        ideas.append((features, first_pass, second_pass, own.decoding))
+        ideas.append((features, second_pass, own.scst.keep, own.decoding))
     assert ideas[0] == ideas[1]
 
 
